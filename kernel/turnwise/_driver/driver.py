@@ -1,0 +1,369 @@
+"""The one answer to "is a turn running".
+
+The CLI takes messages and commands on one pipe, and a command written inside a turn can be read as text, dropped or
+overtaken, in silence. No single line says when writing is safe: `result` arrives while our next line may already be
+queued, and the CLI starts turns of its own. So the driver sees every line written and read, and keeps these rules.
+
+1. A command is written only when `between_turns()`. Otherwise it is held.
+2. Releasing a held command asks again, and asking and writing are one step.
+3. Writing a command reports `running`.
+4. An `init` that we did not cause is a turn, from that line on.
+5. A message may be written into a running turn, which folds it in.
+6. Nothing overtakes a command.
+7. A command's effect is confirmed from the CLI's lines.
+8. Every submission ends exactly once, and its output goes to it alone.
+
+A submission moves one way:
+
+    held --write--> written --started, or echoed--> taken --result--> judged --completed--> ended
+
+Older CLIs send no lifecycle lines. There the echo stands for `started`, and a judged submission ends at once. At most
+one submission is written but not taken, since the CLI would merge two such messages into one.
+
+There is no I/O here, and no thread or clock. Each method returns effects, which the caller performs under the lock
+that it called with.
+"""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from turnwise._driver import effects as fx
+from turnwise._driver import events as e
+from turnwise._driver.effects import Effect, Kind, Outcome, Submission
+
+
+class _Cli(Enum):
+    DOWN = auto()
+    STARTING = auto()
+    READY = auto()
+
+
+@dataclass
+class _Written:
+    submission: Submission
+    taken: bool = False
+    completed: bool = False  # the CLI's last lifecycle line for it has come
+    withdrawn: bool = False
+    failure: str | None = None
+    verdict: fx.Ended | None = None
+
+
+@dataclass
+class _Turn:
+    members: list[_Written] = field(default_factory=list)
+    # Without lifecycle lines, a turn opens before anything says whose it is. This is whose it looks like.
+    presumed: _Written | None = None
+    cleared: bool = False
+    interrupted: bool = False
+
+
+class Driver:
+    def __init__(self) -> None:
+        self.refusal: str | None = None  # while set, messages fail for this reason instead of being written
+        self._held: deque[Submission] = deque()
+        self._batches: dict[Submission, tuple[Submission, ...]] = {}
+        self._restart: Submission | None = None
+        self._effects: list[Effect] = []
+        self._reported_running = False
+        self._forget_cli(_Cli.DOWN)
+
+    def _forget_cli(self, state: _Cli) -> None:
+        self._cli = state
+        self._written: dict[str, _Written] = {}
+        self._turn: _Turn | None = None
+        self._session_id: str | None = None
+        self._has_lifecycle = False
+        self._retired = False
+
+    # What is so
+
+    def between_turns(self) -> bool:
+        return self._turn is None and not self._written
+
+    def at_rest(self) -> bool:
+        return self.between_turns() and not self._held and self._restart is None
+
+    @property
+    def phase(self) -> str:
+        if self._cli is _Cli.READY:
+            return "idle" if self.between_turns() else "running"
+        return "starting" if self._cli is _Cli.STARTING else "stopped"
+
+    @property
+    def held(self) -> tuple[Submission, ...]:
+        return tuple(self._held)
+
+    @property
+    def owner(self) -> Submission | None:
+        """Whose output is arriving. None while a turn is running means that the CLI started it."""
+        if self._turn is None:  # `/compact` does its work before its `init`
+            written = next(iter(self._written.values()), None)
+        else:
+            written = self._turn.members[-1] if self._turn.members else self._turn.presumed
+        return written.submission if written else None
+
+    @property
+    def stopping(self) -> bool:
+        """An interrupt has been sent and has yet to work."""
+        return bool(self._turn and self._turn.interrupted) or any(w.withdrawn for w in self._written.values())
+
+    # What the user does
+
+    def start(self) -> list[Effect]:
+        if self._cli is _Cli.DOWN:
+            self._launch()
+        return self._step()
+
+    def submit(self, *batch: Submission) -> list[Effect]:
+        """Submit several at once. If one does not succeed, those after it that are still held are withdrawn."""
+        for submission in batch:
+            self._batches[submission] = batch
+            self._held.append(submission)
+            self._release()
+            if self._held:
+                self._trace(f"{submission.kind.value}Queued", submission.text)
+        return self._step()
+
+    def interrupt(self, withdraw: Collection[Submission], failure: str | None = None) -> list[Effect]:
+        """Interrupt whatever is running, and withdraw these. With `failure`, the turn fails for that reason."""
+        for submission in withdraw:
+            self._withdraw_held(submission, "Withdrawn before it was sent.")
+        if self._restart is not None and self._restart in withdraw:
+            restart, self._restart = self._restart, None
+            self._end(fx.Ended(restart, Outcome.WITHDRAWN, "Interrupted."))
+            self._launch()
+        for written in self._written.values():
+            running = written.verdict is None and (written.taken or written.submission is self.owner)
+            if running or (written.submission in withdraw and written.verdict is None):
+                written.withdrawn, written.failure = True, written.failure or failure
+                if not written.taken:
+                    self._effects.append(fx.Recall(written.submission))
+        if self._turn is not None:
+            self._turn.interrupted = True
+        if self.stopping:
+            self._send_interrupt()
+        return self._step()
+
+    def withdraw(self, submission: Submission) -> list[Effect]:
+        """Like `interrupt`, but a held submission goes quietly."""
+        if submission.uuid in self._written or submission is self._restart:
+            return self.interrupt([submission])
+        self._withdraw_held(submission, "Withdrawn before it was sent.")
+        return self._step()
+
+    def retire(self) -> None:
+        """This CLI is out of date: replace it before anything more is written."""
+        self._retired = True
+
+    # What the CLI does
+
+    def cli_ready(self) -> list[Effect]:
+        self._cli = _Cli.READY
+        if (restart := self._restart) is not None:
+            self._restart = None
+            self._end(fx.Ended(restart, Outcome.ANSWERED))
+        return self._step()
+
+    def cli_lost(self, reason: str, unread: str | None = None, *, for_good: bool = False) -> list[Effect]:
+        """`unread` is the uuid of a line that was left in the pipe. Only such a line may be written again."""
+        never_ready, turn, lost = self._cli is not _Cli.READY, self._turn, list(self._written.values())
+        self._forget_cli(_Cli.DOWN)
+        self._trace("stopped", reason)
+        self._reported_running = False
+        if turn is not None:
+            self._effects.append(fx.TurnClosed(tuple(w.submission for w in turn.members), None))
+        for written in lost:
+            if written.submission.uuid == unread and not written.withdrawn:
+                self._held.appendleft(written.submission)
+            else:
+                self._end(written.verdict or self._unanswered(written, reason))
+        if (restart := self._restart) is not None:
+            self._restart = None
+            self._end(fx.Ended(restart, Outcome.FAILED, reason))
+        while self._held and (never_ready or for_good):  # launching again for them would be a crash loop
+            self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, reason))
+        return self._step()
+
+    def recalled(self, submission: Submission) -> list[Effect]:
+        if (written := self._written.get(submission.uuid)) and not written.taken:
+            self._drop(written)
+        return self._step()
+
+    def receive(self, event: e.Event) -> list[Effect]:
+        match event:
+            case e.Content():
+                return [fx.Deliver(self.owner, event)]
+            case e.Init():
+                self._open_turn(event.session_id)
+            case e.Lifecycle():
+                self._advance(event)
+            case e.Echo(uuid) if uuid in self._written:
+                self._take(self._written[uuid])
+            case e.Stored(from_model=True):
+                self._stop_presuming()  # our line would have been echoed before the model's first message
+            case e.CommandFailed(reason) if (owner := self.owner) and owner.kind is Kind.COMMAND:
+                self._written[owner.uuid].failure = reason
+            case e.CommandFailed(reason):
+                return [fx.Deliver(self.owner, e.Notice(reason, warning=True))]
+            case e.Result():
+                self._close_turn(event)
+        return self._step()
+
+    # The gate
+
+    def _step(self) -> list[Effect]:
+        self._release()
+        effects, self._effects = self._effects, []
+        return effects
+
+    def _release(self) -> None:
+        self._report()
+        while self._held and self._restart is None:
+            first = self._held[0]
+            if first.kind is Kind.MESSAGE and self.refusal:
+                self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self.refusal))
+            elif first.kind is Kind.RESTART and self.between_turns():
+                self._restart = self._held.popleft()
+                self._launch()
+            elif self._cli is _Cli.DOWN or (self._retired and self.between_turns()):
+                self._launch()
+            elif self._may_write(first):
+                self._written[first.uuid] = _Written(self._held.popleft())
+                self._effects.append(fx.Write(first))
+                self._trace(f"{first.kind.value}Sent", first.text)
+                self._report()
+            else:
+                break
+
+    def _may_write(self, submission: Submission) -> bool:
+        if self._cli is not _Cli.READY or self._retired or self.stopping:
+            return False
+        if submission.gated:
+            return self.between_turns()
+        return all(w.taken and not w.submission.gated for w in self._written.values())
+
+    def _launch(self) -> None:
+        self._forget_cli(_Cli.STARTING)
+        self._trace("starting")
+        self._effects.append(fx.Launch(self._restart))
+
+    def _report(self) -> None:
+        running = not self.between_turns()
+        if running != self._reported_running:
+            self._reported_running = running
+            self._trace("running" if running else "idle", "started by the CLI" if running and not self.owner else "")
+
+    # Following a turn
+
+    def _open_turn(self, session_id: str) -> None:
+        previous, self._session_id = self._session_id, session_id
+        if previous is None and not self._written:
+            return  # a greeting at start-up, not a turn
+        open_ = [written for written in self._written.values() if written.verdict is None]
+        if self._turn is None:
+            self._turn = _Turn(members=[written for written in open_ if written.taken])
+            if open_ and not self._turn.members and not self._has_lifecycle:
+                self._turn.presumed = open_[0]
+        owner = self.owner
+        # The new id is the one proof that every CLI gives. A CLI's very first id has nothing to differ from.
+        if owner is not None and owner.command == "clear" and session_id != previous:
+            self._turn.cleared = True
+            self._trace("cleared")
+        if owner is not None and self._written[owner.uuid].withdrawn:
+            self._turn.interrupted = True
+            self._send_interrupt()  # the first one came before there was a turn to hit
+
+    def _advance(self, event: e.Lifecycle) -> None:
+        self._has_lifecycle = True
+        self._stop_presuming()
+        if (written := self._written.get(event.uuid)) is None or event.state == "queued":
+            return
+        if event.state == "started":
+            self._take(written)
+        elif event.state in ("completed", "cancelled", "discarded", "refused"):
+            written.completed = True
+            if written.verdict is not None:
+                self._finish(written, written.verdict)
+            elif not (written.taken and self._turn):  # a folded message completes just before its result
+                self._drop(written)
+
+    def _take(self, written: _Written) -> None:
+        if written.taken or written.verdict is not None:
+            return
+        written.taken = True
+        if (turn := self._turn) is None:
+            return
+        if turn.presumed is not written:
+            self._effects.append(fx.Folded(written.submission, self.owner))
+            if written.submission.kind is Kind.COMMAND:
+                written.failure = f"{written.submission.text} did not run: a turn that the CLI started read it as text."
+        turn.presumed = None
+        turn.members.append(written)
+
+    def _stop_presuming(self) -> None:
+        if self._turn is not None and (presumed := self._turn.presumed) is not None:
+            self._turn.presumed = None
+            self._effects.append(fx.Deliver(presumed.submission, e.DraftStarted()))  # voids what it was shown
+
+    def _close_turn(self, result: e.Result) -> None:
+        if result.self_started:
+            self._stop_presuming()
+        turn, self._turn = self._turn, None
+        if turn is None:
+            return
+        members = [turn.presumed] if turn.presumed else turn.members
+        self._effects.append(fx.TurnClosed(tuple(w.submission for w in members), result, turn.cleared))
+        for written in members:
+            written.verdict = self._judge(written, turn, result)
+            if written.completed or not self._has_lifecycle:
+                self._finish(written, written.verdict)
+
+    def _judge(self, written: _Written, turn: _Turn, result: e.Result) -> fx.Ended:
+        submission = written.submission
+        if turn.cleared and submission.command == "clear":  # it ran, whatever came after
+            return fx.Ended(submission, Outcome.ANSWERED)
+        if result.is_error or written.failure:
+            return self._unanswered(written, result.text or "The turn failed, and the CLI gave no reason.")
+        if submission.command == "clear":
+            return fx.Ended(submission, Outcome.FAILED, "/clear did not run, so the conversation is as it was.")
+        return fx.Ended(submission, Outcome.ANSWERED, result.text)
+
+    # Endings
+
+    def _unanswered(self, written: _Written, reason: str) -> fx.Ended:
+        if written.withdrawn and not written.failure:
+            return fx.Ended(written.submission, Outcome.WITHDRAWN, "Interrupted.")
+        return fx.Ended(written.submission, Outcome.FAILED, written.failure or reason)
+
+    def _drop(self, written: _Written) -> None:
+        if self._turn is not None and self._turn.presumed is written:
+            self._stop_presuming()
+        self._finish(written, self._unanswered(written, "The CLI dropped this without running it. Run it again."))
+
+    def _finish(self, written: _Written, ended: fx.Ended) -> None:
+        del self._written[written.submission.uuid]
+        self._end(ended)
+
+    def _end(self, ended: fx.Ended) -> None:
+        self._effects.append(ended)
+        batch = self._batches.pop(ended.submission)
+        if ended.outcome is not Outcome.ANSWERED:
+            self._trace(ended.outcome.value, ended.submission.text)
+            for later in batch[batch.index(ended.submission) + 1 :]:
+                self._withdraw_held(later, "Not sent, since what came before it did not succeed.")
+
+    def _withdraw_held(self, submission: Submission, reason: str) -> None:
+        if submission in self._held:
+            self._held.remove(submission)
+            del self._batches[submission]
+            self._effects.append(fx.Ended(submission, Outcome.WITHDRAWN, reason))
+            self._trace("withdrawn", submission.text)
+
+    def _send_interrupt(self) -> None:
+        self._effects.append(fx.Interrupt(cancel_queued=all(w.withdrawn for w in self._written.values())))
+        self._trace("interrupting")
+
+    def _trace(self, name: str, detail: str = "") -> None:
+        self._effects.append(fx.Trace(name, detail))

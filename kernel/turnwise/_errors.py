@@ -1,0 +1,23 @@
+"""Our errors. Each says what happened, what was kept, and what to do next."""
+
+
+class TurnwiseError(Exception):
+    """Something that was asked of Turnwise could not be done."""
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback: our frames would tell the user nothing."""
+        from turnwise._text import printable
+
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {printable(str(self))}"]
+
+
+class TurnError(TurnwiseError):
+    """A message or a command ended without its answer."""
+
+
+class AnswerError(TurnwiseError):
+    """Claude answered, but not with the type that was asked for. `raw` holds the answer."""
+
+    def __init__(self, message: str, raw: str = "") -> None:
+        super().__init__(message)
+        self.raw = raw
