@@ -1,0 +1,84 @@
+"""The settings that shape a CLI, checked once so that a mistake is named before anything is restarted."""
+
+import math
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from turnwise._errors import TurnwiseError
+
+EFFORTS = ("low", "medium", "high", "xhigh", "max")
+MODES = {
+    "default": "asks before anything that could change something",
+    "plan": "only reads, then asks you to approve a plan",
+    "dontAsk": "denies whatever `allowed_tools` does not cover",
+    "acceptEdits": "edits files in this folder without asking",
+    "auto": "a model approves tools in your place",
+    "bypassPermissions": "runs everything without asking",
+}
+MODES_THAT_SKIP_APPROVALS = ("acceptEdits", "auto", "bypassPermissions")
+_OUR_FLAGS = (
+    "--input-format",
+    "--output-format",
+    "--permission-prompt-tool",
+    "--setting-sources",
+    "--resume",
+    "-r",
+    "--continue",
+    "-c",
+    "--session-id",
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    cli: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    permission_mode: str = "default"
+    allowed_tools: tuple[str, ...] = ()
+    max_budget_usd: float | None = None
+    append_system_prompt: str | None = None
+    cli_args: tuple[str, ...] = ()
+
+
+def checked(name: str, value: Any) -> Any:
+    """The value of an option, as a person may have typed it, in the form that `Options` holds."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return getattr(Options, name)
+    try:
+        match name:
+            case "effort":
+                return _choice(value, EFFORTS)
+            case "permission_mode":
+                return "default" if str(value).strip().lower() == "manual" else _choice(value, MODES)
+            case "allowed_tools":  # a comma inside brackets belongs to its rule
+                rules = re.findall(r"(?:\([^)]*\)|[^,])+", value) if isinstance(value, str) else value
+                return tuple(filter(None, (str(rule).strip() for rule in rules)))
+            case "max_budget_usd":
+                if not 0 < (amount := float(value)) < math.inf:
+                    raise ValueError("it must be more than 0")
+                return amount
+            case "cli_args":
+                return _arguments(shlex.split(value) if isinstance(value, str) else value)
+            case _:
+                return str(value).strip()
+    except (TypeError, ValueError) as error:
+        raise TurnwiseError(f"{name} cannot be {value!r}: {error}.") from None
+
+
+def _choice(value: object, choices: Iterable[str]) -> str:
+    wanted = re.sub(r"[-_\s]", "", str(value)).lower()
+    for choice in choices:
+        if choice.lower() == wanted:
+            return choice
+    raise ValueError(f"choose one of {', '.join(choices)}")
+
+
+def _arguments(arguments: Sequence[object]) -> tuple[str, ...]:
+    for argument in arguments:
+        if (flag := str(argument).partition("=")[0]) in _OUR_FLAGS:
+            raise ValueError(f"Turnwise sets {flag} itself")
+    return tuple(map(str, arguments))

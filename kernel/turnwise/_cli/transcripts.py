@@ -1,0 +1,68 @@
+"""The CLI's own record of its conversations: one JSON line an entry, in a file named after the session.
+
+To go back to a message, we resume a copy that ends there. `--resume-session-at` looks simpler, but it cannot reach
+behind a compaction: older CLIs do not find the message, and newer ones give the summary for the last one before it.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from turnwise._driver.events import Json
+
+SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def config_folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
+
+
+def find(session_id: str, env: Mapping[str, str]) -> Path | None:
+    if not SESSION_ID.fullmatch(session_id):
+        return None
+    return next(config_folder(env).glob(f"projects/*/{session_id}.jsonl"), None)
+
+
+def message_ids(transcript: Path) -> set[str]:
+    return {entry["uuid"] for _, entry in _entries(transcript) if isinstance(entry.get("uuid"), str)}
+
+
+def copy_until(transcript: Path, message_id: str, copy: Path) -> None:
+    found = False
+    with copy.open("wb") as out:
+        for line, entry in _entries(transcript):
+            if found and entry.get("type") != "attachment":
+                return
+            if entry.get("type") != "cost-state":  # so that every CLI counts its cost from zero
+                out.write(line)
+            found = found or entry.get("uuid") == message_id
+
+
+def summary(transcript: Path, known_end: str | None = None) -> tuple[str, str | None]:
+    """The first thing that the user said, and the id of the message that ends the last finished turn."""
+    first, last = "", None
+    for _, entry in _entries(transcript):
+        match entry:
+            case {"uuid": str(uuid)} if uuid == known_end:
+                last = uuid
+            case {"isSidechain": True} | {"isMeta": True}:
+                pass
+            case {"type": "user", "isCompactSummary": True, "uuid": str(uuid)}:
+                last = uuid
+            case {"type": "user", "message": {"content": str(text) | [*_, {"text": str(text)}]}}:
+                first = first or ("" if text.startswith("<") else text)
+            case {"type": "assistant", "uuid": str(uuid), "message": {"stop_reason": "end_turn"}}:
+                last = uuid
+    return first, last
+
+
+def _entries(transcript: Path) -> Iterator[tuple[bytes, Json]]:
+    with transcript.open("rb") as lines:
+        for line in lines:
+            try:
+                entry = json.loads(line)
+            except ValueError:
+                continue  # torn by a kill; the CLI skips it too
+            if isinstance(entry, dict):
+                yield line, entry

@@ -1,0 +1,51 @@
+"""Finished turns, each linked to the one before. Any of them is a point that the conversation can return to."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+from uuid import uuid4
+
+from turnwise._text import cut_middle
+
+MAX_KEPT_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A message in the CLI's own history."""
+
+    session_id: str
+    message_id: str
+
+
+@dataclass(eq=False)
+class Exchange:
+    previous: "Exchange | None" = field(repr=False)
+    kind: Literal["message", "command", "clear", "unprompted"]
+    prompt: str = ""
+    answer: str = ""
+    checkpoint: Checkpoint | None = None  # None where the turn added nothing that the model would see
+    cost: float = 0.0
+    time: float = field(default_factory=time.time)
+    id: str = field(default_factory=lambda: uuid4().hex[:16])
+
+    def __post_init__(self) -> None:
+        self.prompt = cut_middle(self.prompt, MAX_KEPT_CHARACTERS)
+        self.answer = cut_middle(self.answer, MAX_KEPT_CHARACTERS)
+
+
+def lineage(head: Exchange | None) -> Iterator[Exchange]:
+    """Newest first, across clears."""
+    while head is not None:
+        yield head
+        head = head.previous
+
+
+def remembered(head: Exchange | None) -> Iterator[Exchange]:
+    """What the model knows of, newest first: the turns since the last clear."""
+    for exchange in lineage(head):
+        if exchange.kind == "clear":
+            return
+        if exchange.checkpoint is not None:
+            yield exchange

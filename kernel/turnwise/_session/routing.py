@@ -1,0 +1,88 @@
+"""Which transcript a piece of content belongs in, when that is not simply the owner of the running turn."""
+
+from collections import OrderedDict, deque
+from dataclasses import dataclass
+
+from turnwise._driver import events as e
+from turnwise._session.reply import Finished, Listener, TaskState, Unprompted
+
+_CALLS_KEPT = 200
+_TASK_STATES = {"completed": "done", "failed": "failed"}
+
+
+@dataclass(frozen=True)
+class Task:
+    description: str
+    call_id: str | None
+    listener: Listener
+
+
+class Router:
+    def __init__(self) -> None:
+        self.tasks: dict[str, Task] = {}
+        self.latest: Listener = lambda content: None  # where content goes that belongs nowhere else
+        self._calls: OrderedDict[str, Listener] = OrderedDict()
+        self._causes: deque[Task] = deque(maxlen=_CALLS_KEPT)  # tasks whose end the CLI has yet to act on
+        self._unprompted: Listener | None = None
+
+    def deliver(self, owner: Listener | None, content: e.Content) -> None:
+        if content.parent is not None:
+            listener = self.for_call(content.parent)
+        elif isinstance(content, e.ToolResult):
+            listener = self.for_call(content.id)
+            self._causes.clear()  # the model hears of them with this result, so they will start no turn
+            if any(task.call_id == content.id for task in self.tasks.values()):
+                listener(TaskState(content.id, "running"))
+        elif owner is not None:
+            listener = owner
+        elif isinstance(content, e.Notice | e.DraftStarted) and self._unprompted is None:
+            listener = self.latest  # not worth a label of its own
+        else:
+            listener = self._label_unprompted()
+        if isinstance(content, e.ToolCall):
+            self._calls[content.id] = listener
+            if len(self._calls) > _CALLS_KEPT:
+                self._calls.popitem(last=False)
+        listener(content)
+
+    def for_call(self, call_id: str, task_id: str | None = None) -> Listener:
+        if call_id in self._calls:
+            return self._calls[call_id]
+        tasks = (task for id, task in self.tasks.items() if id == task_id or task.call_id == call_id)
+        return next((task.listener for task in tasks), self.latest)
+
+    def task_started(self, event: e.TaskStarted) -> None:
+        self.tasks[event.id] = Task(event.description, event.call_id, self.for_call(event.call_id or ""))
+
+    def task_ended(self, event: e.TaskEnded) -> None:
+        if (task := self.tasks.pop(event.id, None)) is not None:
+            task.listener(TaskState(task.call_id or "", _TASK_STATES.get(event.status, "stopped")))
+            if event.status != "stopped":
+                self._causes.append(task)
+
+    @property
+    def expecting(self) -> bool:
+        """A task has ended, and the CLI will probably start a turn about it."""
+        return bool(self._causes)
+
+    def end_unprompted(self, finished: Finished) -> None:
+        if self._unprompted is not None:
+            self._unprompted(finished)
+        elif self._causes and not finished.goes_on:
+            self._causes.popleft()  # when tasks end together, all but the last get an empty turn
+        self._unprompted = None
+
+    def cli_gone(self) -> None:
+        for task in self.tasks.values():
+            task.listener(TaskState(task.call_id or "", "stopped"))
+            task.listener(e.Notice(f"Background work ended with the CLI: {task.description}", warning=True))
+        self.tasks.clear()
+        self._calls.clear()
+        self._causes.clear()
+
+    def _label_unprompted(self) -> Listener:
+        if self._unprompted is None:
+            cause = self._causes.popleft() if self._causes else None
+            self._unprompted = cause.listener if cause else self.latest
+            self._unprompted(Unprompted(cause.description if cause else ""))
+        return self._unprompted
