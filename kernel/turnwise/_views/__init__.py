@@ -1,0 +1,1 @@
+"""Views render, and never decide. All text that reaches one is treated as hostile."""

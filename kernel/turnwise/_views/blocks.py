@@ -1,0 +1,89 @@
+"""The plain kinds of block: prose, thinking, and lines in our own voice."""
+
+from collections.abc import Callable, Sequence
+
+from turnwise._driver.events import Image
+from turnwise._text import cut_middle, printable
+from turnwise._views import markdown, markup
+from turnwise._views.markup import Rendered
+from turnwise._views.page import Block
+
+_PIECE_CHARACTERS = 400  # a smaller piece would cost more in envelopes than it saves
+MAX_THINKING_CHARACTERS = 20_000
+
+
+class Streamed(Block):
+    def __init__(self, text: str = "", *, growing: bool = False) -> None:
+        self.growing = growing
+        self.text = text
+
+    @property
+    def text(self) -> str:
+        self._chunks: list[str] = ["".join(self._chunks)]
+        return self._chunks[0]
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self._chunks, self.size = [text], len(text)
+
+    def append(self, text: str) -> None:
+        self._chunks.append(text)
+        self.size += len(text)
+
+
+class Prose(Streamed):
+    """One piece of an answer."""
+
+    on_overflow: Callable[["Prose"], None] | None = None
+
+    def render(self) -> Rendered:
+        return Rendered(markdown.safe(self.text), printable(self.text).strip("\n"))
+
+    def overflow(self) -> "Prose | None":
+        if not self.growing or self.on_overflow is None or self.size < _PIECE_CHARACTERS:
+            return None
+        if not (seam := markdown.last_seam(self.text)):
+            return None
+        rest = Prose(self.text[seam:], growing=True)
+        self.text, self.growing = self.text[:seam], False
+        self.on_overflow(rest)
+        return rest
+
+
+class Thought(Streamed):
+    def render(self) -> Rendered:
+        text = cut_middle(self.text.strip(), MAX_THINKING_CHARACTERS)
+        summary = markup.coloured("Thinking…" if self.growing else "Thinking", markup.GREY)
+        body = f'<div style="white-space:pre-wrap;font-size:13px;color:{markup.GREY}">{markup.words(text)}</div>'
+        return Rendered(markup.fold(summary, body), "Thinking: " + printable(cut_middle(text, 1000)))
+
+
+class Line(Block):
+    """Something that Turnwise says. `detail` and `images` are folded under it."""
+
+    def __init__(
+        self,
+        text: str,
+        colour: str = markup.GREY,
+        detail: str = "",
+        images: Sequence[Image] = (),
+        *,
+        open: bool = False,
+    ) -> None:
+        self.text, self._colour, self._detail, self._images, self._open = text, colour, detail, images, open
+
+    def render(self) -> Rendered:
+        html = markup.words(self.text).replace("&#10;", "<br>")
+        if not self._detail:
+            return Rendered(markup.aside(html, self._colour), printable(self.text))
+        body = markup.pre(markup.escape(self._detail)) + "".join(map(markup.picture, self._images))
+        folded = markup.fold(markup.coloured(html, self._colour), body, open=self._open)
+        return Rendered(folded, printable(f"{self.text}\n{self._detail}"))
+
+
+class Preformatted(Block):
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def render(self) -> Rendered:
+        return Rendered(markup.pre(markup.escape(self._text)), printable(self._text))

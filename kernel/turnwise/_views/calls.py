@@ -1,0 +1,81 @@
+"""A tool call: one line with its state, which unfolds to its input, its subagent's work and its result."""
+
+import functools
+import textwrap
+
+from turnwise._driver.events import ToolCall, ToolResult
+from turnwise._session.approvals import RUN_PYTHON, SERVER
+from turnwise._text import cut_middle, printable, uncoloured
+from turnwise._views import inputs, markdown, markup
+from turnwise._views.markup import Rendered
+from turnwise._views.page import Block
+
+MAX_SHOWN_CHARACTERS = 6000
+_PROPOSE_CELL = f"mcp__{SERVER}__propose_cell"
+_STATES = {
+    "running": ("●", markup.BLUE),
+    "waiting for you": ("●", markup.AMBER),
+    "done": ("✓", markup.GREEN),
+    "failed": ("✗", markup.RED),
+    "denied": ("⊘", markup.AMBER),
+    "stopped": ("■", markup.GREY),
+}
+_cut = functools.partial(cut_middle, limit=MAX_SHOWN_CHARACTERS)
+
+
+class Call(Block):
+    def __init__(self, call: ToolCall, parent: "Call | None") -> None:
+        self.parent = parent
+        self.children: list[Block] = []
+        self.state = "running"
+        self.in_background = self.is_waiting = False
+        self._title, self._headline = inputs.title(call.name), printable(inputs.headline(call.input))
+        self._runs_here = call.name == RUN_PYTHON
+        # Code for this notebook is the point of the call, so it is shown unfolded and whole.
+        code = call.input.get("code") if call.name in (RUN_PYTHON, _PROPOSE_CELL) else None
+        self._code = printable(code) if isinstance(code, str) else ""
+        self._input = inputs.Shown("", self._code) if self._code else inputs.shown(call.name, call.input, _cut)
+        self._result = inputs.Shown("", "")
+
+    @property
+    def busy(self) -> bool:
+        return self.state == "running"
+
+    def finish(self, result: ToolResult) -> None:
+        if self.state == "denied" or (self.in_background and not result.is_error):
+            return  # the result is only a note for the model
+        self.state = "failed" if result.is_error else "done"
+        if result.is_error and result.text.startswith("The user doesn't want to proceed"):
+            self.state = "stopped"
+        elif not self._runs_here or result.is_error:  # Python's own output is in the cell already
+            text = printable(_cut(uncoloured(result.text)))
+            html = markup.pre(markup.escape(text)) if text else ""
+            self._result = inputs.Shown(html + "".join(map(markup.picture, result.images)), text)
+
+    def render(self) -> Rendered:
+        state = "waiting for you" if self.is_waiting else self.state
+        mark, colour = _STATES[state]
+        headline = "" if self._code else self._headline
+        if self.in_background and state == "running":
+            state = "running in the background"
+        summary = " ".join(
+            [
+                markup.coloured(mark, colour),
+                f"<b>{markup.words(self._title)}</b>",
+                markup.code(headline) if headline else "",
+                markup.coloured(state, markup.GREY),
+            ]
+        )
+        children = [child.rendered() for child in self.children]
+        inner = [markdown.fence(self._code, "python")] if self._code else []
+        inner += [child.markdown for child in children]
+        result = "" if self._runs_here else self._result.html
+        if inner:
+            html = markup.fold(summary, self._input.html, "\n\n".join([*inner, result]), open=bool(self._code))
+        else:
+            html = markup.fold(summary, self._input.html + result)
+        details = [self._input.plain if self._input.plain != headline else ""]
+        if self.state != "running":
+            details += [*(child.plain for child in children), self._result.plain]
+        body = textwrap.indent(cut_middle("\n".join(filter(None, details)), 2 * MAX_SHOWN_CHARACTERS), "    ")
+        return Rendered(html, f"{mark} {self._title} {headline}".rstrip() + f" ({state})\n{body}".rstrip())

@@ -1,0 +1,95 @@
+"""A tool's input as a person wants to read it: a command, a diff, or code. No argument is ever left out."""
+
+import difflib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from turnwise._driver.events import Json
+from turnwise._session.approvals import short_name
+from turnwise._text import one_line, printable
+from turnwise._views import markup
+
+_HEADLINES = (
+    "command",
+    "file_path",
+    "notebook_path",
+    "pattern",
+    "url",
+    "query",
+    "skill",
+    "name",
+    "description",
+    "code",
+)
+_BODIES = ("command", "code", "new_source", "plan", "prompt")
+_TINTS = {"+": "rgba(46,160,67,0.22)", "-": "rgba(248,81,73,0.22)"}
+_MAX_COMPARED_LINES = 2000  # comparing is quadratic at worst
+
+
+@dataclass(frozen=True)
+class Shown:
+    html: str
+    plain: str
+
+
+def headline(arguments: Json) -> str:
+    match arguments:
+        case {"questions": [{"question": str(question)}, *_]}:
+            return one_line(question)
+        case {"code": str(code)} if "\n" in code.strip():
+            return ""
+    return next((one_line(value) for key in _HEADLINES if isinstance(value := arguments.get(key), str)), "")
+
+
+def title(tool: str) -> str:
+    return printable(short_name(tool).removeprefix("mcp__").replace("__", ": "))
+
+
+def shown(tool: str, arguments: Json, prepare: Callable[[str], str], existing: str = "") -> Shown:
+    """`prepare` cuts or reveals each text. `existing` is what a written file holds now."""
+    rest = dict(arguments)
+    match tool, arguments:
+        case "Edit", {"old_string": str(old), "new_string": str(new)}:
+            body = _diff(old, new, prepare)
+            del rest["old_string"], rest["new_string"]
+        case "Write", {"content": str(new)}:
+            body = _diff(existing, new, prepare)
+            del rest["content"]
+        case _:
+            key = next((key for key in _BODIES if isinstance(arguments.get(key), str)), None)
+            text = printable(prepare(rest.pop(key))) if key else ""
+            body = Shown(markup.pre(markup.escape(text)) if text else "", text)
+    fields = [printable(prepare(f"{key}: {_as_text(value)}")) for key, value in rest.items()]
+    html = "".join(markup.aside(markup.words(field).replace("&#10;", "⏎ ")) for field in fields)
+    return Shown(html + body.html, "\n".join(filter(None, [*fields, body.plain])))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _diff(old: str, new: str, prepare: Callable[[str], str]) -> Shown:
+    text = printable(prepare("\n".join(_diff_lines(_lines(old), _lines(new)))))
+    lines = (
+        f'<span style="background-color:{tint}">{markup.escape(line)}</span>'
+        if (tint := _TINTS.get(line[:1]))
+        else markup.escape(line)
+        for line in text.split("\n")
+    )
+    return Shown(markup.pre("&#10;".join(lines)), text)
+
+
+def _lines(text: str) -> list[str]:
+    return text.split("\n") if text else []
+
+
+def _diff_lines(old: list[str], new: list[str]) -> Iterator[str]:
+    if old[-1:] in ([], [""]) and new[-1:] in ([], [""]):
+        old, new = old[:-1], new[:-1]
+    if max(len(old), len(new)) > _MAX_COMPARED_LINES:
+        yield from ("-" + line for line in old)
+        yield from ("+" + line for line in new)
+    else:
+        lines = list(difflib.unified_diff(old, new, lineterm=""))[3:]
+        yield from ("⋯" if line.startswith("@@") else line for line in lines)

@@ -1,0 +1,203 @@
+"""One submission's events, turned into blocks on a page as they happen."""
+
+from turnwise._driver import events as e
+from turnwise._session.reply import Asked, Decided, Detailed, Finished, TaskState, Unprompted
+from turnwise._text import dollars, tokens
+from turnwise._views import checklist, markup
+from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
+from turnwise._views.calls import Call
+from turnwise._views.page import Block, Page
+
+
+class Transcript:
+    """A listener. With `quiet`, the answer's own text is left out, because the caller gets it as a value."""
+
+    def __init__(self, page: Page, tasks: checklist.Tasks, *, quiet: bool = False) -> None:
+        self.replayed = False
+        self.is_empty = True
+        self._page, self._tasks, self._quiet = page, tasks, quiet
+        self._draft: list[Streamed] = []  # streamed, and not yet confirmed
+        self._confirmed: dict[str, list[Streamed]] = {}  # since the last tool result
+        self._earlier_attempts: dict[str, list[Streamed]] = {}
+        self._calls: dict[str, Call] = {}
+        self._task_calls: dict[str, e.ToolCall] = {}
+        self._checklist: checklist.Checklist | None = None
+        self._retry: Line | None = None
+        self._has_streamed = False
+
+    def __call__(self, content: e.Content) -> None:
+        with self._page.lock:
+            self._take(content)
+            self.is_empty &= not isinstance(content, e.Text | e.Notice | e.ToolCall)
+            first_word = isinstance(content, e.TextDelta) and not self._has_streamed
+            self._has_streamed |= first_word
+            if first_word or isinstance(content, Finished):
+                self._page.paint()
+            elif not self.replayed:
+                self._page.paint_soon()
+
+    def _take(self, content: e.Content) -> None:
+        parent = self._calls.get(content.parent or "")
+        match content:
+            case e.TextDelta() | e.Text(parent=None) if self._quiet:
+                pass
+            case e.TextDelta(text):
+                self._stream(Prose, text)
+            case e.ThinkingDelta(text) if text:
+                self._stream(Thought, text)
+            case e.DraftStarted():
+                self._discard_draft()
+                self._earlier_attempts |= self._confirmed
+            case e.Text(text, from_model=False) if "\n" in text.strip() and not text.startswith("#"):
+                self._add(Preformatted(text), parent)  # laid out for a terminal
+            case e.Text(text) | e.Thinking(text) if text.strip():
+                kind = Prose if isinstance(content, e.Text) else Thought
+                if content.parent is None:
+                    self._confirm(kind, text)
+                else:
+                    self._add(kind(text), parent)
+            case e.ToolCall(id, name) if name in checklist.TOOLS and content.parent is None:
+                self._task_calls[id] = content
+            case e.ToolCall(id):
+                self._calls[id] = Call(content, parent)
+                self._add(self._calls[id], parent)
+            case e.ToolResult():
+                self._finish_call(content)
+            case Asked(call_id):
+                self._mark_waiting(self._calls.get(call_id), waiting=True)
+            case Decided(call_id, allowed, text):
+                self._mark_waiting(self._calls.get(call_id), waiting=False)
+                self._record_decision(self._calls.get(call_id), allowed, text)
+            case TaskState(call_id, state) if call := self._calls.get(call_id):
+                if state == "running" or call.in_background:
+                    call.state, call.in_background = state, True
+                    self._touch(call)
+            case e.Retry():
+                self._say_retry(content)
+            case e.Notice(text, warning):
+                self._add(Line(text, markup.AMBER if warning else markup.GREY), parent)
+            case Detailed(text, detail):
+                self._page.add(Line(text, markup.AMBER, detail))
+            case Unprompted(cause):
+                self._quiet = False
+                after = f", after the background task “{cause}”" if cause else ""
+                self._page.add(Line(f"↳ Claude started this turn itself{after}", markup.BLUE))
+            case Finished():
+                self._finish(content)
+
+    def _add(self, block: Block, parent: Call | None) -> None:
+        if parent is None:
+            self._page.add(block)
+        else:
+            parent.children.append(block)
+            self._touch(parent)
+
+    def _touch(self, call: Call) -> None:
+        while call.parent is not None:
+            call.changed()
+            call = call.parent
+        self._page.touch(call)
+
+    # Streamed text is provisional: a retry streams it again, and only the whole message is the truth.
+
+    def _stream(self, kind: type[Streamed], text: str) -> None:
+        if self._draft and not isinstance(self._draft[-1], kind):
+            self._keep_draft()
+        if not self._draft:
+            self._extend_draft(kind(growing=True))
+            self._page.add(self._draft[-1])
+        self._page.hint(None)
+        self._draft[-1].append(text)
+        self._page.touch(self._draft[-1])
+
+    def _extend_draft(self, piece: Streamed) -> None:
+        self._draft.append(piece)
+        if isinstance(piece, Prose):
+            piece.on_overflow = self._extend_draft
+
+    def _confirm(self, kind: type[Streamed], text: str) -> None:
+        sealed = "".join(piece.text for piece in self._draft[:-1])
+        if not (self._draft and isinstance(self._draft[-1], kind) and text.startswith(sealed)):
+            self._discard_draft()
+            self._draft, sealed = [kind()], ""
+            self._page.add(self._draft[0])
+        self._draft[-1].text = text[len(sealed) :]
+        for piece in self._earlier_attempts.pop(text, []):
+            self._page.remove(piece)
+        self._confirmed[text] = self._draft
+        self._keep_draft()
+
+    def _keep_draft(self) -> None:
+        if self._draft:
+            self._draft[-1].growing = False
+            self._page.touch(self._draft[-1])
+        self._draft = []
+
+    def _discard_draft(self) -> None:
+        for piece in self._draft:
+            self._page.remove(piece)
+        if self._draft and self._retry is not None:  # move it up, so that the emptied outputs are used again
+            self._page.remove(self._retry)
+            self._page.add(self._retry)
+        self._draft = []
+
+    def _finish_call(self, result: e.ToolResult) -> None:
+        if result.parent is None:
+            self._end_step()
+        if call := self._calls.get(result.id):
+            call.finish(result)
+            self._touch(call)
+        elif task_call := self._task_calls.pop(result.id, None):
+            self._update_checklist(task_call, result)
+
+    def _end_step(self) -> None:
+        self._confirmed, self._earlier_attempts, self._retry = {}, {}, None
+
+    def _update_checklist(self, call: e.ToolCall, result: e.ToolResult) -> None:
+        if result.is_error:
+            failed = Call(call, None)
+            failed.finish(result)
+            self._page.add(failed)
+            return
+        checklist.apply(self._tasks, call, result)
+        if self._checklist is None:
+            self._checklist = checklist.Checklist()
+            self._page.add(self._checklist)
+        self._checklist.items = list(self._tasks.values())
+        self._page.touch(self._checklist)
+
+    def _mark_waiting(self, call: Call | None, *, waiting: bool) -> None:
+        while call is not None and self._page.can_update:
+            call.is_waiting = waiting
+            self._touch(call)
+            call = call.parent
+
+    def _record_decision(self, call: Call | None, allowed: bool, text: str) -> None:
+        if call is not None and not allowed:
+            call.state = "denied"
+            self._touch(call)
+        self._page.add(Line(text, markup.GREY if allowed else markup.AMBER))
+
+    def _say_retry(self, retry: e.Retry) -> None:
+        cause = f"{retry.status} {retry.cause.replace('_', ' ')}" if retry.status else "a lost connection"
+        if self._retry is None:
+            self._retry = Line("", markup.AMBER)
+            self._page.add(self._retry)
+        self._retry.text = f"Retrying after {cause} (attempt {retry.attempt} of {retry.limit})"
+        self._page.touch(self._retry)
+
+    def _finish(self, turn: Finished) -> None:
+        self._keep_draft()
+        self._end_step()
+        for call in self._calls.values():
+            if call.state == "running" and not (call.in_background or call.parent or turn.goes_on):
+                call.state = "stopped"
+                self._touch(call)
+        parts = ["replayed"] if self.replayed else []
+        if turn.tokens_out or turn.cost:
+            parts += [f"{turn.seconds:.1f} s", f"{tokens(turn.tokens_in)} tokens in, {tokens(turn.tokens_out)} out"]
+            parts += [dollars(turn.cost) + (" when recorded" if self.replayed else "")]
+        if turn.scripted and (parts or self._has_streamed):
+            parts.append("scripted model, not Claude")
+        if parts:
+            self._page.add(Line(" · ".join(parts)))

@@ -1,0 +1,134 @@
+"""The widgets. Their callbacks may run on any thread, so they only ever call what any thread may call."""
+
+from collections.abc import Callable
+from typing import Any
+
+import ipywidgets as w
+
+from turnwise._driver.events import Json
+from turnwise._session.approvals import PLAN, Decision, Request
+from turnwise._session.status import Status
+from turnwise._text import revealed
+from turnwise._views import markup, requests
+from turnwise._views.inputs import Shown
+
+
+class _Composite:
+    def __init__(self, box: Any) -> None:
+        self.box = box
+        box._view_count = 0  # asks the front end to count its views
+
+    @property
+    def views(self) -> int:
+        return max(self.box._view_count or 0, 0)
+
+    @property
+    def bundle(self) -> Json:
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.box.model_id}
+        return {"application/vnd.jupyter.widget-view+json": view}
+
+    def close(self) -> None:
+        _close(self.box)
+
+
+def _close(widget: Any) -> None:
+    """Closing a widget leaves its children, layout and style open on both sides."""
+    for part in (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None)):
+        if part is not None:
+            _close(part)
+    widget.close()
+
+
+def _button(label: str, action: Callable[[], None], style: str = "", **layout: str) -> Any:
+    button = w.Button(description=label, button_style=style, layout={"width": "auto", "flex": "none", **layout})
+    button.on_click(lambda _: action())
+    return button
+
+
+class RequestForm(_Composite):
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        asked = requests.questions(request)
+        self.shown = requests.details(request, in_widget=True)
+        self._reason = w.Text(placeholder="If you deny, tell Claude why (optional)", layout={"flex": "1 1 auto"})
+        rows = self._question_rows(asked) if asked else self._approval_rows()
+        super().__init__(w.VBox(rows, layout={"border": f"1px solid {markup.AMBER}", "padding": "6px 8px"}))
+
+    def _approval_rows(self) -> list[Any]:
+        request = self._request
+        buttons = [_button("Allow", lambda: request.settle(Decision.allow()), "primary")]
+        if request.scope:
+            buttons.append(_button("Always in this conversation", lambda: request.settle(Decision.allow(always=True))))
+        if request.asked.tool == PLAN:
+            self._reason.placeholder = "If you deny, say what to change (optional)"
+        return [w.HTML(self.shown.html), w.HBox([*buttons, _button("Deny", self._deny), self._reason])]
+
+    def _deny(self) -> None:
+        self._request.settle(Decision.deny(self._reason.value))
+
+    def _question_rows(self, asked: list[requests.Question]) -> list[Any]:
+        fields = {question.text: _QuestionField(question) for question in asked}
+        self.shown = Shown("", "\n".join(requests.numbered(question).plain for question in asked))
+        self._reason.layout.display = "none"
+        problem = w.HTML()
+
+        def answer() -> None:
+            answers = {text: field.value() for text, field in fields.items()}
+            if all(answers.values()):
+                self._request.settle(Decision.answer(answers))
+            else:
+                problem.value = markup.coloured("Choose or write an answer to each question.", markup.AMBER)
+
+        buttons = [_button("Answer", answer, "primary"), _button("Deny", self._deny), problem, self._reason]
+        return [*(row for field in fields.values() for row in field.rows), w.HBox(buttons)]
+
+
+class _QuestionField:
+    def __init__(self, question: requests.Question) -> None:
+        self._question = question
+        # A widget's `description` is typeset by MathJax, so the labels are HTML of our own.
+        self._boxes = {label: w.Checkbox(indent=False, layout={"width": "24px"}) for label in question.options}
+        self._own = w.Text(placeholder="Or write your own answer", layout={"width": "auto"})
+        hint = markup.coloured("choose any" if question.multiple else "choose one", markup.GREY)
+        self.rows = [w.HTML(f"<b>{markup.words(revealed(question.text))}</b> {hint}")]
+        for label, box in self._boxes.items():
+            about = markup.coloured(markup.words(revealed(question.options[label])), markup.GREY)
+            self.rows.append(w.HBox([box, w.HTML(f"{markup.words(revealed(label))} {about}")]))
+            box.observe(self._untick_the_others, "value")
+        self.rows.append(self._own)
+
+    def _untick_the_others(self, change: Any) -> None:
+        if change.new and not self._question.multiple:
+            for box in self._boxes.values():
+                box.value = box is change.owner
+
+    def value(self) -> str:
+        ticked = [label for label, box in self._boxes.items() if box.value]
+        own = [text] if (text := self._own.value.strip()) else []
+        return ", ".join(ticked + own if self._question.multiple else own or ticked)
+
+
+class StatusWidget(_Composite):
+    """The status line and a Stop button, above the requests that no cell is showing."""
+
+    def __init__(self, stop: Callable[[], None]) -> None:
+        self._line = w.HTML(layout={"flex": "0 1 auto", "min_width": "0", "overflow": "hidden", "margin": "0"})
+        self._stop = _button("Stop", stop, height="20px", margin="2px 8px", padding="0 8px")
+        self._stop.style.font_size = "12px"
+        self._stop.add_class("turnwise-stop")
+        self._sheet = w.HTML("<style>.jupyter-button.turnwise-stop{line-height:20px}</style>", layout={"margin": "0"})
+        self._top = w.HBox([self._line, self._stop, self._sheet], layout={"height": "24px", "overflow": "hidden"})
+        self._forms: dict[Request, RequestForm] = {}
+        super().__init__(w.VBox([self._top]))
+
+    def update(self, status: Status, line: Shown, unattended: list[Request]) -> None:
+        self._line.value = line.html
+        self._stop.disabled = not status.active
+        if list(self._forms) != unattended:
+            old = self._forms
+            self._forms = {
+                request: old.pop(request) if request in old else RequestForm(request) for request in unattended
+            }
+            self.box.children = [self._top, *(form.box for form in self._forms.values())]
+            for form in old.values():
+                form.close()
