@@ -1,0 +1,47 @@
+"""Where the conversation stood as each cell began."""
+
+from dataclasses import dataclass
+
+from turnwise._errors import TurnwiseError
+from turnwise._session.exchange import Exchange, lineage
+
+
+@dataclass
+class Moment:
+    head: Exchange | None
+    told: int  # the last Python cell that Claude had heard of
+    first_turn: Exchange | None = None  # of those that the cell went on to make
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self._moments: dict[int, Moment] = {}
+        self._message_cells: dict[str, int] = {}  # by cell id: the number that it last ran as
+
+    def cell_began(self, number: int, head: Exchange | None, told: int) -> None:
+        self._moments[number] = Moment(head, told)
+
+    def turn_finished(self, number: int, exchange: Exchange) -> None:
+        """Turns of earlier cells may have finished since this cell began, and they belong before it."""
+        if (moment := self._moments.get(number)) is not None and moment.first_turn is None:
+            moment.head, moment.first_turn = exchange.previous, exchange
+
+    def before(self, number: int) -> Moment:
+        if number not in self._moments:
+            known = f"[{min(self._moments)}] to [{max(self._moments)}]" if self._moments else "no cells"
+            raise TurnwiseError(f"There is no cell [{number}] to go back to: this kernel knows {known}.")
+        return self._moments[number]
+
+    def sends_message(self, cell_id: str, number: int) -> int | None:
+        """Note that this cell sends a message. Returns the number that it had when it last did."""
+        earlier, self._message_cells[cell_id] = self._message_cells.get(cell_id), number
+        return None if earlier == number else earlier
+
+    def still_counts(self, number: int, head: Exchange | None) -> bool:
+        moment = self._moments.get(number)
+        return moment is not None and any(exchange is moment.first_turn for exchange in lineage(head))
+
+
+def turns_lost(head: Exchange | None, target: Exchange | None) -> int:
+    kept = set(lineage(target))
+    return sum(exchange not in kept for exchange in lineage(head))
