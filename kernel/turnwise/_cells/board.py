@@ -1,0 +1,103 @@
+"""Keeping the status on show.
+
+A widget that is saved in a notebook reopens as an error. So the status that appears by itself, among the answers, is
+the widget only while something is going on, and a dated line of text the rest of the time.
+"""
+
+import time
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+from turnwise._cells.desk import Desk
+from turnwise._cells.frontend import Frontend, Outputs
+from turnwise._session.alarm import Alarm
+from turnwise._session.conversation import Conversation
+from turnwise._session.status import Status
+from turnwise._views import status as status_view
+
+if TYPE_CHECKING:
+    from turnwise._views.widgets import StatusWidget
+
+
+class Board:
+    """Shares the conversation's lock."""
+
+    def __init__(self, conversation: Conversation, frontend: Frontend, desk: Desk) -> None:
+        self._conversation, self._frontend, self._desk = conversation, frontend, desk
+        self._widget: StatusWidget | None = None
+        self._automatic: Outputs | None = None
+        self._automatic_id = uuid4().hex[:16]
+        self._automatic_shows: str | None = None
+        self._stay_live = False
+        self._alarm = Alarm(self.refresh)  # silence is the one change that no line announces
+
+    def show(self, outputs: Outputs) -> None:
+        widget = self._made_widget() if outputs.can_update else None
+        with self._conversation.lock:
+            self.refresh()
+            line = status_view.line(self._conversation.status())
+            outputs.show(
+                uuid4().hex[:16], {**(widget.bundle if widget else {}), "text/plain": line.plain}, update=False
+            )
+
+    def appear(self, outputs: Outputs) -> None:
+        """On first use. It stays the widget until `settle`."""
+        if not outputs.can_update:
+            return
+        if self._frontend.can_ask:  # in a batch run nobody could press Stop, and an export would hold a dead button
+            self._made_widget()
+        with self._conversation.lock:
+            self._automatic, self._stay_live = outputs, True
+            self.refresh()
+
+    def settle(self) -> None:
+        if self._stay_live:
+            self._stay_live = False
+            self.refresh()
+
+    def refresh(self) -> None:
+        with self._conversation.lock:
+            if self._widget is None and self._automatic is None:
+                return
+            status = self._conversation.status()
+            if status.phase == "running":
+                self._alarm.set(status_view.SILENCE_SECONDS / 3)
+            if self._widget is not None:
+                unattended = [it for it in status.requests if it not in self._desk.attended]
+                self._widget.update(status, status_view.line(status), [] if self._desk.staffed else unattended)
+                if self._widget.views:
+                    self._frontend.shows_widgets = True
+            self._refresh_automatic(status)
+
+    def close(self) -> None:
+        with self._conversation.lock:
+            self._alarm.cancel()
+            widget, self._widget, self._stay_live = self._widget, None, False
+            self._refresh_automatic(self._conversation.status())
+            self._automatic = None
+        if widget is not None:
+            widget.close()
+
+    def _refresh_automatic(self, status: Status) -> None:
+        if self._automatic is None:
+            return
+        shows = status_view.line(status).plain
+        if self._widget is not None and self._frontend.can_ask and (status.active or self._stay_live):
+            bundle = {**self._widget.bundle, "text/plain": shows}
+            if self._frontend.shows_widgets:
+                shows = "the widget"  # it updates itself, and would flicker if it were sent again
+        else:
+            line = status_view.line(status, time.strftime(" at %H:%M"))
+            bundle, shows = {"text/html": line.html, "text/plain": line.plain}, f"a snapshot: {shows}"
+        if shows != self._automatic_shows:
+            self._automatic.show(self._automatic_id, bundle, update=self._automatic_shows is not None)
+            self._automatic_shows = shows
+
+    def _made_widget(self) -> "StatusWidget":
+        from turnwise._views.widgets import StatusWidget  # not under the lock: it takes a moment
+
+        with self._conversation.lock:
+            if self._widget is None:
+                self._widget = StatusWidget(self._conversation.stop)
+                self._frontend.watch_for_pages(self._desk.wake)
+            return self._widget

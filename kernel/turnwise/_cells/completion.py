@@ -1,0 +1,109 @@
+"""Tab and Shift-Tab. Each function returns a reply for the kernel, or None where the text is Python's."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+
+from turnwise._cells.notebook import Notebook
+from turnwise._cells.reading import Python, read
+from turnwise._cli.options import EFFORTS
+from turnwise._driver.events import Json
+from turnwise._namespace.tools import user_variables
+from turnwise._session import commands
+from turnwise._text import one_line, printable
+
+_MAX_MATCHES = 200
+_PYTHON_HEADER = re.compile(r"\s*%%py(?:thon)?[ \t]*\r?\n", re.IGNORECASE)
+_NAME = re.compile(r"[ \t]*(%%|%|/)([\w:.-]*)")
+_ARGUMENT = re.compile(r"[ \t]*(?:%%|%|/)([\w:.-]+) +(\S*)")
+_MENTION = re.compile(r'(?<![A-Za-z0-9_.])@([^\s@"]*)$')
+
+
+def python_starts_at(notebook: Notebook, code: str) -> int:
+    header = _PYTHON_HEADER.match(code) if notebook.prose else None
+    return header.end() if header else 0
+
+
+def complete(notebook: Notebook, code: str, cursor: int) -> Json | None:
+    line = code[:cursor].rpartition("\n")[2]
+    in_prose = notebook.prose and not python_starts_at(notebook, code)
+    if (name := _NAME.fullmatch(line)) and (in_prose or name[1] == "/" or len(code.split()) == 1):
+        typed, matches = name[1] + name[2], _names(notebook, name[1], name[2].lower())
+    elif not (_is_ours(notebook, code) or line.lstrip().startswith("%ask ")):
+        return None
+    elif mention := _MENTION.search(line):
+        typed, matches = mention[0], _mentions(notebook, mention[1])
+    elif argument := _ARGUMENT.fullmatch(line):
+        typed = argument[2]
+        matches = ((it, "") for it in _choices(notebook, argument[1].lower()) if it.lower().startswith(typed.lower()))
+    else:
+        typed, matches = "", iter(())
+    found, start = dict(itertools.islice(matches, _MAX_MATCHES)), cursor - len(typed)
+    # JupyterLab shows a match's type beside it, and nothing else, so the description goes there.
+    types = [
+        {"start": start, "end": cursor, "text": text, "type": about, "signature": ""} for text, about in found.items()
+    ]
+    metadata = {"_jupyter_types_experimental": types}
+    return {"status": "ok", "matches": list(found), "cursor_start": start, "cursor_end": cursor, "metadata": metadata}
+
+
+def inspect(notebook: Notebook, code: str, cursor: int) -> Json | None:
+    if not _is_ours(notebook, code):
+        return None
+    line = code[code.rfind("\n", 0, cursor) + 1 :].partition("\n")[0]
+    name, text = found[2].lower() if (found := _NAME.match(line)) else "", ""
+    if magic := notebook.magics.get(name):
+        text = f"{magic.usage}\n\n{magic.help}"
+    elif command := commands.index(notebook.conversation.facts.commands).get(name):
+        aliases = f"\n\nAlso: {', '.join('/' + alias for alias in command.aliases)}" if command.aliases else ""
+        text = f"/{command.name} {command.hint}\n\n{command.description}{aliases}"
+    else:
+        text = commands.TERMINAL_ONLY.get(name, "")
+    return {
+        "status": "ok",
+        "found": bool(text),
+        "data": {"text/plain": printable(text)} if text else {},
+        "metadata": {},
+    }
+
+
+def _is_ours(notebook: Notebook, code: str) -> bool:
+    return not isinstance(read(code, notebook.names(), prose=notebook.prose), Python)
+
+
+def _names(notebook: Notebook, sigil: str, prefix: str) -> Iterator[tuple[str, str]]:
+    names = notebook.names()
+    ipythons = {"%": names.ipython_lines, "%%": names.ipython_cells, "/": ()}[sigil]
+    described = {name: it.description for name, it in commands.index(notebook.conversation.facts.commands).items()}
+    described |= dict.fromkeys(ipythons, "IPython's magic")
+    described |= {name: magic.help for name, magic in notebook.magics.items()}
+    if sigil == "%%" and notebook.prose:
+        described |= dict.fromkeys(("python", "py"), "Python, in this kernel's namespace")
+    return ((sigil + name, one_line(described[name], 60)) for name in sorted(described) if name.startswith(prefix))
+
+
+def _choices(notebook: Notebook, name: str) -> tuple[str, ...]:
+    facts = notebook.conversation.facts
+    if magic := notebook.magics.get(name):
+        return magic.choices
+    if name in ("model", "effort"):
+        return facts.models if name == "model" else EFFORTS
+    command = commands.index(facts.commands).get(name)
+    listed = re.match(r"[\[<]([\w-]+(?:\|[\w-]+)+)", command.hint) if command else None
+    return tuple(listed[1].split("|")) if listed else ()
+
+
+def _mentions(notebook: Notebook, prefix: str) -> Iterator[tuple[str, str]]:
+    for name, value in sorted(user_variables(notebook.shell).items()):
+        if name.startswith(prefix) and not issubclass(type(value), type(os)):
+            yield f"@{name}", type(value).__name__
+    parent, slash, start = prefix.rpartition("/")
+    try:
+        entries = sorted(os.scandir(notebook.conversation.folder / (parent + slash)), key=lambda entry: entry.name)
+    except (OSError, ValueError):
+        return
+    for entry in entries:
+        if entry.name.lower().startswith(start.lower()) and (start or not entry.name.startswith(".")):
+            path = parent + slash + entry.name + "/" * entry.is_dir()
+            yield f'@"{path}"' if " " in path else f"@{path}", "folder" if entry.is_dir() else "file"

@@ -1,0 +1,139 @@
+"""What the front end can do, and how output reaches it. The quirks of each kind are kept here.
+
+JupyterLab, Notebook, VS Code    update outputs, show widgets, answer prompts
+nbclient, papermill              update outputs only while a cell runs; nobody to ask
+jupyter console, IPython         can only append plain text; answer prompts
+"""
+
+import builtins
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from turnwise._driver.events import Json
+
+_WIDGET_CONTROL = "jupyter.widget.control"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The outputs of the cell that one request ran."""
+
+    frontend: "Frontend"
+    request: Json
+    can_update: bool
+
+    def show(self, display_id: str, bundle: Json, *, update: bool) -> None:
+        self.frontend.publish(self.request, display_id, bundle, update=update)
+
+
+class Frontend:
+    def __init__(self, shell: InteractiveShell) -> None:
+        self.kernel: Any = getattr(shell, "kernel", None)
+        self.attachments = 0  # how often a page has connected to the widgets, as it does on a reload
+        self.shows_widgets: bool | None = None  # not known until one is tried
+        self._shell = shell
+        self._request = self.current_request()  # of the cell that is running, or else the last one
+        self._consoles: set[str] = set()
+        self._missed: dict[str, Json] = {}
+        self._proposals: list[str] = []
+        self._undo = contextlib.ExitStack()
+        self._watching_pages = False
+        for kind in ("is_complete_request", "history_request") if self.kernel else ():
+            self._watch_for_consoles(kind)
+
+    def close(self) -> None:
+        self._undo.close()
+
+    def current_request(self) -> Json:
+        request: Json = self.kernel.get_parent("shell") if self.kernel else {}
+        return request if request.get("msg_type") == "execute_request" else {}
+
+    def cell_began(self) -> None:
+        self._request, self._proposals = self.current_request() or self._request, []
+        missed, self._missed = self._missed, {}
+        for display_id, bundle in missed.items():
+            self._send("update_display_data", self._request, display_id, bundle)
+
+    @property
+    def cell_id(self) -> str | None:
+        return self._request.get("metadata", {}).get("cellId") or None
+
+    @property
+    def can_ask(self) -> bool:
+        return bool(self._request.get("content", {}).get("allow_stdin")) if self.kernel else sys.stdin.isatty()
+
+    @property
+    def can_update(self) -> bool:
+        console = self._request.get("header", {}).get("session") in self._consoles and not self.cell_id
+        return self.kernel is not None and not (console and self.can_ask)
+
+    def outputs(self) -> Outputs:
+        sys.stdout.flush()  # so that what was printed before stays before
+        sys.stderr.flush()
+        return Outputs(self, self.current_request() or self._request, self.can_update)
+
+    def publish(self, request: Json, display_id: str, bundle: Json, *, update: bool) -> None:
+        """From any thread. `display()` would land in whichever cell ran last."""
+        if self.kernel is None:
+            print(bundle["text/plain"], flush=True)
+        elif not update:
+            self._send("display_data", request, display_id, bundle)
+        else:
+            # nbclient hears only what answers the cell that it is running, so between cells it hears nothing.
+            if not self.can_ask:
+                self._missed[display_id] = bundle
+            self._send("update_display_data", self._request, display_id, bundle)
+
+    def read_line(self, prompt: str) -> str:
+        return str(self.kernel.raw_input(prompt)) if self.kernel else builtins.input(prompt)
+
+    def propose(self, code: str, header: str) -> None:
+        """JupyterLab takes one new cell from a reply, so a cell's proposals arrive together."""
+        self._proposals.append(code.strip("\n"))
+        self._shell.set_next_input(header + "\n\n".join(self._proposals))
+
+    def notebook_path(self, setting: str | None, folder: Path) -> Path | None:
+        if setting:
+            return (folder / Path(setting).expanduser()).resolve()
+        for name in (self._shell.user_ns.get("__vsc_ipynb_file__"), os.environ.get("JPY_SESSION_NAME")):
+            if isinstance(name, str) and name.lower().endswith(".ipynb"):
+                # A relative name is relative to the server's root. The kernel starts beside its notebook.
+                return (Path(name) if Path(name).is_absolute() else folder / Path(name).name).resolve()
+        return None
+
+    def watch_for_pages(self, on_attach: Callable[[], None]) -> None:
+        """Call this once ipywidgets has been imported, and has registered its target."""
+        targets = self.kernel.comm_manager.targets
+        if self._watching_pages or (original := targets.get(_WIDGET_CONTROL)) is None:
+            return
+
+        def opened(*arguments: Any) -> Any:
+            self.attachments += 1
+            on_attach()
+            return original(*arguments)
+
+        self._watching_pages, targets[_WIDGET_CONTROL] = True, opened
+        self._undo.callback(targets.__setitem__, _WIDGET_CONTROL, original)
+
+    def _watch_for_consoles(self, kind: str) -> None:
+        """A console never says what it is, but it asks for history and completeness, and names no cell."""
+        handlers, original = self.kernel.shell_handlers, self.kernel.shell_handlers[kind]
+
+        def handle(stream: Any, ident: Any, message: Json) -> Any:
+            self._consoles.add(message["header"].get("session"))
+            return original(stream, ident, message)
+
+        handlers[kind] = handle
+        self._undo.callback(handlers.__setitem__, kind, original)
+
+    def _send(self, kind: str, request: Json, display_id: str, bundle: Json) -> None:
+        content = {"data": bundle, "metadata": {}, "transient": {"display_id": display_id}}
+        with contextlib.suppress(RuntimeError, AttributeError):  # the kernel is shutting down
+            self.kernel.session.send(self.kernel.iopub_socket, kind, content, parent=request.get("header"))

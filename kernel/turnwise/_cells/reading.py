@@ -1,0 +1,127 @@
+"""What a cell's text means. This is a pure function of the text and the names that are known."""
+
+import ast
+import difflib
+import os
+import re
+import shutil
+from collections.abc import Collection
+from dataclasses import dataclass
+
+_BLANK = r"(?:[^\S\r\n]|[\ufeff\u200b])"
+_CALL = re.compile(rf"{_BLANK}*(%%|%|/)([^\W\d_][\w:.-]*+|_\w++)(?:{_BLANK}+([^\r\n]*))?(?:\r\n?|\n|\Z)")
+_SHELL = re.compile(rf"{_BLANK}*!!? ?([\w$.~/{{(\"'][^\r\n]*)(?:\r\n?|\n|\Z)")
+_BLANK_LINES = re.compile(rf"(?:{_BLANK}*+(?:\r\n?|\n))*+")
+_SHELL_WORDS = ("cd", "export", "for", "if", "while", "source", "set", "type", "time", "dir", "ulimit", "echo")
+
+
+@dataclass(frozen=True)
+class Names:
+    magics: Collection[str]  # ours
+    commands: Collection[str] | None  # the CLI's, in lower case. None until it has listed them
+    ipython_lines: Collection[str]
+    ipython_cells: Collection[str]
+
+    def is_ours(self, name: str) -> bool:
+        return name.lower() in self.magics or name.lower() in (self.commands or ())
+
+
+@dataclass(frozen=True)
+class Python:
+    source: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """One of our magics, or a command, or a name that will turn out to be neither."""
+
+    name: str
+    line: str = ""
+    body: str | None = None
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+
+
+Step = Python | Call | Message
+
+
+def read(text: str, names: Names, *, prose: bool) -> Python | list[Step]:
+    """With `prose`, as the Turnwise kernel reads it. Otherwise only a cell that is wholly ours is taken from Python."""
+    start = _after_blank_lines(text, 0)
+    if not text.strip("\ufeff\u200b \t\r\n") or _is_parameters(text) or re.fullmatch(r"\s*%+[\w-]+\?\??\s*", text):
+        return Python(text)
+    if (first := _CALL.match(text, start)) and first[1] == "%%":
+        return _cell_magic(text, first, names, prose=prose)
+    steps: list[Step] = []
+    while step := _leading_line(text, start, names):
+        steps.append(step[0])
+        start = _after_blank_lines(text, step[1])
+    calls = [step for step in steps if isinstance(step, Call)]
+    if not steps:
+        return [Message(text)] if prose else Python(text)
+    if isinstance(steps[0], Python) and not any(names.is_ours(call.name) for call in calls):
+        return Python(text)
+    rest = text[start:] if text[start:].strip() else ""
+    if prose:
+        return [*steps, Message(rest)] if rest else steps
+    return steps if not rest and all(_may_be_ours(call.name, names) for call in calls) else Python(text)
+
+
+def _cell_magic(text: str, first: re.Match[str], names: Names, *, prose: bool) -> Python | list[Step]:
+    name, line, body = first[2], first[3] or "", text[first.end() :]
+    if prose and name.lower() in ("python", "py"):
+        code = f"{line.strip()}\n{body}" if line.strip() else body
+        if _CALL.match(code, _after_blank_lines(code, 0)):
+            return read(code, names, prose=False)
+        return Python(code if line.strip() else f"# %%{name}\n{code}")  # keeps the line numbers of a traceback
+    if name in names.ipython_cells or not (prose or _may_be_ours(name, names)):
+        return Python(text)
+    return [Call(name, line, body)]
+
+
+def _leading_line(text: str, start: int, names: Names) -> tuple[Step, int] | None:
+    if shell := _SHELL.match(text, start):
+        return None if _is_exclamation(shell[1]) else (Python(shell[0].strip()), shell.end())
+    if (call := _CALL.match(text, start)) is None or call[1] == "%%":
+        return None
+    sigil, name, line = call[1], call[2], call[3] or ""
+    if sigil == "%" and name in names.ipython_lines:
+        return Python(call[0].strip()), call.end()
+    if not names.is_ours(name) and line.strip():
+        is_path = sigil == "/" and os.path.lexists(f"/{name}")  # "/tmp is full"
+        is_placeholder = sigil == "%" and len(name) == 1  # "%d or %s?"
+        if is_path or is_placeholder:
+            return None
+    return Call(name, line), call.end()
+
+
+def _is_exclamation(line: str) -> bool:
+    """`!important is overused here` is a sentence. `!nvidia-smi` is a command, installed or not."""
+    first, *others = line.split()
+    is_sentence = first.rstrip(":,").isalpha() and len(others) > 1 and not re.search(r"(?<!\S)-|[|>/=${]", line)
+    return is_sentence and first not in _SHELL_WORDS and shutil.which(first) is None
+
+
+def _may_be_ours(name: str, names: Names) -> bool:
+    """A slip of the finger gets our error, with the nearest names. A wholly unknown magic is left to IPython."""
+    if names.commands is None or names.is_ours(name):
+        return True
+    return bool(difflib.get_close_matches(name.lower(), [*names.magics, *names.commands], cutoff=0.75))
+
+
+def _after_blank_lines(text: str, start: int) -> int:
+    blank = _BLANK_LINES.match(text, start)
+    return blank.end() if blank else start
+
+
+def _is_parameters(text: str) -> bool:
+    """The cell that papermill injects. Under the same Markdown heading, prose is still a message."""
+    if not text.startswith("# Parameters\n"):
+        return False
+    try:
+        return all(isinstance(statement, ast.Assign) for statement in ast.parse(text).body)
+    except (SyntaxError, ValueError):
+        return False

@@ -1,0 +1,43 @@
+"""`%wait` and `%stop`, which are about all that is going on, whichever cell began it."""
+
+import time
+
+from turnwise._cells.cell import Cell
+from turnwise._cells.notebook import Notebook
+from turnwise._text import count
+
+# A finished task is followed by a turn about it, but no line promises that. So we wait this long for one.
+_FOLLOW_UP_SECONDS = 1.5
+
+
+async def wait(notebook: Notebook, cell: Cell) -> None:
+    conversation = notebook.conversation
+
+    def nothing_left() -> bool:
+        if not conversation.at_rest() or conversation.status().tasks:
+            return False
+        return (
+            not conversation.expects_a_turn() or time.monotonic() > conversation.facts.last_heard + _FOLLOW_UP_SECONDS
+        )
+
+    try:
+        await cell.until(nothing_left)
+    except KeyboardInterrupt:
+        conversation.interrupt(())
+        raise
+    cell.say("Nothing is running or held.")
+
+
+async def stop(notebook: Notebook, cell: Cell) -> None:
+    conversation = notebook.conversation
+    with conversation.lock:
+        before = conversation.status()
+        conversation.stop()
+    await cell.until(conversation.at_rest, serve=False)
+    done = [
+        "interrupted the turn" if before.phase == "running" else "",
+        f"withdrew {len(before.held)} held" if before.held else "",
+        f"ended {count(len(before.tasks), 'background task')}" if before.tasks else "",
+    ]
+    said = ", ".join(filter(None, done)).capitalize()
+    cell.say(f"{said}. The conversation is kept." if said else "Nothing was running or held.")
