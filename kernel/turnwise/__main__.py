@@ -1,0 +1,5 @@
+import sys
+
+from turnwise._command import main
+
+sys.exit(main())

@@ -1,0 +1,113 @@
+"""What the offline demo says. It knows the bundled notebooks' prompts. It chooses the tools, which then really run."""
+
+import re
+from collections.abc import Callable
+
+from turnwise._driver.events import Json
+from turnwise._offline.server import Answer, Prompt, paced
+
+_WORD_SECONDS = 0.02
+_UNKNOWN = (
+    "This is the **scripted model**, which only knows the prompts in the bundled notebooks. "
+    "To talk to Claude, run `turnwise cli auth login` and start the demo again without `--offline`."
+)
+_Z_SCORE = """A **z-score** says how many standard deviations a value lies from the mean:
+
+$$z = \\frac{x - \\mu}{\\sigma}$$
+
+If orders average $50 with a spread of $10, then an order of $75 has $z = 2.5$.
+
+| z | share of a normal distribution within it |
+|---|--:|
+| 1 | 68% |
+| 2 | 95% |
+| 3 | 99.7% |"""
+_TIPS = (
+    "# Tidy data\n\n- Give each variable a column.\n- Give each observation a row.\n- Keep units out of the cells.\n"
+)
+_STEPS = ("Frame the question", "Collect the data", "Clean it", "Explore it", "Model it", "Check the model", "Report")
+_PLOT = """\
+by_region = (df["units"] * df["price"]).groupby(df["region"]).sum().round().sort_values()
+by_region.plot.barh(title="Revenue by region", figsize=(6, 2.2))
+print(by_region.to_dict())"""
+_BEST = """\
+_revenue = (df["units"] * df["price"]).groupby(df["region"]).sum()
+print('{"region": "%s", "share": %.2f}' % (_revenue.idxmax(), _revenue.max() / _revenue.sum()))"""
+_MEND = 'df["revenue"] = df["units"] * df["price"]\nprint(round(df["revenue"].mean(), 2))'
+_CHART = {
+    "question": "Which chart should we start with?",
+    "header": "Chart",
+    "multiSelect": False,
+    "options": [
+        {"label": "Histogram", "description": "The spread of one column"},
+        {"label": "Scatter plot", "description": "Two columns against each other"},
+    ],
+}
+
+
+def script(prompt: Prompt) -> Answer:
+    newest = "\n".join(prompt.texts)
+    if "<task-notification>" in newest and not prompt.results:
+        return _say("The background command has finished.")
+    if "<summary>" in newest:
+        return _say(f"<summary>We tried Turnwise offline. {_favourite(prompt)}</summary>")
+    for text in reversed(prompt.earlier if prompt.results else prompt.texts):
+        for pattern, scene in _SCENES.items():
+            if not text.startswith(("<", "#")) and re.search(pattern, text[:300], re.IGNORECASE):
+                return scene(prompt)
+    return _say(_UNKNOWN)
+
+
+def _say(text: str, seconds: float = _WORD_SECONDS, thinking: str = "") -> Answer:
+    return Answer(paced(text, seconds), thinking=thinking)
+
+
+def _using(tool: str, arguments: Json, then: str) -> Callable[[Prompt], Answer]:
+    """Call a tool, and then report. `{}` in the report stands for the first line of its result."""
+
+    def scene(prompt: Prompt) -> Answer:
+        if not prompt.results:
+            return Answer(calls=[(tool, arguments)])
+        result = prompt.results[0].strip()
+        if re.search(r"(?i)denied|nobody|traceback|exit code|tool_use_error", result):
+            return _say("That did not go through, so I have left things as they were.")
+        return _say(then.replace("{}", result.partition("\n")[0]))
+
+    return scene
+
+
+def _favourite(prompt: Prompt) -> str:
+    told = re.findall(r"favourite plotting library is (\w+)", "\n".join([*prompt.earlier, *prompt.texts]))
+    return f"Your favourite plotting library is {told[-1]}." if told else "You have not told me in this conversation."
+
+
+def _first_look(prompt: Prompt) -> Answer:
+    size = re.search(r"[\d,]+ rows × \d+ columns", "\n".join(prompt.texts))
+    gaps = re.findall(r"^  (\w+): \S+, ([1-9][\d,]*)$", "\n".join(prompt.texts), re.MULTILINE)
+    missing = ", ".join(f"`{name}` lacks {number} values" for name, number in gaps) or "nothing is missing"
+    return _say(f"It has {size[0]}, and {missing}." if size else "No frame was attached. Run the cell above first.")
+
+
+_SCENES: dict[str, Callable[[Prompt], Answer]] = {
+    r"z-score": lambda _: _say(_Z_SCORE, thinking="A formula, one example and a small table will do."),
+    r"favourite plotting library is": lambda _: _say("Noted."),
+    r"which plotting library": lambda prompt: _say(_favourite(prompt)),
+    r"create a file": _using("Write", {"file_path": "notes.md", "content": _TIPS}, "I wrote three tips to `notes.md`."),
+    r"count the words": _using("Bash", {"command": "wc -w notes.md"}, "`wc` says: {}"),
+    r"ask me which": _using("AskUserQuestion", {"questions": [_CHART]}, "Good, we will start with that."),
+    r"steps of a data": lambda _: _say(
+        "\n\n".join(f"**{step}.** Take your time here, and write down what you decide." for step in _STEPS), 0.06
+    ),
+    r"in the background": _using(
+        "Bash", {"command": "sleep 3", "run_in_background": True}, "It is running. I will say when it ends."
+    ),
+    r"mean of": _using("run_python", {"code": "print(sum(heights) / len(heights))"}, "The mean is **{}**."),
+    r"name three": lambda _: _say('["matplotlib", "Altair", "Plotly"]'),
+    r"column names": lambda _: _say("Use short, lower-case names with underscores, and put the unit at the end."),
+    r"what is in": _first_look,
+    r"plot revenue": _using("run_python", {"code": _PLOT}, "The totals are in `by_region`: `{}`."),
+    r"attached cell failed": _using(
+        "run_python", {"code": _MEND}, "There was no `revenue` column, so I added it. Its mean is {}."
+    ),
+    r"which region": _using("run_python", {"code": _BEST}, "{}"),
+}

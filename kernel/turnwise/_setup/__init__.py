@@ -1,0 +1,1 @@
+"""The parts of the `turnwise` command that get a machine ready."""

@@ -1,0 +1,79 @@
+import contextlib
+import os
+from unittest import mock
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import turnwise
+from support import machine
+from support.kernel import Kernel
+from support.model import Model
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak", type=int, default=120, help="how many steps the soak takes on each CLI")
+
+
+@pytest.fixture
+def model():
+    with Model() as model:
+        yield model
+
+
+@pytest.fixture
+def env(tmp_path_factory, model):
+    """The whole environment, for this process too: nothing of the developer's own may reach a CLI."""
+    with mock.patch.dict(os.environ, machine.environment(tmp_path_factory.mktemp("home"), model), clear=True):
+        yield os.environ
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path.resolve()
+
+
+@pytest.fixture(params=["bundled", "2.1.191"])
+def cli(request, env):
+    """Runs a test on both CLIs."""
+    if request.param == "bundled":
+        return None
+    assert machine.OLDEST_CLI.exists(), "./dev test installs the oldest CLI"
+    env["TURNWISE_CLI"] = str(machine.OLDEST_CLI)
+    return machine.OLDEST_CLI
+
+
+@pytest.fixture
+def start_kernel(env, folder):
+    with contextlib.ExitStack() as stack:
+
+        def start(name="turnwise", *, shows_widgets=False, **variables):
+            variables = {"JPY_SESSION_NAME": str(folder / "work.ipynb"), **env, **variables}
+            kernel = stack.enter_context(contextlib.closing(Kernel(name, folder, variables, shows_widgets)))
+            if name != "turnwise":
+                kernel.run("%load_ext turnwise")
+            return kernel
+
+        yield start
+
+
+@pytest.fixture
+def kernel(request, start_kernel):
+    if "cli" in request.fixturenames:
+        request.getfixturevalue("cli")
+    return start_kernel()
+
+
+@pytest.fixture
+def magics(start_kernel):
+    """A Python kernel with the extension loaded, where Claude's Python needs no approval."""
+    return start_kernel("python3", TURNWISE_ALLOWED_TOOLS="run_python")
+
+
+@pytest.fixture
+def start_session(env, folder):
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(turnwise.Session(cwd=folder, **options))

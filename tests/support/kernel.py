@@ -1,0 +1,169 @@
+"""A front end for tests. It keeps a document as a notebook would, and can show widgets and click them."""
+
+import itertools
+import subprocess
+import time
+from dataclasses import dataclass, field
+
+import zmq
+from jupyter_client import KernelManager
+
+from support.model import PATIENCE
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+@dataclass
+class Cell:
+    outputs: list = field(default_factory=list)  # mime bundles; streams and errors are given as plain text
+    prompts: list = field(default_factory=list)
+    messages: list = field(default_factory=list)
+    answers: list = field(default_factory=list)
+    reply: dict | None = None
+    idle: bool = False
+
+    @property
+    def ok(self):
+        return self.reply["status"] == "ok"
+
+    @property
+    def number(self):
+        return self.reply["execution_count"]
+
+    @property
+    def error(self):
+        assert self.reply["status"] == "error", self.text
+        return "\n".join(self.reply["traceback"])
+
+    @property
+    def text(self):
+        return "\n".join(output.get("text/plain", "") for output in self.outputs)
+
+    @property
+    def markdown(self):
+        return "\n\n".join(output["text/markdown"] for output in self.outputs if "text/markdown" in output)
+
+
+class Kernel:
+    def __init__(self, name, folder, env, shows_widgets=False):
+        self.manager = KernelManager(kernel_name=name)
+        self.manager.start_kernel(cwd=str(folder), env=env, stdout=subprocess.DEVNULL)
+        self.client = self.manager.client()
+        self.client.start_channels(hb=False)
+        self.client.wait_for_ready(PATIENCE)
+        self.shows_widgets = shows_widgets
+        self.widgets = {}  # the state of each open one, by model id
+        self.status_lines = []
+        self._cells, self._displays, self._replies, self._ids = {}, {}, {}, itertools.count()
+
+    @property
+    def pid(self):
+        return self.manager.provisioner.pid
+
+    def close(self):
+        self.client.stop_channels()
+        if self.manager.has_kernel:
+            self.manager.shutdown_kernel(now=True)
+
+    def start(self, code, *, answers=(), cell_id=None, **options):
+        """`answers` are typed at the cell's prompts, in order."""
+        content = {"code": code, "silent": False, "store_history": True, "allow_stdin": True, "stop_on_error": False}
+        metadata = {"cellId": cell_id or f"cell-{next(self._ids)}"}
+        message = self.client.session.msg("execute_request", content | options, metadata=metadata)
+        self._cells[message["header"]["msg_id"]] = cell = Cell(answers=list(answers))
+        self.client.shell_channel.send(message)
+        return cell
+
+    def finish(self, cell):
+        self.until(lambda: cell.reply and cell.idle)
+        return cell
+
+    def attempt(self, code, **options):
+        return self.finish(self.start(code, **options))
+
+    def run(self, code, **options):
+        cell = self.attempt(code, **options)
+        assert cell.ok, cell.text
+        return cell
+
+    def value(self, expression):
+        """The `repr` of an expression, without running a cell."""
+        result = self.run("", silent=True, user_expressions={"it": expression}).reply["user_expressions"]["it"]
+        assert result["status"] == "ok", result
+        return result["data"]["text/plain"]
+
+    def events(self):
+        return [line.split()[1] for line in self.run("%events").text.splitlines()]
+
+    def request(self, kind, code):
+        id = getattr(self.client, kind)(code)
+        return self.until(lambda: self._replies.get(id))
+
+    def interrupt(self):
+        self.manager.interrupt_kernel()
+
+    def click(self, label):
+        self.send_to(self.widget(description=label), method="custom", content={"event": "click"})
+
+    def set(self, id, **state):
+        self.send_to(id, method="update", state=state, buffer_paths=[])
+
+    def send_to(self, id, **data):
+        self.client.shell_channel.send(self.client.session.msg("comm_msg", {"comm_id": id, "data": data}))
+
+    def widget(self, **state):
+        return self.until(lambda: [id for id, it in self.widgets.items() if state.items() <= it.items()])[-1]
+
+    def until_status(self, words):
+        self.until(lambda: self.status_lines and words in self.status_lines[-1])
+
+    def until(self, condition, seconds=PATIENCE):
+        channels = (self.client.iopub_channel, self.client.shell_channel, self.client.stdin_channel)
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            left = deadline - time.monotonic()
+            ready = zmq.select([channel.socket for channel in channels], [], [], max(left, 0))[0]
+            assert left > 0, f"it never came true: {[cell.text for cell in self._cells.values()][-3:]}"
+            for channel in channels:
+                if channel.socket in ready:
+                    self._take(channel.get_msg(timeout=0))
+        return value
+
+    def _take(self, message):
+        kind, content, parent = message["msg_type"], message["content"], message["parent_header"].get("msg_id")
+        cell = self._cells.get(parent, Cell())
+        cell.messages.append(message)
+        match kind:
+            case "display_data" | "execute_result":
+                cell.outputs.append(self._show({}, content))
+                self._displays[content.get("transient", {}).get("display_id")] = cell.outputs[-1]
+            case "update_display_data":
+                self._show(self._displays[content["transient"]["display_id"]], content)
+            case "stream":
+                cell.outputs.append({"text/plain": content["text"].removesuffix("\n")})
+            case "error":
+                cell.outputs.append({"text/plain": "\n".join(content["traceback"])})
+            case "status":
+                cell.idle = content["execution_state"] == "idle"
+            case "input_request":
+                cell.prompts.append(content["prompt"])
+                if cell.answers:
+                    self.client.input(cell.answers.pop(0))
+            case "comm_open" | "comm_msg":
+                state = content["data"].get("state", {})
+                self.widgets.setdefault(content["comm_id"], {}).update(state)
+                if "turnwise-status" in str(state.get("value")):
+                    self.status_lines.append(state["value"])
+            case "comm_close":
+                self.widgets.pop(content["comm_id"], None)
+            case "execute_reply":
+                cell.reply = content
+            case _:
+                self._replies[parent] = content
+
+    def _show(self, output, content):
+        output.clear()
+        output.update(content["data"])
+        if self.shows_widgets and WIDGET in output:
+            self.set(output[WIDGET]["model_id"], _view_count=1)
+        return output

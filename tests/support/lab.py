@@ -1,0 +1,123 @@
+"""A real JupyterLab or Notebook 7, in a real Chromium."""
+
+import contextlib
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+from support.machine import eventually
+from support.model import PATIENCE
+
+TOKEN = "only-for-tests"
+_EXPOSED = ["--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"]
+_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+_SESSION = "window.jupyterapp.shell.currentWidget?.sessionContext"
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def server_arguments(port):
+    return [f"--port={port}", "--ip=127.0.0.1", "--no-browser", "--allow-root", f"--IdentityProvider.token={TOKEN}"]
+
+
+def api(port, path, method="GET", body=None):
+    request = urllib.request.Request(f"http://127.0.0.1:{port}/api{path}?token={TOKEN}", body, method=method)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+        return json.loads(response.read() or "null")
+
+
+@contextlib.contextmanager
+def serving(command, port, folder, env):
+    """Yields the path of the server's log."""
+
+    def is_up():
+        assert server.poll() is None, log.read_text()
+        with contextlib.suppress(OSError):
+            return api(port, "")
+
+    log = Path(env["HOME"], f"server-{port}.log")
+    with log.open("w") as out:
+        server = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
+    try:
+        eventually(is_up)
+        yield log
+    finally:
+        server.terminate()
+        server.wait(PATIENCE)
+
+
+@contextlib.contextmanager
+def lab(folder, env, *, theme="Light", size=(1100, 900)):
+    settings = Path(env["HOME"], ".jupyter/lab/user-settings/@jupyterlab")
+    for name, values in {
+        "apputils-extension/themes": {"theme": f"JupyterLab {theme}"},
+        "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    }.items():
+        (settings / name).parent.mkdir(parents=True, exist_ok=True)
+        (settings / f"{name}.jupyterlab-settings").write_text(json.dumps(values))
+    port = free_port()
+    command = [sys.executable, "-m", "jupyterlab", *_EXPOSED, *server_arguments(port)]
+    with serving(command, port, folder, env) as log, sync_playwright() as playwright:
+        chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+        with playwright.chromium.launch(executable_path=chromium, args=_FLAGS) as browser:
+            context = browser.new_context(viewport={"width": size[0], "height": size[1]})
+            context.set_default_timeout(PATIENCE * 1000)
+            yield Lab(context.new_page(), port, Path(folder), log)
+
+
+class Lab:
+    def __init__(self, page, port, folder, log):
+        self.page, self.port, self.folder, self.log = page, port, folder, log
+
+    def create(self, *sources, kernel="turnwise", name="test.ipynb", app="lab/tree"):
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+        metadata = {"kernelspec": {"name": kernel, "display_name": kernel, "language": "python"}}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), self.folder / name)
+        self.open(name, app)
+
+    def open(self, name="test.ipynb", app="lab/tree", ready=True):
+        self.page.goto(f"http://127.0.0.1:{self.port}/{app}/{name}?token={TOKEN}")
+        expect(self.page.locator(".jp-Cell").first).to_be_visible()
+        if ready:
+            self.page.wait_for_function(f"{_SESSION}?.isReady && {_SESSION}.session?.kernel?.status == 'idle'")
+
+    def cell(self, index):
+        return self.page.locator(".jp-Notebook .jp-CodeCell").nth(index)
+
+    def output(self, index):
+        return self.cell(index).locator(".jp-OutputArea").first
+
+    def start(self, index):
+        self.cell(index).locator(".cm-content").first.click()
+        self.page.keyboard.press("Control+Enter")
+        return self.output(index)
+
+    def finish(self, index):
+        prompt = self.cell(index).locator(".jp-InputPrompt")
+        expect(prompt).to_have_text(re.compile(r"\[\d+\]"))
+        return self.output(index)
+
+    def run(self, index):
+        self.start(index)
+        return self.finish(index)
+
+    def command(self, name):
+        self.page.evaluate("name => window.jupyterapp.commands.execute(name).then(() => null)", name)
+
+    def shut_down_kernels(self):
+        self.page.goto("about:blank")
+        for session in api(self.port, "/sessions"):
+            api(self.port, f"/sessions/{session['id']}", "DELETE")

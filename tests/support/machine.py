@@ -1,0 +1,55 @@
+"""An environment built from nothing, the CLIs to test, and the processes that they leave."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from support.model import PATIENCE
+from turnwise._cli import binary
+
+ROOT = Path(__file__).parents[2]
+OLDEST_CLI = ROOT / ".cache" / "oldest-sdk" / "claude_agent_sdk" / "_bundled" / "claude"
+
+
+def environment(home, model):
+    path = os.pathsep.join([str(Path(sys.executable).parent), "/usr/bin", "/bin"])
+    return {"HOME": str(home), "TMPDIR": str(home), "PATH": path, "LANG": "C.UTF-8", **model.environment()}
+
+
+def descendants(pid):
+    return psutil.Process(pid).children(recursive=True)
+
+
+def running(pid, *words):
+    """The live descendants whose command line starts with one of these."""
+    found = []
+    for process in descendants(pid):
+        try:
+            if " ".join(process.cmdline()).startswith(words):
+                found.append(process)
+        except psutil.Error:
+            pass
+    return found
+
+
+def cli_of(pid):
+    return eventually(lambda: running(pid, str(binary.find()), str(OLDEST_CLI)))[0]
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def eventually(condition, seconds=PATIENCE):
+    """For what sends no event: a file, a port, another process."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return value

@@ -1,0 +1,117 @@
+"""A scripted model that tests steer with Python values, and that remembers what it was sent."""
+
+import itertools
+import json
+import re
+import threading
+from collections import deque
+
+from turnwise._offline.server import Answer, ScriptedModel
+
+PATIENCE = 60  # seconds; only a failing test waits this long
+_TAG = re.compile(r"scene-\d+\b")
+_ADDED_BY_THE_CLI = ("<", "#", "Today's date", "Available agent types", "The following", "[Request interrupted")
+
+
+def call(tool, /, **arguments):
+    return Answer(calls=[(tool, arguments)])
+
+
+def python(code):
+    return call("run_python", code=code)
+
+
+class Gate:
+    """A step that streams `before`, and then waits to be opened."""
+
+    def __init__(self, before="begun ", after="ended"):
+        self.before, self.after = before, after
+        self._reached, self._opened = threading.Event(), threading.Event()
+
+    def __call__(self, prompt):
+        def words():
+            if self.before:
+                yield self.before
+            self._reached.set()
+            self._opened.wait(PATIENCE)
+            yield self.after
+
+        return Answer(words())
+
+    def reached(self):
+        assert self._reached.wait(PATIENCE), "the model was never called"
+
+    def open(self):
+        self._opened.set()
+
+
+class Model(ScriptedModel):
+    """Echoes a message, unless it names a scene. A tool result with no step of its own is repeated back."""
+
+    def __init__(self, remember=None):
+        super().__init__(self._answer)
+        self.prompts = deque(maxlen=remember)
+        self.on_notification = "noticed"
+        self.fallback = None  # a script for messages that name no scene
+        self._scenes, self._numbers = {}, itertools.count()
+
+    def scene(self, *steps):
+        """Returns the message that starts it. A step is a text, an Answer, or a function of the prompt."""
+        tag = f"scene-{next(self._numbers)}"
+        self._scenes[tag] = steps
+        return tag
+
+    def heard(self, index=-1):
+        """The user's messages in a request, which is all that the model remembers of them."""
+        prompt = self.prompts[index]
+        return users_own([*prompt.earlier, *prompt.texts])
+
+    def newest(self):
+        """Everything that came with the latest message, as one text."""
+        return "\n".join(self.prompts[-1].texts)
+
+    def sent(self):
+        return json.dumps(self.prompts[-1].body, ensure_ascii=False)
+
+    def result(self):
+        return "\n".join(self.prompts[-1].results)
+
+    def images(self):
+        def within(value):
+            if isinstance(value, dict) and value.get("type") == "image":
+                yield value["source"]
+            elif isinstance(value, dict | list):
+                for item in value.values() if isinstance(value, dict) else value:
+                    yield from within(item)
+
+        return list(within(self.prompts[-1].body["messages"]))
+
+    def _answer(self, prompt):
+        self.prompts.append(prompt)
+        step = self._step(prompt)
+        step = step(prompt) if callable(step) else step
+        return Answer([step]) if isinstance(step, str) else step
+
+    def _step(self, prompt):
+        own = users_own(prompt.texts)
+        if not prompt.results and any("<summary>" in text for text in prompt.texts):
+            return "<summary>A summary.</summary>"
+        if not (prompt.results or own):
+            return self.on_notification
+        if not prompt.results and not _TAG.search(own[-1]):
+            return self.fallback or f"echo: {own[-1][-2000:]}"
+        replies = 0
+        for message in reversed(prompt.body["messages"]):
+            replies += message["role"] == "assistant"
+            content = message["content"] if message["role"] != "assistant" else []
+            texts = [content] if isinstance(content, str) else [block.get("text", "") for block in content]
+            if tags := _TAG.findall(" ".join(users_own(texts))):
+                if replies < len(steps := self._scenes[tags[-1]]):
+                    return steps[replies]
+                break
+        return self.fallback or f"tool said: {' '.join(prompt.results)[:2000]}"
+
+
+def users_own(texts):
+    """The CLI ends a block with a newline when it joins it to the next."""
+    return [text.removesuffix("\n") for text in texts if text.strip() and not text.startswith(_ADDED_BY_THE_CLI)]
