@@ -21,11 +21,11 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from turnwise._ask import ask, ask_async
 from turnwise._errors import AnswerError, TurnError, TurnwiseError
 from turnwise._session.session import Session
+from turnwise._version import __version__ as __version__
 
 if _TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-__version__ = "0.1.0"
 __all__ = ["AnswerError", "Session", "TurnError", "TurnwiseError", "ask", "ask_async"]
 
 

@@ -7,9 +7,9 @@ import subprocess
 import sys
 from collections.abc import Sequence
 
-from turnwise import __version__
 from turnwise._cli import binary
 from turnwise._errors import TurnwiseError
+from turnwise._version import __version__
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 from ipykernel.ipkernel import IPythonKernel
 from ipykernel.kernelapp import IPKernelApp
 
-from turnwise import __version__
+from turnwise._version import __version__
 
 
 class TurnwiseKernel(IPythonKernel):

@@ -27,6 +27,12 @@ def mask_tokens(text: str) -> str:
     return _IN_URL.sub(rf"\1{MASK}", _TOKEN.sub(MASK, text))
 
 
+def assigned_in(text: str) -> set[str]:
+    """The values that `mask` would hide for their names' sake, if they are long enough to look for elsewhere."""
+    values = (match[0][len(match[1]) :] for pattern in (_QUOTED, _BARE) for match in pattern.finditer(text))
+    return {value for value in values if len(value) >= 6}
+
+
 def mask(text: str) -> str:
     """Also the values that are given to names like `password`."""
     return _BARE.sub(rf"\1{MASK}", _QUOTED.sub(rf"\1{MASK}", mask_tokens(text)))

@@ -100,7 +100,9 @@ class _Dismissed(BaseException):
 
 def _keep() -> int:
     parent, argv, import_path = json.loads(os.environ.pop(_ORDERS))
-    stop_signals = [signal.SIGTERM] if sys.platform == "win32" else [signal.SIGTERM, signal.SIGQUIT]
+    stop_signals = [signal.SIGTERM]
+    if sys.platform != "win32":
+        stop_signals.append(signal.SIGQUIT)
     cli, grace = None, _GRACE_SECONDS
 
     def on_signals(handler: Callable[[int, object], None]) -> None:

@@ -117,7 +117,7 @@ async def permissions(notebook: Notebook, cell: Cell, line: str, body: str | Non
         return
     options = notebook.conversation.options
     rows = [f"{'▶' if mode == options.permission_mode else ' '} {mode:<18} {about}" for mode, about in MODES.items()]
-    allowed = [*options.allowed_tools, *sorted(notebook.conversation.control.always)]
+    allowed = [*options.allowed_tools, *sorted(notebook.conversation.consents.always)]
     cell.page.add(Preformatted("\n".join([*rows, "", f"Allowed without asking: {'; '.join(allowed) or 'nothing'}"])))
 
 

@@ -92,7 +92,13 @@ class Lab:
         self.page.goto(f"http://127.0.0.1:{self.port}/{app}/{name}?token={TOKEN}")
         expect(self.page.locator(".jp-Cell").first).to_be_visible()
         if ready:
-            self.page.wait_for_function(f"{_SESSION}?.isReady && {_SESSION}.session?.kernel?.status == 'idle'")
+            self.until_idle()
+
+    def until_idle(self):
+        self.page.wait_for_function(f"{_SESSION}?.isReady && {_SESSION}.session?.kernel?.status == 'idle'")
+
+    def kernel_status(self):
+        return self.page.evaluate(f"{_SESSION}.session.kernel.status")
 
     def cell(self, index):
         return self.page.locator(".jp-Notebook .jp-CodeCell").nth(index)

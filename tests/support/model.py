@@ -8,9 +8,9 @@ from collections import deque
 
 from turnwise._offline.server import Answer, ScriptedModel
 
-PATIENCE = 60  # seconds; only a failing test waits this long
+PATIENCE = 25  # seconds; only a failing test waits this long
 _TAG = re.compile(r"scene-\d+\b")
-_ADDED_BY_THE_CLI = ("<", "#", "Today's date", "Available agent types", "The following", "[Request interrupted")
+_ADDED_BY_THE_CLI = ("<", "#", "[Image", "[Request interrupted", "USD budget", "The user sent")
 
 
 def call(tool, /, **arguments):
@@ -52,6 +52,7 @@ class Model(ScriptedModel):
         super().__init__(self._answer)
         self.prompts = deque(maxlen=remember)
         self.on_notification = "noticed"
+        self.on_compaction = "<summary>A summary.</summary>"
         self.fallback = None  # a script for messages that name no scene
         self._scenes, self._numbers = {}, itertools.count()
 
@@ -94,11 +95,11 @@ class Model(ScriptedModel):
 
     def _step(self, prompt):
         own = users_own(prompt.texts)
-        if not prompt.results and any("<summary>" in text for text in prompt.texts):
-            return "<summary>A summary.</summary>"
+        if any("create a detailed summary" in text for text in own):
+            return self.on_compaction
         if not (prompt.results or own):
             return self.on_notification
-        if not prompt.results and not _TAG.search(own[-1]):
+        if own and not _TAG.search(own[-1]):
             return self.fallback or f"echo: {own[-1][-2000:]}"
         replies = 0
         for message in reversed(prompt.body["messages"]):

@@ -12,7 +12,7 @@ from turnwise._cells.desk import Desk
 from turnwise._cells.frontend import Frontend, Outputs
 from turnwise._session.alarm import Alarm
 from turnwise._session.conversation import Conversation
-from turnwise._session.status import Status
+from turnwise._session.status import SILENCE_SECONDS, Status
 from turnwise._views import status as status_view
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Board:
                 return
             status = self._conversation.status()
             if status.phase == "running":
-                self._alarm.set(status_view.SILENCE_SECONDS / 3)
+                self._alarm.set(SILENCE_SECONDS / 3)
             if self._widget is not None:
                 unattended = [it for it in status.requests if it not in self._desk.attended]
                 self._widget.update(status, status_view.line(status), [] if self._desk.staffed else unattended)

@@ -70,6 +70,10 @@ class Cell:
                 stack.callback(desk.leave)
             try:
                 yield self
+            except (KeyboardInterrupt, asyncio.CancelledError) as stop:
+                if self._on_main:
+                    self._around.interrupts.take()
+                raise interrupted(stop) from None
             finally:
                 self.page.close()
         if self._on_main and self._around.interrupts.take():  # it came too late to stop anything but Run All
@@ -115,7 +119,7 @@ class Cell:
             while True:
                 self._woken.clear()
                 if self._on_main and self._around.interrupts.take():
-                    raise interrupted() if self._whole else asyncio.CancelledError
+                    raise KeyboardInterrupt if self._whole else asyncio.CancelledError
                 with lock:  # so that what ended it has been told to everyone
                     if done():
                         return
@@ -139,7 +143,7 @@ class Cell:
     def _serve(self) -> bool:
         """Do one piece of waiting work, if there is any and it is this cell's to do."""
         desk, consent = self._around.desk, self._consent
-        requests = [it for it in self._around.conversation.pending_requests() if it not in desk.attended]
+        requests = [it for it in self._around.conversation.consents.pending() if it not in desk.attended]
         if not self._on_main:
             for request in requests if not desk.staffed else ():
                 request.settle(Decision.nobody_to_ask(request.asked.tool))

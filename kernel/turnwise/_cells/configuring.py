@@ -7,7 +7,8 @@ from turnwise._cells.cell import Cell
 from turnwise._cli import trust
 from turnwise._cli.options import MODES, MODES_THAT_SKIP_APPROVALS
 from turnwise._errors import TurnwiseError
-from turnwise._session.reply import Reply
+from turnwise._session import failures
+from turnwise._session.reply import Restart
 from turnwise._text import one_line, revealed
 from turnwise._views import markup
 from turnwise._views.blocks import Preformatted
@@ -31,7 +32,7 @@ def on_config(notebook: "Notebook", name: str, value: Any) -> None:
 async def change(notebook: "Notebook", cell: Cell, name: str, value: Any) -> None:
     conversation, value = notebook.conversation, settings.parsed(name, value)
     if name in settings.OPTIONS and value != getattr(conversation.options, name):
-        reply = conversation.configure({name: value})
+        reply = conversation.configure(name, value)
         await cell.finish([reply])
         reply.answer()
     notebook.settings.reflect(**{name: value})
@@ -59,7 +60,7 @@ async def change_trust(notebook: "Notebook", cell: Cell, action: str) -> None:
     if action == "show":
         cell.say("These are trusted." if config.trusted else "These are not loaded. %trust loads them.")
         return
-    conversation.refuse_if_tasks("Changing the trust")
+    failures.refuse_if_tasks("Changing the trust", conversation.status().tasks)
     if action == "off":
         trust.revoke(conversation.folder)
         said = "This folder's own .claude/ and .mcp.json are no longer loaded."
@@ -67,7 +68,7 @@ async def change_trust(notebook: "Notebook", cell: Cell, action: str) -> None:
         said = "Trusted and loaded, here and in later kernels, until one of these changes. %trust off undoes it."
     else:
         said = "Trusted and loaded for this kernel only, since the trust could not be saved."
-    conversation.submit(reply := Reply.restart("trust"))
+    conversation.submit(reply := Restart("trust"))
     await cell.finish([reply])
     reply.answer()
     cell.say(said)

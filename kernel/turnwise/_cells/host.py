@@ -25,6 +25,7 @@ class NotebookHost(Host):
 
     def __init__(self, notebook: "Notebook") -> None:
         self._notebook = notebook
+        self._warned_of = ""
 
     def system_prompt(self) -> str:
         path = self._notebook.path()
@@ -59,6 +60,9 @@ class NotebookHost(Host):
         self._cancel(lambda job: True)
 
     def untrusted(self, config: FolderConfig, listener: Listener) -> None:
+        if self._warned_of == config.digest:
+            return
+        self._warned_of = config.digest
         why = "have changed since you trusted them, and are" if config.changed_since_trusted else "are"
         text = f"This folder's own .claude/ and .mcp.json {why} not loaded. %trust loads them. Unfold to read them."
         listener(Detailed(text, revealed(cut_middle(config.listing(), 50_000))))

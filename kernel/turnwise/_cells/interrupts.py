@@ -18,10 +18,10 @@ def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def interrupted(message: str = "The conversation is kept.") -> KeyboardInterrupt:
-    """Still a KeyboardInterrupt, so that `except Exception` in the user's loop lets it pass."""
-    error = KeyboardInterrupt(message)
-    error._render_traceback_ = lambda: [f"Interrupted. {message}"]  # type: ignore[attr-defined]
+def interrupted(error: BaseException | None = None) -> BaseException:
+    """Python's own exception, so that `except Exception` in the user's loop lets it pass, less our traceback."""
+    error = error or KeyboardInterrupt()
+    error._render_traceback_ = lambda: ["Interrupted. The conversation is kept."]  # type: ignore[attr-defined]
     return error
 
 

@@ -10,7 +10,7 @@ from turnwise._errors import TurnwiseError
 from turnwise._history.journal import Entry, Journal
 from turnwise._history.timeline import Timeline, turns_lost
 from turnwise._session.exchange import Checkpoint, Exchange
-from turnwise._session.reply import Reply
+from turnwise._session.reply import Reply, Restart
 from turnwise._text import count, dollars, one_line
 from turnwise._views import markup
 from turnwise._views.blocks import Preformatted
@@ -104,7 +104,8 @@ class Past:
     async def resume(self, cell: Cell, id: str) -> None:
         self.open_journal()
         head = self._named(id.strip("'\"").lower()) if id else self._checked(self._most_recent())
-        await self._go_to(cell, head, "Resuming")
+        await self.come_to_rest(cell, "Resuming")
+        await self._go_to(cell, head, "resume")
         self._resumed, self._left_by_last_kernel = head, None
         cell.say(
             f"Resumed “{one_line(head.prompt, 60)}”. Claude remembers it, and is told that its variables are gone."
@@ -157,7 +158,7 @@ class Past:
         moment = self.timeline.before(number)
         await self.come_to_rest(cell, "Rewinding")
         lost = turns_lost(self._notebook.conversation.head, moment.head)
-        await self._go_to(cell, moment.head, "Rewinding")
+        await self._go_to(cell, moment.head, "rewind")
         self._notebook.log.told = moment.told
         cell.say(
             f"Rewound to just before [{number}]: {count(lost, 'turn')} went. Files and variables were not rolled back."
@@ -188,9 +189,7 @@ class Past:
             await cell.until(conversation.at_rest, serve=False)
 
     async def _go_to(self, cell: Cell, head: Exchange | None, action: str) -> None:
-        await self.come_to_rest(cell, action)
-        reply = Reply.restart(action.lower(), Transcript(cell.page, {}))
-        reply.moves, reply.head = True, head
+        reply = Restart(action, Transcript(cell.page, {}), moves=True, head=head)
         self._notebook.conversation.submit(reply)
         await cell.finish([reply])
         reply.answer()

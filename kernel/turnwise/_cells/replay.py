@@ -167,7 +167,7 @@ class Replay:
         told = threading.Event()
         request.when_settled(lambda _: told.set())
         request.when_settled(lambda _: self._notebook.desk.wake())
-        conversation.control.ask(request, transcript)
+        conversation.consents.ask(request, transcript)
         try:
             cell.page.paint()
             await cell.until(told.is_set)

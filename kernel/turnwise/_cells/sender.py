@@ -10,8 +10,7 @@ from turnwise._driver.events import Notice
 from turnwise._errors import TurnError, TurnwiseError
 from turnwise._namespace.tools import user_variables
 from turnwise._session import commands
-from turnwise._session.conversation import check_text
-from turnwise._session.reply import Reply
+from turnwise._session.reply import Reply, check_text
 from turnwise._session.typed import Shape
 from turnwise._text import one_line
 from turnwise._views import checklist, markup
@@ -69,7 +68,6 @@ class Sender:
             return answer
         replies = self._submit(cell, batch, wait=wait, quiet=quiet)
         if not wait:
-            cell.page.hint(Line("Working in the background…"), lasting=True)
             return ""
         await cell.finish(replies)
         notebook.past.say_problems(cell)
@@ -90,6 +88,8 @@ class Sender:
             notebook.conversation.submit(*replies)
             if replies[-1].outcome is None:
                 self._take_note(cell, batch[-1])
+                if not wait:
+                    cell.page.hint(Line("In the background…"), lasting=True)
         return replies
 
     def _take_note(self, cell: Cell, outgoing: Outgoing) -> None:

@@ -1,7 +1,5 @@
 """`%wait` and `%stop`, which are about all that is going on, whichever cell began it."""
 
-import time
-
 from turnwise._cells.cell import Cell
 from turnwise._cells.notebook import Notebook
 from turnwise._text import count
@@ -16,9 +14,7 @@ async def wait(notebook: Notebook, cell: Cell) -> None:
     def nothing_left() -> bool:
         if not conversation.at_rest() or conversation.status().tasks:
             return False
-        return (
-            not conversation.expects_a_turn() or time.monotonic() > conversation.facts.last_heard + _FOLLOW_UP_SECONDS
-        )
+        return not conversation.router.expects_a_turn or conversation.facts.silent_seconds > _FOLLOW_UP_SECONDS
 
     try:
         await cell.until(nothing_left)

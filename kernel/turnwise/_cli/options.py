@@ -4,7 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from turnwise._errors import TurnwiseError
@@ -42,6 +42,19 @@ class Options:
     max_budget_usd: float | None = None
     append_system_prompt: str | None = None
     cli_args: tuple[str, ...] = ()
+
+    def after_command(self, command: str) -> "Options":
+        """The CLI forgets what these commands set when it is restarted, so they become options."""
+        match command.split():
+            case ["/model", model]:
+                return replace(self, model=None if model == "default" else model)
+            case ["/effort", effort] if effort.lower() in (*EFFORTS, "auto"):
+                return replace(self, effort=effort.lower() if effort.lower() in EFFORTS else None)
+        return self
+
+    def less_spent(self, spent: float) -> "Options":
+        """Each CLI counts from zero, so it is given what is left of the budget."""
+        return replace(self, max_budget_usd=max(self.max_budget_usd - spent, 1e-6)) if self.max_budget_usd else self
 
 
 def checked(name: str, value: Any) -> Any:

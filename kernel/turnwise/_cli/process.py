@@ -35,9 +35,9 @@ class Process:
 
     def __init__(
         self,
-        prepare: Callable[["Process"], AbstractContextManager[Invocation]],
-        on_events: Callable[["Process", list[Event]], None],
-        on_exit: Callable[["Process", str], None],
+        prepare: Callable[[], AbstractContextManager[Invocation]],
+        on_events: Callable[[list[Event]], None],
+        on_exit: Callable[[str], None],
     ) -> None:
         self._prepare, self._on_events, self._on_exit = prepare, on_events, on_exit
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -74,13 +74,13 @@ class Process:
 
     def _supervise(self) -> None:
         try:
-            with self._prepare(self) as invocation:
+            with self._prepare() as invocation:
                 reason = self._run(invocation)
         except TurnwiseError as error:
             reason = str(error)
         except Exception as error:  # whatever it was, cells are waiting to hear
             reason = f"The CLI could not be started: {error}."
-        self._on_exit(self, reason)
+        self._on_exit(reason)
 
     def _run(self, invocation: Invocation) -> str:
         with self._lock:
@@ -132,7 +132,7 @@ class Process:
             case [Unreadable(text)]:
                 self.note(text)
             case _:
-                self._on_events(self, events)
+                self._on_events(events)
 
     def _drain(self, stderr: IO[bytes]) -> None:
         with stderr:

@@ -65,6 +65,7 @@ class Driver:
         self._held: deque[Submission] = deque()
         self._batches: dict[Submission, tuple[Submission, ...]] = {}
         self._restart: Submission | None = None
+        self._held_again: str | None = None
         self._effects: list[Effect] = []
         self._reported_running = False
         self._forget_cli(_Cli.DOWN)
@@ -175,7 +176,8 @@ class Driver:
         if turn is not None:
             self._effects.append(fx.TurnClosed(tuple(w.submission for w in turn.members), None))
         for written in lost:
-            if written.submission.uuid == unread and not written.withdrawn:
+            if written.submission.uuid == unread != self._held_again and not written.withdrawn:
+                self._held_again = unread  # once only, or a CLI that never reads would be launched for ever
                 self._held.appendleft(written.submission)
             else:
                 self._end(written.verdict or self._unanswered(written, reason))

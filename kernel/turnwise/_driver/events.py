@@ -169,7 +169,7 @@ class CommandsChanged(Event):
 @dataclass(frozen=True)
 class TaskStarted(Event):
     id: str
-    call_id: str | None
+    call_id: str
     description: str
 
 

@@ -87,7 +87,7 @@ def _system(line: Json) -> Iterator[e.Event]:
         case {"subtype": "commands_changed"}:
             yield e.CommandsChanged(commands(line))
         case {"subtype": "task_started", "task_id": str(id)} if not line.get("ambient"):
-            yield e.TaskStarted(id, _text(line, "tool_use_id") or None, _text(line, "description"))
+            yield e.TaskStarted(id, _text(line, "tool_use_id"), _text(line, "description"))
         case {"subtype": "task_notification", "task_id": str(id)}:
             yield e.TaskEnded(id, _text(line, "status"))
 
@@ -99,7 +99,7 @@ def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Even
     elif parent is None and (kind := _text(line, "error")):
         yield e.ApiFailed(kind)  # the result repeats its text
         return
-    for block in _items(message, "content"):
+    for block in objects(message, "content"):
         match block:
             case {"type": "text", "text": str(text)} if from_model:
                 yield e.Text(text, parent=parent)
@@ -115,15 +115,16 @@ def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Even
 
 def _is_failure(line: Json, text: str) -> bool:
     kind = _text(_object(line, "local_command_outcome"), "kind")
-    return kind in ("failed", "unknown", "unavailable_headless") or text.endswith(_UNAVAILABLE)
+    in_words = text.startswith("Error: ") or text.endswith(_UNAVAILABLE)  # older CLIs give no kind
+    return kind in ("failed", "unknown", "unavailable_headless") or in_words
 
 
 def _tool_results(message: Json, parent: str | None) -> Iterator[e.ToolResult]:
-    for block in _items(message, "content"):
+    for block in objects(message, "content"):
         if block.get("type") != "tool_result":
             continue
         texts, images = [_text(block, "content")], []
-        for part in _items(block, "content"):
+        for part in objects(block, "content"):
             match part:
                 case {"type": "text", "text": str(text)}:
                     texts.append(text)
@@ -172,13 +173,13 @@ def _request(id: str, request: Json) -> e.Event:
 def commands(body: Json) -> tuple[e.Command, ...]:
     return tuple(
         e.Command(name, _text(item, "description"), _text(item, "argumentHint"), _strings(item, "aliases"))
-        for item in _items(body, "commands")
+        for item in objects(body, "commands")
         if (name := _text(item, "name"))
     )
 
 
 def models(body: Json) -> tuple[str, ...]:
-    return tuple(_text(item, "value") for item in _items(body, "models"))
+    return tuple(_text(item, "value") for item in objects(body, "models"))
 
 
 def billing(body: Json) -> str:
@@ -205,7 +206,7 @@ def _object(source: Any, key: str) -> Json:
     return value if isinstance(value := source.get(key), dict) else {}
 
 
-def _items(source: Json, key: str) -> list[Json]:
+def objects(source: Json, key: str) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value := source.get(key), list) else []
 
 

@@ -66,8 +66,8 @@ class Journal:
         """The end of every branch, newest first."""
         entries = [entry for entry in self.read() if entry is not None]
         continued = {entry.after for entry in entries}
-        ends = {entry.session: entry for entry in entries if entry.message not in continued}
-        return sorted(ends.values(), key=lambda entry: -entry.time)
+        newest = {entry.session: entry for entry in sorted(entries, key=lambda entry: entry.time)}
+        return sorted((it for it in newest.values() if it.message not in continued), key=lambda entry: -entry.time)
 
     def record(self, head: Exchange | None) -> None:
         """Raises OSError."""

@@ -4,17 +4,18 @@ Turns are only ever added. Each names the one before it, so the file is a tree, 
 answers again. The file is untrusted: everything in it is checked here, and then treated like live output.
 """
 
+import functools
 import json
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from turnwise._driver import events as e
 from turnwise._errors import TurnwiseError
 from turnwise._history import jsonl
-from turnwise._secrets import MASK, is_secret_name, mask, mask_tokens
-from turnwise._session.exchange import Checkpoint, Exchange
+from turnwise._secrets import MASK, assigned_in, is_secret_name, mask, mask_tokens
+from turnwise._session.exchange import Checkpoint, Exchange, TurnKind
 from turnwise._session.reply import Decided, Finished
 from turnwise._text import cut_middle
 
@@ -29,7 +30,7 @@ class Turn:
     id: str
     after: str | None
     fingerprint: str
-    kind: Literal["message", "command", "clear", "unprompted"]
+    kind: TurnKind
     prompt: str
     answer: str
     checkpoint: Checkpoint | None
@@ -109,7 +110,7 @@ def _turn_from(entry: Any) -> Turn:
             "usage": [int() | float() as seconds, int(tokens_in), int(tokens_out), int() | float() as cost],
             "scripted": bool(scripted),
             "events": list(events),
-        } if all(0 <= number < 1e15 and math.isfinite(number) for number in entry["usage"]):
+        } if all(0 <= number < 1e15 for number in entry["usage"]):
             usage = Finished(seconds, tokens_in, tokens_out, cost, scripted)
             point = Checkpoint(*checkpoint) if checkpoint else None
             return Turn(id, after, fingerprint, kind, prompt, answer, point, usage, tuple(map(_content_from, events)))
@@ -145,6 +146,13 @@ def _image_from(image: Any) -> e.Image:
 
 def _entry_for(turn: Turn) -> e.Json:
     usage, point = turn.usage, turn.checkpoint
+    # An answer is not masked by names, which would spoil its code and its JSON. It may repeat what was, though.
+    sources = [turn.prompt, *(it.text for it in turn.contents if isinstance(it, e.ToolResult))]
+    seen = sorted({value for source in sources for value in assigned_in(source)}, key=len, reverse=True)
+
+    def scrub(text: str) -> str:
+        return mask_tokens(functools.reduce(lambda text, value: text.replace(value, MASK), seen, text))
+
     return {
         "version": VERSION,
         "id": turn.id,
@@ -152,24 +160,24 @@ def _entry_for(turn: Turn) -> e.Json:
         "fingerprint": turn.fingerprint,
         "kind": turn.kind,
         "prompt": mask(turn.prompt),
-        "answer": mask_tokens(turn.answer),
+        "answer": scrub(turn.answer),
         "checkpoint": [point.session_id, point.message_id] if point else None,
         "usage": [round(usage.seconds, 1), usage.tokens_in, usage.tokens_out, round(usage.cost, 6)],
         "scripted": usage.scripted,
         "events": [
             event | ({"parent": content.parent} if content.parent else {})
             for content in turn.contents
-            if (event := _event_for(content))
+            if (event := _event_for(content, scrub))
         ],
     }
 
 
-def _event_for(content: e.Content) -> e.Json | None:
+def _event_for(content: e.Content, scrub: Callable[[str], str]) -> e.Json | None:
     match content:
         case e.Text(text, from_model):
-            return {"type": "text" if from_model else "output", "text": mask_tokens(text)}
+            return {"type": "text" if from_model else "output", "text": scrub(text)}
         case e.Thinking(text) if text:
-            return {"type": "thinking", "text": mask_tokens(text)}
+            return {"type": "thinking", "text": scrub(text)}
         case e.Notice(text, warning=False):
             return {"type": "notice", "text": mask(text)}
         case e.ToolCall(id, name, arguments):

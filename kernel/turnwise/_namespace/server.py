@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from turnwise import __version__
 from turnwise._driver.events import Json
 from turnwise._namespace.runner import Output
 from turnwise._namespace.tools import TOOLS
 from turnwise._session.approvals import SERVER
+from turnwise._version import __version__
 
 FREE_TOOLS = tuple(f"mcp__{SERVER}__{name}" for name, tool in TOOLS.items() if tool.read_only)
 _PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")

@@ -165,7 +165,7 @@ def _call(name: str, arguments: Json, body: Json) -> Json:
 
 
 def _blocks(messages: list[Json]) -> list[Json]:
-    contents = (message["content"] for message in messages if message["role"] != "assistant")
+    contents = (message["content"] for message in messages if message["role"] == "user")
     return [block for it in contents for block in ([{"type": "text", "text": it}] if isinstance(it, str) else it)]
 
 

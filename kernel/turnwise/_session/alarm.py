@@ -1,34 +1,67 @@
-"""A timer that can be set again, and costs nothing while it is not set."""
+"""Timers that can be set again, and cost nothing while none is set.
 
+They share a thread. `threading.Timer` would start one each time, and ipykernel opens a socket for every thread that
+sends output.
+"""
+
+import logging
+import os
 import threading
+import time
 from collections.abc import Callable
+
+_LINGER_SECONDS = 2
+
+
+class _Clock:
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.deadlines: dict[Alarm, float] = {}
+        self.wakes_at: float | None = None  # None while there is no thread
+
+    def run(self) -> None:
+        while (ring := self._next_due()) is not None:
+            try:
+                ring()
+            except Exception:  # the other alarms must still ring
+                logging.getLogger("turnwise").exception("A timer failed")
+
+    def _next_due(self) -> Callable[[], None] | None:
+        with self.changed:
+            while True:
+                now = time.monotonic()
+                first = min(self.deadlines, key=self.deadlines.__getitem__, default=None)
+                if first is not None and self.deadlines[first] <= now:
+                    del self.deadlines[first]
+                    return first.ring
+                # Never longer than it would linger, or a cancelled alarm would keep the thread.
+                self.wakes_at = min(self.deadlines[first] if first else now + _LINGER_SECONDS, now + _LINGER_SECONDS)
+                if not self.changed.wait(self.wakes_at - now) and first is None and not self.deadlines:
+                    self.wakes_at = None
+                    return None
+
+
+_clock = _Clock()
+if hasattr(os, "register_at_fork"):  # a child has no threads
+    os.register_at_fork(after_in_child=_clock.__init__)  # type: ignore[misc]
 
 
 class Alarm:
-    """Calls `ring` on a thread of its own. A `cancel` can come too late, so `ring` checks that it is still needed."""
+    """A `cancel` can come too late, so `ring` checks that it is still needed."""
 
     def __init__(self, ring: Callable[[], None]) -> None:
-        self._ring = ring
-        self._lock = threading.Lock()
-        self._timer: threading.Timer | None = None
+        self.ring = ring
 
     def set(self, seconds: float) -> None:
         """Does nothing if it is set already."""
-        with self._lock:
-            if self._timer is None:
-                self._timer = threading.Timer(seconds, self._fire)
-                self._timer.name, self._timer.daemon = "turnwise-alarm", True
-                self._timer.start()
+        with _clock.changed:
+            deadline = _clock.deadlines.setdefault(self, time.monotonic() + seconds)
+            if _clock.wakes_at is None:
+                _clock.wakes_at = deadline
+                threading.Thread(target=_clock.run, name="turnwise-clock", daemon=True).start()
+            elif deadline < _clock.wakes_at:
+                _clock.changed.notify()
 
     def cancel(self) -> None:
-        with self._lock:
-            if self._timer is not None:
-                self._timer.cancel()
-                self._timer = None
-
-    def _fire(self) -> None:
-        with self._lock:
-            if self._timer is not threading.current_thread():
-                return
-            self._timer = None
-        self._ring()
+        with _clock.changed:
+            _clock.deadlines.pop(self, None)

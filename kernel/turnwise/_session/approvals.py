@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from turnwise._driver.events import Json, PermissionAsked
+from turnwise._driver.wire import objects
 
 QUESTION, PLAN = "AskUserQuestion", "ExitPlanMode"
 SERVER = "turnwise"
@@ -48,6 +49,28 @@ class Decision:
 WITHDRAWN = Decision(False, "The request was withdrawn", "The request was withdrawn.")
 
 
+@dataclass(frozen=True)
+class Question:
+    text: str
+    options: dict[str, str]  # the label, and its description
+    multiple: bool
+
+    def numbered(self) -> str:
+        lines = (f"{number}. {label}: {about}" for number, (label, about) in enumerate(self.options.items(), 1))
+        return "\n".join(line.removesuffix(": ") for line in lines)
+
+
+def questions(arguments: Json) -> list[Question]:
+    return [
+        Question(
+            str(item.get("question")),
+            {str(option.get("label")): str(option.get("description", "")) for option in objects(item, "options")},
+            item.get("multiSelect") is True,
+        )
+        for item in objects(arguments, "questions")
+    ]
+
+
 def short_name(tool: str) -> str:
     return tool.removeprefix(f"mcp__{SERVER}__")
 
@@ -63,6 +86,7 @@ class Request:
     def __init__(self, asked: PermissionAsked, folder: Path) -> None:
         self.asked = asked
         self.scope = _scope(asked, folder) if asked.may_remember else None  # what "always" would cover, in words
+        self.questions = questions(asked.input) if asked.tool == QUESTION else []
         self.warning = ""
         self.decision: Decision | None = None
         self._lock = threading.Lock()

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 from uuid import uuid4
 
+from turnwise._driver.effects import Kind, TurnClosed
 from turnwise._text import cut_middle
 
 MAX_KEPT_CHARACTERS = 20_000
+TurnKind = Literal["message", "command", "clear", "unprompted"]
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,23 @@ class Checkpoint:
 @dataclass(eq=False)
 class Exchange:
     previous: "Exchange | None" = field(repr=False)
-    kind: Literal["message", "command", "clear", "unprompted"]
+    kind: TurnKind
     prompt: str = ""
     answer: str = ""
     checkpoint: Checkpoint | None = None  # None where the turn added nothing that the model would see
     cost: float = 0.0
     time: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: uuid4().hex[:16])
+
+    @classmethod
+    def of_turn(
+        cls, previous: "Exchange | None", turn: TurnClosed, checkpoint: Checkpoint | None, cost: float
+    ) -> "Exchange":
+        kind: TurnKind = "unprompted"
+        if turn.members:
+            kind = "clear" if turn.cleared else "command" if turn.members[0].kind is Kind.COMMAND else "message"
+        prompt = "\n\n".join(submission.text for submission in turn.members)
+        return cls(previous, kind, prompt, turn.result.text if turn.result else "", checkpoint, cost)
 
     def __post_init__(self) -> None:
         self.prompt = cut_middle(self.prompt, MAX_KEPT_CHARACTERS)

@@ -15,6 +15,7 @@ class Host:
     free_tools: tuple[str, ...] = ()  # our MCP tools that need no approval
 
     def system_prompt(self) -> str:
+        """The one that is called without the lock."""
         return ""
 
     def changed(self) -> None:

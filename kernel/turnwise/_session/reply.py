@@ -7,8 +7,10 @@ from typing import Any
 
 from turnwise._driver.effects import Kind, Outcome, Submission
 from turnwise._driver.events import Content, Image
-from turnwise._errors import TurnError
+from turnwise._errors import TurnError, TurnwiseError
 from turnwise._session.exchange import Exchange
+
+MAX_MESSAGE_CHARACTERS = 4_000_000
 
 Listener = Callable[[Content], None]
 """Called with the conversation locked, on any thread, and also after the reply has ended. It must not block."""
@@ -71,18 +73,11 @@ class Reply:
         self.submission = submission
         self.listener = listener
         self.context = context  # blocks that are sent ahead of a message's text
-        self.changes: dict[str, Any] = {}  # for a restart: the options that it changes
-        self.head: Exchange | None = None  # for a restart that moves in history: where to
-        self.moves = False
         self.exchange: Exchange | None = None  # its turn, once that has finished
         self.outcome: Outcome | None = None
         self.text = ""
         self.ended = threading.Event()
         self.on_end: list[Callable[[Reply], None]] = []  # fill this before submitting
-
-    @classmethod
-    def restart(cls, why: str, listener: Listener = lambda content: None) -> "Reply":
-        return cls(Submission(Kind.RESTART, why), listener)
 
     def end(self, outcome: Outcome, text: str = "") -> None:
         self.outcome, self.text, self.context = outcome, text, ()
@@ -97,3 +92,31 @@ class Reply:
         if self.outcome is not Outcome.ANSWERED:
             raise TurnError(self.text)
         return self.text
+
+
+class Restart(Reply):
+    """Replaces the CLI between turns: with other options, or, if it `moves`, at another point in history."""
+
+    def __init__(
+        self,
+        why: str,
+        listener: Listener = lambda content: None,
+        *,
+        changes: dict[str, Any] | None = None,
+        moves: bool = False,
+        head: Exchange | None = None,
+    ) -> None:
+        super().__init__(Submission(Kind.RESTART, why), listener)
+        self.changes, self.moves, self.head = changes or {}, moves, head
+
+
+def check_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise TurnwiseError(f"A message must be a str, not {type(text).__name__}. Nothing was sent.")
+    if not text.strip():
+        raise TurnwiseError("The message is empty. Nothing was sent.")
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        raise TurnwiseError(
+            f"The message has {len(text):,} characters, and the limit is {MAX_MESSAGE_CHARACTERS:,}. "
+            "Nothing was sent. Save it to a file, and ask Claude to read that."
+        )

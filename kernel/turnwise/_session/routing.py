@@ -1,10 +1,13 @@
 """Which transcript a piece of content belongs in, when that is not simply the owner of the running turn."""
 
+import dataclasses
 from collections import OrderedDict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from turnwise._driver import events as e
-from turnwise._session.reply import Finished, Listener, TaskState, Unprompted
+from turnwise._driver.effects import Kind
+from turnwise._session.reply import Finished, Listener, Reply, TaskState, Unprompted
 
 _CALLS_KEPT = 200
 _TASK_STATES = {"completed": "done", "failed": "failed"}
@@ -13,7 +16,7 @@ _TASK_STATES = {"completed": "done", "failed": "failed"}
 @dataclass(frozen=True)
 class Task:
     description: str
-    call_id: str | None
+    call_id: str
     listener: Listener
 
 
@@ -23,7 +26,12 @@ class Router:
         self.latest: Listener = lambda content: None  # where content goes that belongs nowhere else
         self._calls: OrderedDict[str, Listener] = OrderedDict()
         self._causes: deque[Task] = deque(maxlen=_CALLS_KEPT)  # tasks whose end the CLI has yet to act on
-        self._unprompted: Listener | None = None
+        self._unprompted: Listener | None = None  # has the turn that the CLI started
+
+    @property
+    def expects_a_turn(self) -> bool:
+        """A task has ended, and the CLI will probably start a turn about it."""
+        return bool(self._causes)
 
     def deliver(self, owner: Listener | None, content: e.Content) -> None:
         if content.parent is not None:
@@ -31,11 +39,9 @@ class Router:
         elif isinstance(content, e.ToolResult):
             listener = self.for_call(content.id)
             self._causes.clear()  # the model hears of them with this result, so they will start no turn
-            if any(task.call_id == content.id for task in self.tasks.values()):
-                listener(TaskState(content.id, "running"))
         elif owner is not None:
             listener = owner
-        elif isinstance(content, e.Notice | e.DraftStarted) and self._unprompted is None:
+        elif isinstance(content, e.Notice | e.DraftStarted | e.Retry) and self._unprompted is None:
             listener = self.latest  # not worth a label of its own
         else:
             listener = self._label_unprompted()
@@ -43,6 +49,8 @@ class Router:
             self._calls[content.id] = listener
             if len(self._calls) > _CALLS_KEPT:
                 self._calls.popitem(last=False)
+        elif isinstance(content, e.ToolResult) and any(task.call_id == content.id for task in self.tasks.values()):
+            listener(TaskState(content.id, "running"))
         listener(content)
 
     def for_call(self, call_id: str, task_id: str | None = None) -> Listener:
@@ -51,30 +59,33 @@ class Router:
         tasks = (task for id, task in self.tasks.items() if id == task_id or task.call_id == call_id)
         return next((task.listener for task in tasks), self.latest)
 
-    def task_started(self, event: e.TaskStarted) -> None:
-        self.tasks[event.id] = Task(event.description, event.call_id, self.for_call(event.call_id or ""))
-
-    def task_ended(self, event: e.TaskEnded) -> None:
-        if (task := self.tasks.pop(event.id, None)) is not None:
-            task.listener(TaskState(task.call_id or "", _TASK_STATES.get(event.status, "stopped")))
+    def follow_task(self, event: e.TaskStarted | e.TaskEnded) -> None:
+        if isinstance(event, e.TaskStarted):
+            self.tasks[event.id] = Task(event.description, event.call_id, self.for_call(event.call_id))
+        elif (task := self.tasks.pop(event.id, None)) is not None:
+            task.listener(TaskState(task.call_id, _TASK_STATES.get(event.status, "stopped")))
             if event.status != "stopped":
                 self._causes.append(task)
 
-    @property
-    def expecting(self) -> bool:
-        """A task has ended, and the CLI will probably start a turn about it."""
-        return bool(self._causes)
-
-    def end_unprompted(self, finished: Finished) -> None:
-        if self._unprompted is not None:
-            self._unprompted(finished)
-        elif self._causes and not finished.goes_on:
-            self._causes.popleft()  # when tasks end together, all but the last get an empty turn
+    def hand_over(self, previous: Listener | None, so_far: Finished) -> None:
+        """The running turn has taken in a message, which gets the rest of it."""
+        if (listener := previous or self._unprompted) is not None:
+            listener(e.Notice("A later message joined this turn, so the rest is under that one."))
+            listener(dataclasses.replace(so_far, goes_on=True))
         self._unprompted = None
+
+    def finish_turn(self, members: Sequence[Reply], finished: Finished) -> None:
+        listener, self._unprompted = members[-1].listener if members else self._unprompted, None
+        if listener is not None:
+            listener(finished)
+        elif self._causes:
+            self._causes.popleft()  # when tasks end together, all but the last get an empty turn
+        if members and (members[-1].submission.kind is Kind.MESSAGE or finished.tokens_out):
+            self.latest = members[-1].listener
 
     def cli_gone(self) -> None:
         for task in self.tasks.values():
-            task.listener(TaskState(task.call_id or "", "stopped"))
+            task.listener(TaskState(task.call_id, "stopped"))
             task.listener(e.Notice(f"Background work ended with the CLI: {task.description}", warning=True))
         self.tasks.clear()
         self._calls.clear()

@@ -13,6 +13,7 @@ from turnwise._cli.process import Invocation
 from turnwise._driver.events import Json
 from turnwise._session.approvals import RUN_PYTHON, SERVER
 from turnwise._session.exchange import Exchange, remembered
+from turnwise._session.host import Host
 from turnwise._text import cut_middle
 
 MAX_RECAP_CHARACTERS = 300_000
@@ -29,9 +30,9 @@ class Startup:
 
 @contextlib.contextmanager
 def prepare(
-    options: Options, head: Exchange | None, folder: Path, env: Mapping[str, str], prompt: str, tools: tuple[str, ...]
+    options: Options, head: Exchange | None, folder: Path, env: Mapping[str, str], host: Host
 ) -> Iterator[Startup]:
-    """`tools` are those of ours that need no approval. With none, no MCP server is announced."""
+    prompt, tools = host.system_prompt(), host.free_tools
     config = trust.scan(folder, env)
     trusted = config.trusted
     prompts = (prompt, "" if trusted else trust.instructions(folder, env), options.append_system_prompt)

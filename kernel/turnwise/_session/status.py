@@ -1,14 +1,80 @@
-"""What is known about a conversation, for showing. Nothing may decide by it: that is the driver's job."""
+"""What is known about a conversation, for showing. Whether a turn is running is copied here, never worked out."""
 
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from turnwise._cli.options import Options
 from turnwise._driver import events as e
+from turnwise._driver import wire
 from turnwise._session.approvals import Request
+from turnwise._session.reply import Finished
 from turnwise._text import one_line
 
 MAX_TRACE = 10_000
+SILENCE_SECONDS = 15
+
+
+@dataclass
+class Facts:
+    """What the CLI has reported about itself."""
+
+    scripted: bool
+    commands: tuple[e.Command, ...] = ()
+    models: tuple[str, ...] = ()
+    billing: str = ""
+    model: str = ""
+    context_tokens: int = 0
+    context_window: int = 0
+    retry: e.Retry | None = None
+    last_heard: float = field(default_factory=time.monotonic)
+    spent: float = 0.0  # over every CLI and every clear
+    _turn_cost: float = 0.0
+    _cli_total: float = 0.0
+
+    def new_cli(self) -> None:
+        self._cli_total, self.retry = 0.0, None
+
+    def introduce(self, body: e.Json) -> None:
+        self.commands, self.models, self.billing = wire.commands(body), wire.models(body), wire.billing(body)
+
+    def hear(self) -> None:
+        self.last_heard = time.monotonic()
+
+    @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self.last_heard
+
+    def observe(self, event: e.Event) -> bool:
+        """Returns whether the status may have changed. Most lines are only more text."""
+        was_stalled = self.retry is not None or self.silent_seconds >= SILENCE_SECONDS
+        self.hear()
+        match event:
+            case e.Retry():
+                self.retry = event
+            case e.Content() | e.Echo() | e.McpMessage():
+                self.retry = None if isinstance(event, e.Content) else self.retry
+                return was_stalled
+            case e.Init(model=model):
+                self.model = model or self.model
+            case e.Stored(context_tokens=size):
+                self.context_tokens = size or self.context_tokens
+                return False
+            case e.CommandsChanged(commands):
+                self.commands = commands
+            case e.Result(total_cost=total):
+                # Some CLIs start the total again at a clear, and some do not.
+                self._turn_cost = total - self._cli_total if total >= self._cli_total else total
+                self.spent += self._turn_cost
+                self._cli_total, self.retry = total, None
+                self.context_window = event.context_windows.get(self.model, self.context_window)
+        return True
+
+    def usage(self, result: e.Result | None) -> Finished:
+        """For the result that was observed last."""
+        if result is None:
+            return Finished(scripted=self.scripted)
+        return Finished(result.seconds, result.tokens_in, result.tokens_out, self._turn_cost, self.scripted)
 
 
 @dataclass(frozen=True)
@@ -16,60 +82,15 @@ class Status:
     phase: str  # starting, idle, running or stopped
     self_started: bool
     stopping: bool
-    retry: e.Retry | None
-    silent_seconds: float
     held: tuple[str, ...]
     tasks: tuple[str, ...]
     requests: tuple[Request, ...]
-    model: str
-    mode: str
-    context_tokens: int
-    context_window: int
-    cost: float
-    billing: str
+    options: Options
+    facts: Facts
 
     @property
     def active(self) -> bool:
         return self.phase in ("starting", "running") or bool(self.held or self.tasks or self.requests)
-
-
-class Facts:
-    """Gathers what the CLI reports about itself."""
-
-    def __init__(self) -> None:
-        self.commands: tuple[e.Command, ...] = ()
-        self.models: tuple[str, ...] = ()
-        self.billing = self.model = self.session_id = ""
-        self.context_tokens = self.context_window = 0
-        self.retry: e.Retry | None = None
-        self.last_heard = time.monotonic()
-        self.spent = 0.0  # over every CLI and every clear
-        self.turn_cost = 0.0
-        self._cli_total = 0.0
-
-    def new_cli(self) -> None:
-        self._cli_total, self.retry = 0.0, None
-
-    def observe(self, event: e.Event) -> None:
-        self.last_heard = time.monotonic()
-        match event:
-            case e.Retry(parent=None):
-                self.retry = event
-            case e.TextDelta() | e.ThinkingDelta() | e.DraftStarted():
-                self.retry = None
-            case e.Init(session_id, model):
-                self.session_id, self.model = session_id, model or self.model
-            case e.Stored(context_tokens=size):
-                self.context_tokens = size or self.context_tokens
-                self.retry = None
-            case e.CommandsChanged(commands):
-                self.commands = commands
-            case e.Result(total_cost=total):
-                # Some CLIs start the total again at a clear, and some do not.
-                self.turn_cost = total - self._cli_total if total >= self._cli_total else total
-                self.spent += self.turn_cost
-                self._cli_total, self.retry = total, None
-                self.context_window = event.context_windows.get(self.model, self.context_window)
 
 
 class Trace:

@@ -10,11 +10,11 @@ from pathlib import Path
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from jupyter_core.paths import jupyter_data_dir
 
-from turnwise import __version__
 from turnwise._cells.settings import NAMES, parsed
 from turnwise._cli import binary, trust
 from turnwise._errors import TurnwiseError
 from turnwise._setup import kernelspec
+from turnwise._version import __version__
 
 
 def run() -> int:

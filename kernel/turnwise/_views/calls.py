@@ -4,7 +4,7 @@ import functools
 import textwrap
 
 from turnwise._driver.events import ToolCall, ToolResult
-from turnwise._session.approvals import RUN_PYTHON, SERVER
+from turnwise._session.approvals import PLAN, RUN_PYTHON, SERVER
 from turnwise._text import cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.markup import Rendered
@@ -31,10 +31,14 @@ class Call(Block):
         self.in_background = self.is_waiting = False
         self._title, self._headline = inputs.title(call.name), printable(inputs.headline(call.input))
         self._runs_here = call.name == RUN_PYTHON
-        # Code for this notebook is the point of the call, so it is shown unfolded and whole.
-        code = call.input.get("code") if call.name in (RUN_PYTHON, _PROPOSE_CELL) else None
-        self._code = printable(code) if isinstance(code, str) else ""
-        self._input = inputs.Shown("", self._code) if self._code else inputs.shown(call.name, call.input, _cut)
+        # A plan, or code for this notebook, is the point of the call, so it is shown unfolded and whole.
+        match call.input:
+            case {"code": str(code)} if call.name in (RUN_PYTHON, _PROPOSE_CELL):
+                self._point, self._input = markdown.fence(code, "python"), inputs.Shown("", printable(code))
+            case {"plan": str(plan)} if call.name == PLAN:
+                self._point, self._input = markdown.safe(plan), inputs.Shown("", printable(plan))
+            case _:
+                self._point, self._input = "", inputs.shown(call.name, call.input, _cut)
         self._result = inputs.Shown("", "")
 
     @property
@@ -55,7 +59,7 @@ class Call(Block):
     def render(self) -> Rendered:
         state = "waiting for you" if self.is_waiting else self.state
         mark, colour = _STATES[state]
-        headline = "" if self._code else self._headline
+        headline = self._headline
         if self.in_background and state == "running":
             state = "running in the background"
         summary = " ".join(
@@ -67,11 +71,11 @@ class Call(Block):
             ]
         )
         children = [child.rendered() for child in self.children]
-        inner = [markdown.fence(self._code, "python")] if self._code else []
+        inner = [self._point] if self._point else []
         inner += [child.markdown for child in children]
         result = "" if self._runs_here else self._result.html
         if inner:
-            html = markup.fold(summary, self._input.html, "\n\n".join([*inner, result]), open=bool(self._code))
+            html = markup.fold(summary, self._input.html, "\n\n".join([*inner, result]), open=bool(self._point))
         else:
             html = markup.fold(summary, self._input.html + result)
         details = [self._input.plain if self._input.plain != headline else ""]

@@ -6,22 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from turnwise._driver.events import Json
-from turnwise._session.approvals import short_name
+from turnwise._session.approvals import questions, short_name
 from turnwise._text import one_line, printable
 from turnwise._views import markup
 
-_HEADLINES = (
-    "command",
-    "file_path",
-    "notebook_path",
-    "pattern",
-    "url",
-    "query",
-    "skill",
-    "name",
-    "description",
-    "code",
-)
+_HEADLINES = ("command", "pattern", "url", "query", "skill", "name", "description")
 _BODIES = ("command", "code", "new_source", "plan", "prompt")
 _TINTS = {"+": "rgba(46,160,67,0.22)", "-": "rgba(248,81,73,0.22)"}
 _MAX_COMPARED_LINES = 2000  # comparing is quadratic at worst
@@ -37,8 +26,8 @@ def headline(arguments: Json) -> str:
     match arguments:
         case {"questions": [{"question": str(question)}, *_]}:
             return one_line(question)
-        case {"code": str(code)} if "\n" in code.strip():
-            return ""
+        case {"file_path": str(path)} | {"notebook_path": str(path)}:
+            return one_line(path if len(path) <= 60 else "…" + path[-59:])
     return next((one_line(value) for key in _HEADLINES if isinstance(value := arguments.get(key), str)), "")
 
 
@@ -56,6 +45,9 @@ def shown(tool: str, arguments: Json, prepare: Callable[[str], str], existing: s
         case "Write", {"content": str(new)}:
             body = _diff(existing, new, prepare)
             del rest["content"]
+        case "AskUserQuestion", _ if asked := questions(arguments):
+            text = printable(prepare("\n".join(f"{it.text}\n{it.numbered()}" for it in asked)))
+            return Shown(markup.pre(markup.escape(text)), text)
         case _:
             key = next((key for key in _BODIES if isinstance(arguments.get(key), str)), None)
             text = printable(prepare(rest.pop(key))) if key else ""

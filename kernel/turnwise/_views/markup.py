@@ -12,7 +12,8 @@ from turnwise._text import printable
 
 GREY, GREEN, RED, AMBER, BLUE = "#858585", "#2e9e4f", "#e5534b", "#c77c02", "#3b8eea"
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>\"'`*_[]~|$\\@\n\t"}
-_PRE = "white-space:pre-wrap;margin:4px 0;padding:6px 8px;font-size:12px;background-color:rgba(128,128,128,0.1)"
+_PRE = "white-space:pre-wrap;word-break:normal;overflow-wrap:anywhere;font-size:12px;margin:4px 0;padding:6px 8px;"
+_PRE += "background-color:rgba(128,128,128,0.1)"
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 

@@ -20,6 +20,7 @@ PAINT_SECONDS = 0.07
 # bytes linear for one huge table or code block, which cannot be cut into pieces.
 _SMALL_CHARACTERS = 2000
 _CHARACTERS_PER_SECOND = 6000
+_SETTLED_CHARACTERS_PER_SECOND = 200_000
 
 
 class Screen(Protocol):
@@ -65,6 +66,7 @@ class _Slot:
     id: str = field(default_factory=lambda: uuid4().hex[:16])
     sent: int | None = None  # a hash of what the front end has
     sent_size: int = 0
+    sent_growth: int = 0  # the size of its last block at the time
     sent_at: float = 0.0
 
 
@@ -81,7 +83,7 @@ class Page:
         self._hint: Block | None = None
         self._hint_lasts = False
         self._painted_at = 0.0
-        self._alarm = Alarm(self._paint_what_is_due)
+        self._alarm = Alarm(self.paint_what_is_due)
 
     @property
     def last(self) -> Block | None:
@@ -138,7 +140,7 @@ class Page:
             if self._dirty and (wait := self._painted_at + PAINT_SECONDS - time.monotonic()) > 0:
                 self._alarm.set(wait)
             elif self._dirty:
-                self._paint_what_is_due()
+                self.paint_what_is_due()
 
     def fence(self) -> None:
         """Other output is about to be written to the cell."""
@@ -164,7 +166,7 @@ class Page:
             self._slots.append(_Slot())
         return self._slots[index]
 
-    def _paint_what_is_due(self) -> None:
+    def paint_what_is_due(self) -> None:
         with self.lock:
             self._painted_at = now = time.monotonic()
             for slot in list(self._dirty):
@@ -177,9 +179,11 @@ class Page:
                 self._alarm.set(PAINT_SECONDS)
 
     def _is_due(self, slot: _Slot, now: float) -> bool:
-        if slot.sent_size < _SMALL_CHARACTERS or not (slot.blocks and slot.blocks[-1].growing):
+        if slot.sent_size < _SMALL_CHARACTERS:
             return True
-        doubled = sum(block.size for block in slot.blocks) >= 2 * slot.sent_size
+        if not (slot.blocks and slot.blocks[-1].growing):  # such as a subagent's call, with all its work so far
+            return now - slot.sent_at >= slot.sent_size / _SETTLED_CHARACTERS_PER_SECOND
+        doubled = slot.blocks[-1].size - slot.sent_growth >= slot.sent_size
         return doubled or now - slot.sent_at >= slot.sent_size / _CHARACTERS_PER_SECOND
 
     def _seal(self, slot: _Slot) -> None:
@@ -200,6 +204,5 @@ class Page:
             return
         bundle = {**(widget or {"text/markdown": markdown}), "text/plain": plain}
         self._screen.show(slot.id, bundle, update=can_update and slot.sent is not None)
-        slot.sent, slot.sent_size, slot.sent_at = content, len(plain), time.monotonic()
-        if blocks and blocks[-1].growing:
-            slot.sent_size = max(slot.sent_size, blocks[-1].size)
+        slot.sent_growth = blocks[-1].size if blocks else 0
+        slot.sent, slot.sent_size, slot.sent_at = content, len(markdown), time.monotonic()

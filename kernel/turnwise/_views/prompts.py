@@ -4,15 +4,15 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from turnwise._session.approvals import PLAN, Decision, Request
+from turnwise._session.approvals import PLAN, Decision, Question, Request
 from turnwise._views import inputs, requests
 from turnwise._views.inputs import Shown
 
 
 def ask(request: Request, show: Callable[[Shown], None], read: Callable[[str], str]) -> Decision:
-    if questions := requests.questions(request):
+    if request.questions:
         answers = {}
-        for question in questions:
+        for question in request.questions:
             show(requests.numbered(question))
             answers[question.text] = _answer(question, read)
         return Decision.answer(answers)
@@ -39,7 +39,7 @@ def _decision(typed: str, *, may_remember: bool) -> Decision | None:
     return None
 
 
-def _answer(question: requests.Question, read: Callable[[str], str]) -> str:
+def _answer(question: Question, read: Callable[[str], str]) -> str:
     labels = list(question.options)
     prompt = f"{'Numbers' if question.multiple else 'A number'}, or your own answer: "
     while True:

@@ -1,10 +1,9 @@
 """What a request for consent shows, whichever way it is then answered."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from turnwise._driver.events import Json
-from turnwise._session.approvals import PLAN, QUESTION, Request
+from turnwise._session.approvals import PLAN, Question, Request
 from turnwise._text import revealed
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.inputs import Shown
@@ -12,29 +11,6 @@ from turnwise._views.markup import Rendered
 from turnwise._views.page import Block
 
 _MAX_COMPARED_BYTES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Question:
-    text: str
-    options: dict[str, str]  # the label, and its description
-    multiple: bool
-
-
-def questions(request: Request) -> list[Question]:
-    listed = request.asked.input.get("questions") if request.asked.tool == QUESTION else None
-    return [
-        Question(
-            str(item.get("question")),
-            {str(option.get("label")): str(option.get("description", "")) for option in _objects(item.get("options"))},
-            item.get("multiSelect") is True,
-        )
-        for item in _objects(listed)
-    ]
-
-
-def _objects(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def details(request: Request, *, in_widget: bool) -> Shown:
@@ -71,8 +47,7 @@ def _contents(path: Path) -> str:
 
 
 def numbered(question: Question) -> Shown:
-    lines = [f"{n}. {label}: {about}".rstrip(": ") for n, (label, about) in enumerate(question.options.items(), 1)]
-    title, options = revealed(question.text), revealed("\n".join(lines))
+    title, options = revealed(question.text), revealed(question.numbered())
     html = f"<div><b>{markup.words(title)}</b>{markup.pre(markup.escape(options))}</div>"
     return Shown(html, f"{title}\n{options}")
 

@@ -1,12 +1,11 @@
 """The status in one line, as HTML and as plain text."""
 
 from turnwise._cli.options import MODES_THAT_SKIP_APPROVALS
-from turnwise._session.status import Status
+from turnwise._session.status import SILENCE_SECONDS, Status
 from turnwise._text import count, dollars, one_line, printable, tokens
 from turnwise._views import markup
 from turnwise._views.inputs import Shown
 
-SILENCE_SECONDS = 15
 _LINE = "font-size:12px;line-height:24px;white-space:nowrap;overflow:hidden;text-overflow:ellipsis"
 _BADGE = "color:#ffffff;background-color:#c62828;padding:1px 6px;border-radius:3px;font-weight:bold"
 
@@ -16,8 +15,8 @@ def line(status: Status, when: str = "") -> Shown:
     state, colour = _state(status)
     state += when
     parts = [(f"{markup.coloured('●', colour)} <b>{markup.words(state)}</b>", state)]
-    if status.mode in MODES_THAT_SKIP_APPROVALS:
-        warning = f"⚠ {status.mode}: skips approvals"
+    if (mode := status.options.permission_mode) in MODES_THAT_SKIP_APPROVALS:
+        warning = f"⚠ {mode}: skips approvals"
         parts.append((f'<span style="{_BADGE}">{warning}</span>', warning))
     parts += [(markup.coloured(markup.words(fact), markup.GREY), fact) for fact in _facts(status) if fact]
     html, plain = (" · ".join(column) for column in zip(*parts, strict=True))
@@ -25,14 +24,13 @@ def line(status: Status, when: str = "") -> Shown:
 
 
 def silence(status: Status) -> str:
-    if status.silent_seconds < SILENCE_SECONDS or status.requests:
-        return ""
-    return f"silent for {int(status.silent_seconds // SILENCE_SECONDS) * SILENCE_SECONDS} s"
+    seconds = int(status.facts.silent_seconds // SILENCE_SECONDS) * SILENCE_SECONDS
+    return f"silent for {seconds} s" if seconds and status.phase == "running" and not status.requests else ""
 
 
 def hint(status: Status) -> str:
     """What a cell with nothing new to show is waiting for."""
-    if status.requests or status.retry:
+    if status.requests or status.facts.retry:
         return ""
     if status.stopping:
         return "Stopping…"
@@ -50,25 +48,26 @@ def _state(status: Status) -> tuple[str, str]:
         return "waiting for you", markup.AMBER
     if status.stopping:
         return "stopping", markup.AMBER
-    if status.retry is not None:
-        return f"retrying ({status.retry.attempt} of {status.retry.limit})", markup.AMBER
+    if (retry := status.facts.retry) is not None:
+        return f"retrying ({retry.attempt} of {retry.limit})", markup.AMBER
     if status.phase == "running":
         return f"running (started by {'Claude' if status.self_started else 'you'})", markup.BLUE
     return status.phase, {"idle": markup.GREEN, "stopped": markup.RED}.get(status.phase, markup.GREY)
 
 
 def _facts(status: Status) -> list[str]:
-    context = tokens(status.context_tokens)
-    if status.context_window:
-        context = f"{status.context_tokens / status.context_window:.0%}"
+    facts, mode = status.facts, status.options.permission_mode
+    context = tokens(facts.context_tokens)
+    if facts.context_window:
+        context = f"{facts.context_tokens / facts.context_window:.0%}"
     held = ", ".join(one_line(text, 16) for text in status.held[:3]) + (", …" if len(status.held) > 3 else "")
     return [
         silence(status),
         f"{len(status.held)} held: {held}" if held else "",
         count(len(status.tasks), "background task") if status.tasks else "",
-        status.billing,
-        status.model.removeprefix("claude-"),
-        "" if status.mode in MODES_THAT_SKIP_APPROVALS else f"{status.mode} mode",
-        f"context {context}" if status.context_tokens else "",
-        dollars(status.cost),
+        "offline: scripted model" if facts.scripted else facts.billing,
+        (facts.model or status.options.model or "").removeprefix("claude-"),
+        "" if mode in MODES_THAT_SKIP_APPROVALS else f"{mode} mode",
+        f"context {context}" if facts.context_tokens else "",
+        dollars(facts.spent),
     ]

@@ -31,7 +31,7 @@ class Transcript:
             self.is_empty &= not isinstance(content, e.Text | e.Notice | e.ToolCall)
             first_word = isinstance(content, e.TextDelta) and not self._has_streamed
             self._has_streamed |= first_word
-            if first_word or isinstance(content, Finished):
+            if first_word or isinstance(content, Finished | TaskState | Asked):
                 self._page.paint()
             elif not self.replayed:
                 self._page.paint_soon()

@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as w
 
 from turnwise._driver.events import Json
-from turnwise._session.approvals import PLAN, Decision, Request
+from turnwise._session.approvals import PLAN, Decision, Question, Request
 from turnwise._session.status import Status
 from turnwise._text import revealed
 from turnwise._views import markup, requests
@@ -48,10 +48,9 @@ def _button(label: str, action: Callable[[], None], style: str = "", **layout: s
 class RequestForm(_Composite):
     def __init__(self, request: Request) -> None:
         self._request = request
-        asked = requests.questions(request)
         self.shown = requests.details(request, in_widget=True)
         self._reason = w.Text(placeholder="If you deny, tell Claude why (optional)", layout={"flex": "1 1 auto"})
-        rows = self._question_rows(asked) if asked else self._approval_rows()
+        rows = self._question_rows(request.questions) if request.questions else self._approval_rows()
         super().__init__(w.VBox(rows, layout={"border": f"1px solid {markup.AMBER}", "padding": "6px 8px"}))
 
     def _approval_rows(self) -> list[Any]:
@@ -66,7 +65,7 @@ class RequestForm(_Composite):
     def _deny(self) -> None:
         self._request.settle(Decision.deny(self._reason.value))
 
-    def _question_rows(self, asked: list[requests.Question]) -> list[Any]:
+    def _question_rows(self, asked: list[Question]) -> list[Any]:
         fields = {question.text: _QuestionField(question) for question in asked}
         self.shown = Shown("", "\n".join(requests.numbered(question).plain for question in asked))
         self._reason.layout.display = "none"
@@ -84,7 +83,7 @@ class RequestForm(_Composite):
 
 
 class _QuestionField:
-    def __init__(self, question: requests.Question) -> None:
+    def __init__(self, question: Question) -> None:
         self._question = question
         # A widget's `description` is typeset by MathJax, so the labels are HTML of our own.
         self._boxes = {label: w.Checkbox(indent=False, layout={"width": "24px"}) for label in question.options}

@@ -1,0 +1,34 @@
+"""A transcript on a screen in memory, which paints after every event."""
+
+from turnwise._views.page import Page
+from turnwise._views.transcript import Transcript
+
+
+class Screen:
+    def __init__(self, can_update=True):
+        self.can_update = can_update
+        self.outputs, self.everything_sent = {}, []
+        self.page = Page(self)
+        self.transcript = Transcript(self.page, {})
+
+    def show(self, display_id, bundle, *, update):
+        assert update == (display_id in self.outputs) or not self.can_update
+        self.outputs[display_id if self.can_update else len(self.outputs)] = bundle
+        self.everything_sent.append(bundle["text/markdown"])
+
+    def feed(self, *contents):
+        for content in contents:
+            self.transcript(content)
+            self.page.paint_what_is_due()
+
+    @property
+    def pieces(self):
+        return [bundle["text/markdown"] for bundle in self.outputs.values()]
+
+    @property
+    def markdown(self):
+        return "\n\n".join(self.pieces)
+
+    @property
+    def plain(self):
+        return "\n".join(bundle["text/plain"] for bundle in self.outputs.values())

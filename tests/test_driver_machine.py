@@ -1,0 +1,191 @@
+"""The driver against a model of the CLI, with every line delayed at random in both directions."""
+
+import itertools
+from collections import deque
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from turnwise._driver import effects as fx
+from turnwise._driver import events as e
+from turnwise._driver.driver import Driver
+from turnwise._driver.effects import Kind, Outcome, Submission
+
+sessions = itertools.count()
+
+
+class Cli:
+    """Acts as the real ones do. What it says names whom it is really for."""
+
+    def __init__(self, lifecycle, started):
+        self.lifecycle, self.started = lifecycle, started
+        self.inbox, self.queue, self.outbox = deque(), deque(), deque()
+        self.turn = None  # the submissions in the running turn
+        self.session, self.has_origin, self.unechoed, self.has_spoken = str(next(sessions)), False, None, False
+
+    def tell(self, submission, state):
+        if self.lifecycle:
+            self.outbox.append(e.Lifecycle(submission.uuid, state))
+
+    def read(self):
+        match self.inbox.popleft():
+            case fx.Write(submission):
+                assert not self.queue, "two lines that wait together are merged, or lost"
+                self.queue.append(submission)
+                self.tell(submission, "queued")
+            case fx.Recall(submission) if submission in self.queue:
+                self.queue.remove(submission)
+                self.tell(submission, "cancelled")
+                self.outbox.append(submission)
+            case fx.Interrupt() if self.turn is not None:
+                self.finish(interrupted=True)
+
+    def begin(self):
+        submission = self.queue.popleft()
+        self.started.append(submission)
+        self.tell(submission, "started")
+        if submission.command == "clear":
+            self.session = str(next(sessions))
+        self.turn, self.has_origin, self.has_spoken = [submission], False, True
+        self.unechoed = submission if submission.kind is Kind.MESSAGE else None
+        self.outbox.append(e.Init(self.session))
+        if submission.kind is Kind.COMMAND:
+            self.finish()
+
+    def begin_unprompted(self, has_origin):
+        self.turn, self.has_origin = [], has_origin
+        self.outbox.append(e.Init(self.session))
+        self.speak()
+
+    def echo(self):
+        if self.unechoed:
+            self.outbox.append(e.Echo(self.unechoed.uuid))
+        self.unechoed = None
+
+    def speak(self):
+        self.echo()
+        self.outbox += [e.Stored("id", from_model=True), e.Text(self.turn[-1].uuid if self.turn else "nobody")]
+
+    def fold(self):
+        self.speak()
+        self.turn.append(submission := self.queue.popleft())
+        self.started.append(submission)
+        self.outbox.append(e.Echo(submission.uuid))
+        self.tell(submission, "started")
+
+    def finish(self, interrupted=False):
+        self.echo()
+        state = "cancelled" if interrupted else "completed"
+        for submission in self.turn[1:]:
+            self.tell(submission, state)
+        text = " ".join(submission.uuid for submission in self.turn)
+        self.outbox.append(e.Result(text, is_error=interrupted, self_started=self.has_origin))
+        for submission in self.turn[:1]:
+            self.tell(submission, state)
+        self.turn = None
+
+
+class Gate(RuleBasedStateMachine):
+    @initialize(lifecycle=st.booleans())
+    def start(self, lifecycle):
+        self.driver, self.lifecycle, self.cli, self.is_ready = Driver(), lifecycle, None, False
+        self.submitted, self.written, self.started, self.ended = [], [], [], {}
+        self.turn_is_open = self.was_disturbed = False
+        self.perform(self.driver.start())
+
+    def perform(self, effects):
+        for effect in effects:
+            match effect:
+                case fx.Launch():
+                    assert not self.in_flight(), "a restart waits like a command"
+                    self.cli, self.is_ready, self.turn_is_open = Cli(self.lifecycle, self.started), False, False
+                case fx.Write(submission):
+                    assert self.is_ready
+                    assert not any(it.gated for it in self.in_flight()), "rule 6"
+                    assert not (submission.gated and (self.in_flight() or self.turn_is_open)), "rules 1, 2 and 4"
+                    earlier = self.submitted[: self.submitted.index(submission)]
+                    assert all(it in self.written or it in self.ended for it in earlier), "rule 6"
+                    self.written.append(submission)
+                    self.cli.inbox.append(effect)
+                case fx.Interrupt() | fx.Recall():
+                    self.cli.inbox.append(effect)
+                case fx.Deliver(owner, e.Text(text)):
+                    assert text == (owner.uuid if owner else "nobody"), "rule 8"
+                case fx.Ended(submission, outcome, text):
+                    assert submission not in self.ended, "rule 8"
+                    self.ended[submission] = outcome
+                    if outcome is Outcome.ANSWERED and submission.kind is not Kind.RESTART:
+                        assert submission in self.started, "rule 7"
+                        assert submission.uuid in text or submission.command == "clear", "rule 8"
+
+    def in_flight(self):
+        return [it for it in self.written if it not in self.ended]
+
+    @rule(texts=st.lists(st.sampled_from(["hi", "hi", "alone", "/clear", "/cost", "restart"]), min_size=1, max_size=3))
+    def submit(self, texts):
+        kinds = {"/": Kind.COMMAND, "r": Kind.RESTART}
+        batch = [Submission(kinds.get(text[0], Kind.MESSAGE), text, alone=text == "alone") for text in texts]
+        self.submitted += batch
+        self.perform(self.driver.submit(*batch))
+
+    @rule(data=st.data(), disturb=st.sampled_from(["interrupt", "withdraw", "kill"]))
+    def disturb(self, data, disturb):
+        self.was_disturbed = True
+        chosen = [it for it in self.submitted if it not in self.ended and data.draw(st.booleans())]
+        if disturb == "interrupt":
+            self.perform(self.driver.interrupt(chosen))
+        elif disturb == "withdraw" and chosen:
+            self.perform(self.driver.withdraw(chosen[0]))
+        elif disturb == "kill" and self.cli:
+            self.cli, self.turn_is_open = None, False
+            self.perform(self.driver.cli_lost("killed"))
+
+    @rule(moves=st.lists(st.sampled_from(["read", "hear", "hear", "go", "speak", "fold", "task", "cron"]), min_size=4))
+    def run(self, moves):
+        for move in moves:
+            self.move(move)
+            self.the_driver_knows_of_every_turn()
+
+    def move(self, move):
+        if (cli := self.cli) is None:
+            return
+        if not self.is_ready:
+            self.is_ready = True
+            self.perform(self.driver.cli_ready())
+        elif move == "read" and cli.inbox:
+            cli.read()
+        elif move == "hear" and cli.outbox:
+            self.hear(cli.outbox.popleft())
+        elif move == "go" and cli.turn is not None:
+            cli.finish()
+        elif move == "go" and cli.queue:
+            cli.begin()
+        elif move == "speak" and cli.turn is not None:
+            cli.speak()
+        elif move == "fold" and cli.turn is not None and cli.queue and cli.queue[0].kind is Kind.MESSAGE:
+            cli.fold()
+        elif move in ("task", "cron") and cli.turn is None and cli.has_spoken:
+            cli.begin_unprompted(has_origin=move == "task")
+
+    def hear(self, line):
+        if isinstance(line, e.Init | e.Result):
+            self.turn_is_open = isinstance(line, e.Init)
+        self.perform(self.driver.recalled(line) if isinstance(line, Submission) else self.driver.receive(line))
+
+    @invariant()
+    def the_driver_knows_of_every_turn(self):
+        assert self.driver.between_turns() == (not self.turn_is_open and not self.in_flight()), "rules 3 and 4"
+
+    def teardown(self):
+        for move in ("read", "go", "hear", "hear", "hear", "hear") * (10 * len(self.submitted) + 50):
+            self.move(move)
+        while self.cli and self.cli.outbox:
+            self.move("hear")
+        assert set(self.ended) == set(self.submitted), "rule 8"
+        assert self.started == [it for it in self.submitted if it in self.started], "once each, and in order"
+        assert self.was_disturbed or set(self.ended.values()) <= {Outcome.ANSWERED}
+
+
+TestGate = Gate.TestCase
+TestGate.settings = settings(max_examples=200, stateful_step_count=30)

@@ -1,0 +1,109 @@
+"""Text stays text. The checks render our output with other parsers, and with raw HTML allowed."""
+
+import itertools
+from html.parser import HTMLParser
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from nbconvert.filters import markdown2html_mistune
+
+from support.screen import Screen
+from turnwise._driver import events as e
+from turnwise._session.reply import Finished
+from turnwise._views import markdown
+
+HARMLESS = (
+    "p a em strong s del code pre span div br hr ul ol li blockquote h1 h2 h3 h4 h5 h6 table thead tbody tr th td"
+)
+FRAGMENTS = [
+    *(
+        "![a](http://x/i.png)",
+        "![a][r]",
+        "[r]: http://x/i.png",
+        "<img src=x onerror=a()>",
+        "<script>",
+        "<style>",
+        "</pre>",
+    ),
+    *("[a](javascript:a())", "[a](javascript&amp;colon;a)", "<http://x>", "http://x/a", "&lt;img src=x&gt;", "&#10;"),
+    *("```", "~~~", "`", "``", "$", "$$", "\\", "!", "[", "]", "(x)", "<", ">", "|", "|-|-|", "- ", "1. ", "> ", "# "),
+    *("*", "**", "_", "\n", "\n", "\n\n", "\r", "    ", "\t", " ", "word", "words " * 80, "mermaid", "\\begin{a}"),
+]
+hostile = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def rendered(source):
+    return Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(source))
+
+
+@settings(max_examples=300)
+@given(hostile, st.lists(st.integers(0, 1500), max_size=6))
+def test_any_markdown_split_anywhere_neither_fetches_nor_runs(text, cuts):
+    screen, edges = Screen(), [0, *sorted(cuts), len(text)]
+    for start, end in itertools.pairwise(edges):
+        screen.feed(e.TextDelta(text[start:end]))
+    screen.feed(e.Text(text), Finished())
+    for source in {*screen.everything_sent, screen.markdown}:
+        for tag, attributes in rendered(source).elements + Page(markdown2html_mistune(source)).elements:
+            assert tag in HARMLESS.split(), source
+            assert set(attributes) <= {"href", "class", "id", "start"} or tag in ("th", "td"), source
+            assert not attributes.get("href", "").lower().startswith("javascript:"), source
+    assert screen.plain.split() == text.replace("\r\n", "\n").replace("\r", "⟨U+000D⟩").split()
+
+
+@given(hostile.map(lambda code: code.replace("\r", "")), st.sampled_from(["", "> "]))
+def test_code_keeps_every_character(code, container):
+    fenced = f"{'~' * 90}\nfirst\n{code}\nlast\n{'~' * 90}"
+    source = "\n".join(container + line for line in fenced.split("\n"))
+    assert rendered(markdown.safe(source)).text.strip() == f"first\n{code}\nlast"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "# Title\n\nSome **bold**, *italic*, ~~struck~~ and `code`, with snake_case and 2 * 3.",
+        "3. one\n4. two\n   - nested\n   - list\n\n> quoted\n>\n> twice",
+        "| a | b |\n|:--|--:|\n| x \\| y | [link](https://example.com/?a=1&b=2) |",
+        "1\\. not a list, \\# not a heading, a < b & c, C:\\\\path, `<b>`, **$5**",
+    ],
+)
+def test_ordinary_markdown_means_what_it_meant(source):
+    def meaning(page):
+        return [it for it in page.elements if it[0] != "span"], page.text
+
+    assert meaning(rendered(markdown.safe(source))) == meaning(rendered(source))
+
+
+@pytest.mark.parametrize(
+    ("source", "result"),
+    [
+        ("$5 and $10", "<span>&#36;</span>5 and <span>&#36;</span>10"),
+        ("so $x^2$ grows", "so $x^2$ grows"),
+        ("$$\na<b\n$$", "$$a\\lt b$$"),
+        ("$\\href{a}{b}$", "<code>&#36;&#92;href{a}{b}&#36;</code>"),
+        ("![a plot](https://example.com/p.png)", "[image: a plot](https://example.com/p.png)"),
+        ("```mermaid\nA\n```", "```\nA\n```"),
+        ("- [x] done", "- ☑ done"),
+    ],
+)
+def test_money_math_and_images(source, result):
+    assert markdown.safe(source) == result
+
+
+def test_nesting_too_deep_to_parse_loses_no_text():
+    assert "deep" in markdown.safe("> " * 500 + "deep")

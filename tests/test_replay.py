@@ -1,0 +1,180 @@
+import json
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from support.model import call, python
+from turnwise import TurnwiseError
+from turnwise._history import jsonl
+from turnwise._history.recording import Recording
+from turnwise._offline.server import Answer
+
+FIXTURE = Path(__file__).parent / "fixtures/recording-1.turns.jsonl"
+
+
+@pytest.fixture
+def run_all(start_kernel, model):
+    """Runs cells in a new kernel. Returns it, the cells, and how often the model was called."""
+
+    def run(*sources, first="%replay", **variables):
+        kernel = start_kernel(**{"TURNWISE_ALLOWED_TOOLS": "run_python,Bash", **variables})
+        before, cells = len(model.prompts), [kernel.attempt(source) for source in (first, *sources)]
+        return kernel, cells[1:], len(model.prompts) - before
+
+    return run
+
+
+def test_unchanged_cells_replay_and_the_first_changed_one_goes_on_live(cli, run_all, model):
+    run_all("cleared", "%clear", "one", "two", "three")
+    _, cells, calls = run_all("cleared", "%clear", " one\r\n", "two", "three")
+    assert calls == 0
+    assert "echo: two" in cells[3].text
+    assert all("replayed" in cell.text for cell in cells)
+    _, cells, calls = run_all("cleared", "%clear", "one", "changed", "three")
+    assert (calls, model.heard()) == (2, ["one", "changed", "three"])
+    assert run_all("cleared", "%clear", "one", "two", "three")[2] == 0
+
+
+def test_python_runs_again_and_the_shell_does_not(run_all, model, folder):
+    cells = [model.scene(python("x = 41"), call("Bash", command="echo once >> log"), "Done.")]
+    cells += [f"%%python\nimport turnwise\ny = turnwise.ask('{model.scene('[1, 2]')}', returns=list[int])"]
+    run_all(*cells)
+    kernel, (cell, _), calls = run_all(*cells, first="%replay --strict", ANTHROPIC_API_KEY="")
+    assert (calls, kernel.value("x, y"), (folder / "log").read_text()) == (0, "(41, [1, 2])", "once\n")
+    assert "echo once" in cell.text
+
+
+def test_recorded_python_needs_the_usual_approval(run_all, model):
+    run_all(scene := model.scene(python("x = 41")))
+    kernel = run_all(TURNWISE_ALLOWED_TOOLS="")[0]
+    assert "variables are missing" in kernel.run(scene, answers=["n"]).text
+    assert kernel.value("'x' in dir()") == "False"
+    kernel.run("%replay")
+    kernel.run(scene, answers=["y"])
+    assert kernel.value("x") == "41"
+
+
+def test_python_that_was_denied_is_not_offered_again(run_all, model):
+    scene = model.scene(python("x = 41"))
+    run_all(TURNWISE_ALLOWED_TOOLS="")[0].run(scene, answers=["n"])
+    kernel, (cell,), _ = run_all(scene)
+    assert ("(denied)" in cell.text, kernel.value("'x' in dir()")) == (True, "False")
+
+
+def test_python_that_now_prints_something_else_is_flagged(run_all, model, folder):
+    cells = [model.scene(python("print(object(), open('data').read())"))]
+    for data, stale in (("old", False), ("old", False), ("new", True)):
+        (folder / "data").write_text(data)
+        assert ("may be stale" in run_all(*cells)[1][0].text) == stale
+
+
+def test_attachments_and_earlier_python_count_but_addresses_and_timings_do_not(run_all, folder):
+    make = "%%python\nimport time\nit = [open('data').read(), lambda: 0, f'took {time.perf_counter():.4f} s']"
+    for data, file, source, calls in [
+        ("a", "a", make, 1),
+        ("a", "a", make, 0),
+        ("b", "a", make, 1),
+        ("b", "b", make, 1),
+        ("b", "b", make + "\nlimit = 2", 1),
+    ]:
+        (folder / "data").write_text(data)
+        (folder / "notes.txt").write_text(file)
+        assert run_all(source, "See @it and @notes.txt")[2] == calls
+
+
+def test_false_starts_do_not_spoil_a_later_run_all(run_all, model):
+    kernel, answers = run_all()[0], iter([Answer(status=400)])
+    kernel.attempt("%%python\nx = oops", cell_id="a")
+    kernel.run("%%python\nx = 0", cell_id="a")
+    kernel.run("%%python\nx = 1", cell_id="a")
+    model.fallback = lambda prompt: next(answers, "Fine.")
+    kernel.attempt("hello")
+    kernel.run("hello")
+    assert run_all("%%python\nx = 1", "hello")[2] == 0
+
+
+def test_a_colleague_goes_on_from_the_recorded_text(run_all, model, tmp_path_factory):
+    run_all("one", "two")
+    _, cells, calls = run_all("one", "two", "three", HOME=str(tmp_path_factory.mktemp("colleague")))
+    assert (calls, model.heard()) == (1, ["three"])
+    assert "<user>one</user>\n<assistant>echo: one</assistant>\n<user>two</user>" in model.newest()
+    assert "goes on from their text" in cells[2].text
+
+
+def test_strict_fails_rather_than_call_the_model(run_all):
+    assert run_all("one", first="%replay --strict")[2] == 0
+    run_all("one")
+    _, cells, calls = run_all("changed", first="%replay --strict")
+    assert (calls, "not in the recording" in cells[0].error) == (0, True)
+
+
+def test_a_recording_holds_no_credential(run_all, model, folder):
+    key = "sk-ant-" + "x1" * 20
+    run_all(model.scene(call("Bash", command="env")) + f" {key}", ANTHROPIC_API_KEY=key, DB_PASSWORD="hunter2")
+    recorded = (folder / "work.turns.jsonl").read_text()
+    assert "ANTHROPIC_API_KEY=[masked]" in recorded
+    assert ("x1x1" in recorded, "hunter2" in recorded) == (False, False)
+
+
+def test_a_recording_that_cannot_be_written_gives_a_warning(run_all):
+    (cell,) = run_all("one", first="%replay no such folder/x.turns.jsonl")[1]
+    assert cell.ok
+    assert "not recorded" in cell.text
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda data: data,
+        lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n"),
+        lambda data: b"\n" + data.replace(b"\n", b" \n\n").strip(),
+        lambda data: data + data[:40],
+    ],
+    ids=["as stored", "BOM and CRLF", "blank lines", "torn by a kill"],
+)
+def test_a_stored_recording_still_replays_and_can_be_added_to(run_all, folder, resave):
+    (path := folder / "work.turns.jsonl").write_bytes(resave(FIXTURE.read_bytes()))
+    kernel, cells, calls = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", "%clear", "new")
+    assert (calls, kernel.value("total")) == (1, "3")
+    assert "The total is 3." in cells[1].text
+    assert len(Recording(path).ids) == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"<<<<<<< HEAD\n", "merge marker"),
+        (b'{"version":2}\n', "newer Turnwise"),
+        (b'{"version":1,"id"\n', "not valid JSON"),
+        (b"notes without a newline", "not valid JSON"),
+        (b'{"version":1}', "not a recorded turn"),
+        (b'"\xe9"\n', "not UTF-8"),
+    ],
+)
+def test_a_damaged_recording_is_named_by_its_line(folder, line, cause):
+    (path := folder / "x").write_bytes(FIXTURE.read_bytes() + line)
+    with pytest.raises(TurnwiseError, match=f"line 3: .*{cause}"):
+        Recording(path)
+
+
+def test_a_damaged_recording_is_never_written_to(run_all, folder):
+    (path := folder / "work.turns.jsonl").write_text("=======\n")
+    run_all("one")
+    assert path.read_text() == "=======\n"
+
+
+def test_a_recording_is_rendered_like_live_output(run_all, folder):
+    shutil.copy(FIXTURE, path := folder / "work.turns.jsonl")
+    path.write_text(path.read_text().replace("The total", "<img src=x>"))
+    cell = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.")[1][1]
+    assert ("<img" in cell.text, "<img" in cell.markdown) == (True, False)
+
+
+def test_writers_at_the_same_time_corrupt_nothing(folder):
+    entries = [{"version": 1, "number": number, "padding": "x" * 100_000} for number in range(60)]
+    with ProcessPoolExecutor(4) as pool:
+        list(pool.map(jsonl.append, [folder / "x"] * 60, entries))
+    read = [json.loads(line) for _, line in jsonl.lines((folder / "x").read_bytes())]
+    assert sorted(read, key=lambda entry: entry["number"]) == entries

@@ -1,0 +1,154 @@
+"""Resume and rewind, judged by exactly which earlier messages the model received."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import machine
+from support.model import Gate, call
+from turnwise._cli import binary
+from turnwise._history.journal import Journal
+from turnwise._storage import make_room
+
+
+def ids(kernel):
+    return re.findall(r"turnwise cli --resume (\S+)", kernel.run("%conversations").text)
+
+
+def in_a_terminal(cli, folder, *arguments):
+    subprocess.run([cli or binary.find(), "-p", *arguments], cwd=folder, stdin=subprocess.DEVNULL, check=True)
+
+
+def test_resume_goes_on_from_the_last_finished_turn_even_after_a_kill(cli, start_kernel, model):
+    first = start_kernel()
+    for text in ("cleared", "%clear", "one", "two"):
+        first.run(text)
+    first.start(model.scene(gate := Gate()))
+    gate.reached()
+    machine.cli_of(first.pid).kill()
+    first.close()
+    second = start_kernel()
+    assert "%resume continues the last one, “one”" in second.run("fresh").text
+    assert model.heard() == ["fresh"]
+    second.run("%resume")
+    second.run("three")
+    assert model.heard() == ["one", "two", "three"]
+    assert "variables from earlier turns are gone" in model.newest()
+
+
+def test_resume_never_brings_back_what_was_cleared(start_kernel):
+    first = start_kernel()
+    first.run("secret")
+    first.run("%clear")
+    second = start_kernel()
+    assert "nothing to resume" in second.attempt("%resume").error
+
+
+def test_conversations_are_listed_and_go_on_in_a_terminal_and_back(cli, start_kernel, model, folder):
+    kernel = start_kernel()
+    for text in ("about cats", "more", "%clear", "about dogs"):
+        kernel.run(text)
+    assert re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d +\$0\.\d\d +about cats", kernel.run("%conversations").text)
+    _dogs, cats = ids(kernel)
+    in_a_terminal(cli, folder, "--resume", cats, "from a terminal")
+    kernel.run(f"%resume {cats[:8].upper()}")
+    kernel.run("back")
+    assert model.heard() == ["about cats", "more", "from a terminal", "back"]
+    assert len(ids(kernel)) == 2
+
+
+def test_a_conversation_begun_in_a_terminal_can_be_resumed(cli, kernel, model, env):
+    id = "0c0ffee0-0000-4000-8000-000000000000"
+    in_a_terminal(cli, env["HOME"], "--session-id", id, "begun elsewhere")
+    kernel.run(f"%resume {id}")
+    kernel.run("here")
+    assert model.heard() == ["begun elsewhere", "here"]
+
+
+def test_an_unknown_or_expired_id_leaves_the_conversation_as_it_was(kernel, model, env):
+    for text in ("old", "%clear", "current"):
+        kernel.run(text)
+    old = ids(kernel)[1]
+    next(Path(env["HOME"]).glob(f".claude/projects/*/{old}.jsonl")).unlink()
+    assert "expired" in kernel.attempt(f"%resume {old}").error
+    assert "no conversation" in kernel.attempt("%resume ../*").error
+    kernel.run("still")
+    assert model.heard() == ["current", "still"]
+
+
+def test_the_notebook_is_found_from_vs_code_or_a_setting(start_kernel, folder):
+    start_kernel().run("hello")
+    unnamed = start_kernel(JPY_SESSION_NAME="")
+    assert "does not say which notebook" in unnamed.attempt("%resume").error
+    unnamed.run(f"__vsc_ipynb_file__ = '{folder}/work.ipynb'", silent=True)
+    assert "Resumed “hello”" in unnamed.run("%resume").text
+    assert "Resumed “hello”" in start_kernel(JPY_SESSION_NAME="", TURNWISE_NOTEBOOK="work.ipynb").run("%resume").text
+
+
+def test_two_kernels_on_one_notebook_keep_their_own_conversations(start_kernel):
+    kernels = [start_kernel(), start_kernel()]
+    for cells in [[kernel.start(f"kernel {index}") for index, kernel in enumerate(kernels)] for _ in range(5)]:
+        assert all(kernel.finish(cell).ok for kernel, cell in zip(kernels, cells, strict=True))
+    assert len(ids(kernels[0])) == 2
+
+
+def test_a_disk_that_cannot_be_written_gives_a_warning(start_kernel, model, folder):
+    (folder / "a file").touch()
+    kernel = start_kernel(JUPYTER_DATA_DIR=str(folder / "a file"))
+    assert "cannot be saved" in kernel.run("one").text
+    assert "cannot be saved" not in kernel.run("two").text
+    assert model.heard() == ["one", "two"]
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_stored_journal_still_opens(env, folder, version):
+    journal = Journal(folder / "work.ipynb")
+    make_room(journal.path)
+    shutil.copy(Path(__file__).parent / f"fixtures/conversations-{version}.jsonl", journal.path)
+    assert [(it.title, it.message, it.cost) for it in journal.conversations()] == [("Über", "m3", 1), ("Hi", "m2", 0.5)]
+    assert journal.read()[2] is None
+
+
+def test_rewind_works_across_compact_and_clear(cli, kernel, model):
+    numbers = {text: kernel.run(text).number for text in ("one", "two", "%compact", "three", "%clear", "four")}
+    for before, heard in [("%clear", ["three"]), ("%compact", ["one", "two"]), ("two", ["one"]), ("one", [])]:
+        said = kernel.run(f"%rewind {numbers[before]}").text
+        kernel.run("probe")
+        assert [text for text in model.heard() if not text.startswith("This session")] == [*heard, "probe"]
+        assert ("A summary." in model.sent()) == (before == "%clear")
+    assert "2 turns went. Files and variables were not rolled back" in said
+    assert "no cell [99]" in kernel.attempt("%rewind 99").error
+
+
+def test_the_abandoned_branch_stays_resumable(kernel, model):
+    for text in ("one", "abandoned", "%rewind [2]", "other"):
+        kernel.run(text)
+    kernel.run(f"%resume {ids(kernel)[1]}")
+    kernel.run("back")
+    assert model.heard() == ["one", "abandoned", "back"]
+
+
+def test_rewind_auto_replaces_a_cells_turn_and_those_after_it(kernel, model):
+    kernel.run("one", cell_id="a")
+    kernel.run("chat", cell_id="a")
+    assert model.heard() == ["one", "chat"]
+    kernel.run("%rewind auto")
+    kernel.run("two", cell_id="b")
+    kernel.run("three", cell_id="c")
+    assert "2 turns went" in kernel.run("two, edited", cell_id="b").text
+    assert "went" not in kernel.run("three", cell_id="c").text
+    assert model.heard() == ["one", "chat", "two, edited", "three"]
+
+
+def test_rewind_asks_before_ending_background_work(start_kernel, model):
+    kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash")
+    kernel.run(model.scene(call("Bash", command="sleep 600", run_in_background=True)))
+    (sleep,) = machine.eventually(lambda: machine.running(kernel.pid, "sleep 600"))
+    assert "nothing was changed" in kernel.attempt("%rewind 1", answers=["n"]).error
+    assert "nothing was changed" in kernel.attempt("%rewind 1", allow_stdin=False).error
+    assert not machine.is_gone(sleep)
+    kernel.run("%rewind 1", answers=["y"])
+    machine.eventually(lambda: machine.is_gone(sleep))

@@ -1,0 +1,116 @@
+"""`turnwise.Session`, and answers as values."""
+
+import asyncio
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+import pydantic
+import pytest
+
+import turnwise
+from support.model import Gate, call
+from turnwise._session.typed import Shape
+
+
+@dataclass
+class Point:
+    x: int
+
+
+class Row(pydantic.BaseModel):
+    name: str
+
+
+def test_a_session_holds_a_conversation(cli, start_session, model):
+    session = start_session(cli=cli)
+    assert session.ask("one") == "echo: one"
+    assert session.ask(model.scene('{"x": 3}'), returns=Point) == Point(3)
+    assert '"x"' in model.newest()
+    assert session.command("clear") == ""
+    session.ask("two")
+    assert model.heard() == ["two"]
+    assert session.cost_usd > 0
+    assert "cleared" in " ".join(session.events())
+
+
+def test_a_session_needs_no_ipython(env):
+    code = (
+        "import sys, turnwise; print(turnwise.Session().ask('hi'), {'IPython', 'claude_agent_sdk'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=env["HOME"], text=True) == "echo: hi set()\n"
+
+
+def test_threads_each_get_their_own_answer(start_session):
+    words = [f"word {number}" for number in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(start_session().ask, words)) == [f"echo: {word}" for word in words]
+
+
+def test_cancelling_an_await_interrupts_its_turn(start_session, model):
+    async def main(session, gate):
+        task = asyncio.create_task(session.ask_async(model.scene(gate)))
+        await asyncio.to_thread(gate.reached)
+        task.cancel()
+        return await session.ask_async("next")
+
+    assert asyncio.run(main(start_session(), Gate())) == "echo: next"
+
+
+def test_tools_are_denied_unless_the_program_approves(start_session, model, folder):
+    touch = call("Bash", command="touch made")
+    with pytest.warns(UserWarning, match="allowed_tools"):
+        start_session().ask(model.scene(touch))
+    assert not (folder / "made").exists()
+    start_session(approve=lambda tool, arguments: arguments["command"] == "touch made").ask(model.scene(touch))
+    assert (folder / "made").exists()
+
+
+def test_misuse_is_refused_at_once(start_session, model):
+    session = start_session()
+    for action, cause in [
+        (lambda: session.ask("x" * 5_000_000), "limit is 4,000,000"),
+        (lambda: session.ask(None), "must be a str"),
+        (lambda: session.ask("hi", returns=Gate), "cannot be described"),
+        (lambda: session.command("compcat"), "%compact"),
+        (lambda: (session.close(), session.ask("hi")), "closed"),
+    ]:
+        with pytest.raises(turnwise.TurnwiseError, match=cause):
+            action()
+    assert not model.prompts
+
+
+@pytest.mark.parametrize(
+    ("returns", "answer", "value"),
+    [
+        (list[str], 'Here:\n```json\n["a"]\n```\nDone.', ["a"]),
+        (Row, 'Sure.\n{"name": "Ünal"}', Row(name="Ünal")),
+        (Literal["yes", "no"], "**yes**", "yes"),
+        (int, " 4\n", 4),
+        (str, '"as it is"', '"as it is"'),
+    ],
+)
+def test_an_answer_becomes_its_type(returns, answer, value):
+    assert Shape(returns).value(answer) == value
+
+
+@pytest.mark.parametrize(("returns", "answer"), [(Point, '{"x": "many"}'), (Literal["a"], "b"), (list[int], "Sorry.")])
+def test_an_answer_of_the_wrong_type_is_kept_in_the_error(returns, answer):
+    with pytest.raises(turnwise.AnswerError) as raised:
+        Shape(returns).value(answer)
+    assert raised.value.raw == answer
+
+
+def test_ask_works_in_loops_and_keeps_the_queues_order(magics, model):
+    magics.run(f"%%ask --bg\n{(first := model.scene(gate := Gate()))}")
+    cell = magics.start("import turnwise\nanswers = [turnwise.ask(word) for word in 'ab']")
+    magics.until_status("1 held")
+    gate.open()
+    magics.finish(cell)
+    magics.run("import asyncio\nanswers += await asyncio.gather(*map(turnwise.ask_async, 'cd'))")
+    magics.run("from concurrent.futures import *\nanswers += ThreadPoolExecutor(1).map(turnwise.ask, 'e')")
+    assert magics.value("answers") == str([f"echo: {word}" for word in "abcde"])
+    assert model.heard() == [first, *"abcde"]
+    assert "echo" not in cell.text

@@ -1,0 +1,56 @@
+"""The public surface is a promise. Adding to it means editing this file, and nothing here may ever be removed."""
+
+import inspect
+import pkgutil
+
+import turnwise
+import turnwise_magics
+from turnwise._cells.settings import Turnwise
+from turnwise._command import _parser
+from turnwise_magics._magics import MAGICS
+
+
+def public(thing):
+    return {name for name in dir(thing) if not name.startswith("_")}
+
+
+def parameters(function):
+    return " ".join(inspect.signature(function).parameters)
+
+
+def test_the_package():
+    assert set(turnwise.__all__) == {"AnswerError", "Session", "TurnError", "TurnwiseError", "ask", "ask_async"}
+    assert public(turnwise) == {*turnwise.__all__, "load_ipython_extension", "unload_ipython_extension"}
+    modules = pkgutil.iter_modules([*turnwise.__path__, *turnwise_magics.__path__])
+    assert [module.name for module in modules if not module.name.startswith("_")] == []
+
+
+def test_the_functions():
+    assert parameters(turnwise.ask) == parameters(turnwise.ask_async) == "text returns"
+    assert public(turnwise.Session) == {"ask", "ask_async", "close", "command", "cost_usd", "events", "stop"}
+    assert parameters(turnwise.Session) == (
+        "cli model effort permission_mode allowed_tools max_budget_usd append_system_prompt cli_args approve cwd env"
+    )
+    assert issubclass(turnwise.TurnError, turnwise.TurnwiseError)
+    assert issubclass(turnwise.AnswerError, turnwise.TurnwiseError)
+
+
+def test_the_magics():
+    assert [magic.usage for magic in MAGICS.values()] == [
+        "%ask TEXT, %%ask [--bg] [--out NAME]",
+        *("%fix [HINT]", "%wait", "%stop", "%status", "%events", "%permissions [MODE]", "%trust [show|off]"),
+        *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict]", "%help"),
+    ]
+
+
+def test_the_settings():
+    assert " ".join(sorted(Turnwise.class_trait_names(config=True))) == (
+        "allowed_tools append_system_prompt cli cli_args effort max_budget_usd model notebook permission_mode "
+        "share_cells"
+    )
+
+
+def test_the_command():
+    assert "{demo,install,doctor,cli}" in _parser().format_usage()
+    assert vars(_parser().parse_args(["demo"])).keys() == {"command", "offline", "folder"}
+    assert vars(_parser().parse_args(["install"])).keys() == {"command", "user", "sys_prefix", "prefix"}

@@ -1,0 +1,115 @@
+import base64
+import io
+
+import PIL.Image
+import pytest
+
+from support.model import call
+from support.screen import Screen
+from turnwise._driver import events as e
+from turnwise._offline.server import Answer
+from turnwise._session.reply import Finished
+
+BLOCKS = {
+    "list": "\n\n".join(f"{number}. An item of a loose list" for number in range(1, 60)),
+    "table": "| a | b |\n| --- | --- |\n" + "\n".join(f"| row | {number} |" for number in range(90)),
+    "code": "```python\n" + "value = 1\n\n" * 90 + "last\n```",
+    "formula": "$$\n" + "a + b +\n\n" * 90 + "c\n$$",
+}
+PARAGRAPHS = "Some words that make a paragraph.\n\n" * 30
+
+
+def stream(screen, text, size=7):
+    screen.feed(*(e.TextDelta(text[start : start + size]) for start in range(0, len(text), size)))
+
+
+@pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
+def test_a_long_answer_is_sealed_in_pieces_but_never_inside_a_block(block):
+    screen, whole, text = Screen(), Screen(), f"{PARAGRAPHS}{block}\n\n{PARAGRAPHS}"
+    stream(screen, text)
+    screen.feed(e.Text(text), Finished())
+    whole.feed(e.Text(text))
+    assert len(screen.pieces) > 3
+    assert screen.markdown == whole.markdown
+
+
+def test_a_large_block_that_grows_is_not_sent_again_for_every_word():
+    screen = Screen()
+    stream(screen, "```\n" + "a line of code\n" * 2000, size=15)
+    assert len(screen.everything_sent) < 500
+
+
+def test_text_that_is_streamed_again_appears_once():
+    screen = Screen()
+    screen.feed(e.DraftStarted(), e.Thinking("A thought."))
+    stream(screen, PARAGRAPHS + "cut sho")
+    screen.feed(e.Retry(1, 10, None, "unknown"))
+    assert "cut sho" in screen.plain
+    screen.feed(e.DraftStarted(), e.Thinking("A thought."), e.TextDelta("Whole."), e.Text("Whole."), Finished())
+    lines = [line for line in screen.plain.splitlines() if line]
+    assert lines == ["Retrying after a lost connection (attempt 1 of 10)", "Thinking: A thought.", "Whole."]
+
+
+def test_a_long_result_is_cut_in_the_middle():
+    screen = Screen()
+    screen.feed(
+        e.ToolCall("1", "Bash", {"command": "x"}), e.ToolResult("1", "start" + "-" * 99_992 + "end"), Finished()
+    )
+    for form in (screen.plain, screen.markdown):
+        assert all(part in form for part in ("start", "94,000 characters cut", "end"))
+
+
+def test_nothing_from_a_tool_becomes_markup():
+    screen, evil = Screen(), '\n\n</pre><img src=x> ![a](x) $a$ "'
+    screen.feed(e.ToolCall("1", evil, {evil: evil, "command": evil}), e.Notice(evil), e.Thinking(evil))
+    screen.feed(e.ToolResult("1", evil, images=(e.Image("image/png", evil), e.Image("image/svg+xml", "AAAA"))))
+    assert not any(bad in screen.markdown for bad in ("<img", "![", "$"))
+    assert not any("\n" in piece for piece in screen.pieces)
+
+
+def test_after_its_cell_has_ended_a_page_only_updates():
+    screen = Screen()
+    screen.feed(e.ToolCall("1", "Agent", {"description": "helper"}), e.Text("Launched."))
+    screen.page.close()
+    screen.feed(e.ToolCall("2", "Bash", {"command": "late"}, parent="1"), e.Text("Later."))
+    assert ["late" in screen.pieces[0], screen.pieces[1]] == [True, "Launched.\n\nLater."]
+
+
+def test_a_console_gets_each_piece_once():
+    screen = Screen(can_update=False)
+    stream(screen, PARAGRAPHS)
+    screen.feed(e.Text(PARAGRAPHS), Finished())
+    assert len(screen.pieces) > 1
+    assert screen.plain.split() == PARAGRAPHS.split()
+
+
+def test_a_turn_reads_in_order_with_its_states(cli, start_kernel, model, folder):
+    PIL.Image.new("RGB", (4, 4), "red").save(folder / "red.png")
+    (folder / "a.txt").write_text("old\n")
+    steps = [
+        Answer(["Looking."], [("Read", {"file_path": str(folder / "a.txt")})], thinking="Hmm."),
+        call("Edit", file_path=str(folder / "a.txt"), old_string="old", new_string="new"),
+        call("Bash", command="echo oops; exit 3"),
+        call("Read", file_path=str(folder / "red.png")),
+        "Done.",
+    ]
+    cell = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash,Edit").run(model.scene(*steps))
+    rest = cell.text
+    for part in ("Thinking: Hmm.", "Looking.", "✓ Read", "-old\n    +new", "(failed)", "oops", "Done.", "tokens in"):
+        assert part in rest
+        rest = rest.partition(part)[2]
+    data = cell.markdown.partition(";base64,")[2].partition('"')[0]
+    assert PIL.Image.open(io.BytesIO(base64.b64decode(data))).size == (4, 4)
+
+
+def test_the_footer_gives_each_turns_own_cost(cli, kernel):
+    costs = [kernel.run(text).text.split("$")[-1][:4] for text in ("one", "two", "%clear\nthree")]
+    assert len(set(costs)) == 1
+    assert float(costs[0]) > 0
+
+
+def test_a_task_list_updates_in_place(cli, start_kernel, model):
+    steps = [call("TaskCreate", subject=subject, description="") for subject in ("Load", "Plot")]
+    steps += [call("TaskUpdate", taskId="1", status="completed"), "Half way."]
+    cell = start_kernel(CLAUDE_CODE_ENABLE_TODO_TOOLS="1").run(model.scene(*steps))
+    assert [output["text/plain"] for output in cell.outputs if "Load" in output["text/plain"]] == ["☑ Load\n☐ Plot"]
