@@ -1,5 +1,7 @@
 import contextlib
 import os
+import re
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -58,6 +60,8 @@ def start_kernel(env, folder):
             return kernel
 
         yield start
+    log = Path(env["HOME"], "kernels.log").read_text()
+    assert not re.search(r'File ".*/turnwise(_magics)?/_', log), f"a kernel logged a traceback of ours:\n{log}"
 
 
 @pytest.fixture

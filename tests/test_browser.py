@@ -37,7 +37,8 @@ def test_text_streams_and_the_buttons_work_while_the_cell_runs(lab, model, folde
     button(first, "Stop").click()
     expect(lab.finish(0)).to_contain_text("Interrupted")
 
-    lab.start(1).get_by_placeholder("tell Claude why").fill("not now")
+    lab.start(1).get_by_placeholder("tell Claude why").press_sequentially("not now")
+    expect(lab.page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "busy")
     button(lab.output(1), "Deny").click()
     expect(lab.finish(1)).to_contain_text("Denied by you: not now")
     assert not (folder / "made").exists()
@@ -130,6 +131,7 @@ def test_a_request_can_still_be_reached_when_its_buttons_are_lost(lab, model, fo
 
     expect(button(lab.start(2), "Allow")).to_be_visible()
     lab.command("notebook:delete-cell")
+    lab.page.wait_for_function(f"{jupyter.SESSION}.session.kernel.status == 'idle'", polling=500)
     button(lab.start(2), "Allow").click()
     lab.finish(2)
     assert (folder / "c").exists()
@@ -163,7 +165,8 @@ def test_proposals_become_a_cell_and_prose_is_not_coloured(lab, model, folder):
     expect(lab.cell(0).locator(".cm-line span")).to_have_count(0)
     lab.cell(2).locator(".cm-content").click()
     lab.page.keyboard.press("Tab")
-    expect(lab.cell(2)).to_contain_text("%compact")
+    expect(lab.page.locator(".jp-Completer-item")).to_contain_text(re.compile(r"%compact.*up\scontext"))
+    lab.page.keyboard.press("Escape")
     logo = jupyter.api(lab.port, "/kernelspecs/turnwise")["resources"]["logo-64x64"]
     assert urllib.request.urlopen(f"http://127.0.0.1:{lab.port}{logo}?token={jupyter.TOKEN}").read(4) == b"\x89PNG"
     lab.command("docmanager:save")

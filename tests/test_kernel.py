@@ -164,7 +164,7 @@ def test_tab_completes_commands_arguments_files_variables_and_python(kernel, fol
     kernel.run("%clear")
     kernel.run("%%python\nsalary = 1")
     assert matches("%compa") == ["%compact"]
-    assert "Free up" in kernel.request("complete", "/compa")["metadata"]["_jupyter_types_experimental"][0]["type"]
+    assert "Free\u00a0up" in kernel.request("complete", "/compa")["metadata"]["_jupyter_types_experimental"][0]["type"]
     assert matches("%model so") == ["%model sonnet"]
     assert matches("%permissions pl") == ["%permissions plan"]
     assert matches("Look at @sal") == ["Look at @salary", "Look at @sales.csv"]

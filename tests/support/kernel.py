@@ -1,9 +1,9 @@
 """A front end for tests. It keeps a document as a notebook would, and can show widgets and click them."""
 
 import itertools
-import subprocess
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import zmq
 from jupyter_client import KernelManager
@@ -47,9 +47,14 @@ class Cell:
 class Kernel:
     def __init__(self, name, folder, env, shows_widgets=False):
         self.manager = KernelManager(kernel_name=name)
-        self.manager.start_kernel(cwd=str(folder), env=env, stdout=subprocess.DEVNULL)
+        start, self.log = time.perf_counter(), Path(env["HOME"], "kernels.log")
+        with self.log.open("a") as log:
+            self.manager.start_kernel(cwd=str(folder), env=env, stdout=log, stderr=log)
         self.client = self.manager.client()
+        self.client.context.reconnect_ivl = 5  # or the time to ready comes in steps of 100 ms
         self.client.start_channels(hb=False)
+        self.client.kernel_info(reply=True, timeout=PATIENCE)
+        self.seconds_to_ready = time.perf_counter() - start
         self.client.wait_for_ready(PATIENCE)
         self.shows_widgets = shows_widgets
         self.widgets = {}  # the state of each open one, by model id

@@ -19,7 +19,7 @@ from support.model import PATIENCE
 TOKEN = "only-for-tests"
 _EXPOSED = ["--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"]
 _FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
-_SESSION = "window.jupyterapp.shell.currentWidget?.sessionContext"
+SESSION = "window.jupyterapp.shell.currentWidget?.sessionContext"
 expect.set_options(timeout=PATIENCE * 1000)
 
 
@@ -95,10 +95,10 @@ class Lab:
             self.until_idle()
 
     def until_idle(self):
-        self.page.wait_for_function(f"{_SESSION}?.isReady && {_SESSION}.session?.kernel?.status == 'idle'")
+        self.page.wait_for_function(f"{SESSION}?.isReady && {SESSION}.session?.kernel?.status == 'idle'")
 
     def kernel_status(self):
-        return self.page.evaluate(f"{_SESSION}.session.kernel.status")
+        return self.page.evaluate(f"{SESSION}.session.kernel.status")
 
     def cell(self, index):
         return self.page.locator(".jp-Notebook .jp-CodeCell").nth(index)

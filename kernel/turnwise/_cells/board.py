@@ -98,6 +98,6 @@ class Board:
 
         with self._conversation.lock:
             if self._widget is None:
-                self._widget = StatusWidget(self._conversation.stop)
+                self._widget = StatusWidget(self._conversation.stop, self._frontend.acknowledge)
                 self._frontend.watch_for_pages(self._desk.wake)
             return self._widget

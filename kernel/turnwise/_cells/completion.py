@@ -14,6 +14,7 @@ from turnwise._session import commands
 from turnwise._text import one_line, printable
 
 _MAX_MATCHES = 200
+_UNBROKEN = str.maketrans(" -/", "\u00a0\u2011\u2215")
 _PYTHON_HEADER = re.compile(r"\s*%%py(?:thon)?[ \t]*\r?\n", re.IGNORECASE)
 _NAME = re.compile(r"[ \t]*(%%|%|/)([\w:.-]*)")
 _ARGUMENT = re.compile(r"[ \t]*(?:%%|%|/)([\w:.-]+) +(\S*)")
@@ -40,9 +41,10 @@ def complete(notebook: Notebook, code: str, cursor: int) -> Json | None:
     else:
         typed, matches = "", iter(())
     found, start = dict(itertools.islice(matches, _MAX_MATCHES)), cursor - len(typed)
-    # JupyterLab shows a match's type beside it, and nothing else, so the description goes there.
+    # JupyterLab shows a match's type beside it, and nothing else, so the description goes there. It must not wrap.
     types = [
-        {"start": start, "end": cursor, "text": text, "type": about, "signature": ""} for text, about in found.items()
+        {"start": start, "end": cursor, "text": text, "type": about.translate(_UNBROKEN), "signature": ""}
+        for text, about in found.items()
     ]
     metadata = {"_jupyter_types_experimental": types}
     return {"status": "ok", "matches": list(found), "cursor_start": start, "cursor_end": cursor, "metadata": metadata}
@@ -76,11 +78,11 @@ def _names(notebook: Notebook, sigil: str, prefix: str) -> Iterator[tuple[str, s
     names = notebook.names()
     ipythons = {"%": names.ipython_lines, "%%": names.ipython_cells, "/": ()}[sigil]
     described = {name: it.description for name, it in commands.index(notebook.conversation.facts.commands).items()}
-    described |= dict.fromkeys(ipythons, "IPython's magic")
+    described |= dict.fromkeys(ipythons, "magic")
     described |= {name: magic.help for name, magic in notebook.magics.items()}
     if sigil == "%%" and notebook.prose:
         described |= dict.fromkeys(("python", "py"), "Python, in this kernel's namespace")
-    return ((sigil + name, one_line(described[name], 60)) for name in sorted(described) if name.startswith(prefix))
+    return ((sigil + name, one_line(described[name], 48)) for name in sorted(described) if name.startswith(prefix))
 
 
 def _choices(notebook: Notebook, name: str) -> tuple[str, ...]:

@@ -76,7 +76,7 @@ class Consent:
     def _show_form(self, request: Request) -> None:
         from turnwise._views.widgets import RequestForm
 
-        self._form = RequestForm(request)
+        self._form = RequestForm(request, self._frontend.acknowledge)
         self._block = Asking(self._form.shown, self._form.bundle)
         self._second_try |= self._attachments != self._frontend.attachments and self._frontend.shows_widgets is True
         self._seen, self._attachments = False, self._frontend.attachments

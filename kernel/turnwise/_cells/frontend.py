@@ -16,6 +16,7 @@ from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from turnwise._cells.interrupts import on_main_thread
 from turnwise._driver.events import Json
 
 _WIDGET_CONTROL = "jupyter.widget.control"
@@ -44,7 +45,7 @@ class Frontend:
         self._missed: dict[str, Json] = {}
         self._proposals: list[str] = []
         self._undo = contextlib.ExitStack()
-        self._watching_pages = False
+        self._watching_pages, self._in_cell = False, bool(self._request)
         for kind in ("is_complete_request", "history_request") if self.kernel else ():
             self._watch_for_consoles(kind)
 
@@ -57,9 +58,12 @@ class Frontend:
 
     def cell_began(self) -> None:
         self._request, self._proposals = self.current_request() or self._request, []
-        missed, self._missed = self._missed, {}
+        missed, self._missed, self._in_cell = self._missed, {}, True
         for display_id, bundle in missed.items():
-            self._send("update_display_data", self._request, display_id, bundle)
+            self._display("update_display_data", self._request, display_id, bundle)
+
+    def cell_ended(self) -> None:
+        self._in_cell = False
 
     @property
     def cell_id(self) -> str | None:
@@ -84,12 +88,20 @@ class Frontend:
         if self.kernel is None:
             print(bundle["text/plain"], flush=True)
         elif not update:
-            self._send("display_data", request, display_id, bundle)
+            self._display("display_data", request, display_id, bundle)
         else:
             # nbclient hears only what answers the cell that it is running, so between cells it hears nothing.
             if not self.can_ask:
                 self._missed[display_id] = bundle
-            self._send("update_display_data", self._request, display_id, bundle)
+            self._display("update_display_data", self._request, display_id, bundle)
+
+    def acknowledge(self, message: Json) -> None:
+        """A widget sends one change, and holds the rest until it sees `idle` for it. During a cell ipykernel sends
+        none, so only the first letter typed would arrive. We send it, and say at once that the cell is still busy.
+        """
+        if self._in_cell and on_main_thread() and message["content"]["data"].get("method") == "update":
+            for state, parent in (("idle", message), ("busy", self._request)):
+                self._send("status", parent, {"execution_state": state})
 
     def read_line(self, prompt: str) -> str:
         return str(self.kernel.raw_input(prompt)) if self.kernel else builtins.input(prompt)
@@ -133,7 +145,9 @@ class Frontend:
         handlers[kind] = handle
         self._undo.callback(handlers.__setitem__, kind, original)
 
-    def _send(self, kind: str, request: Json, display_id: str, bundle: Json) -> None:
-        content = {"data": bundle, "metadata": {}, "transient": {"display_id": display_id}}
+    def _display(self, kind: str, request: Json, display_id: str, bundle: Json) -> None:
+        self._send(kind, request, {"data": bundle, "metadata": {}, "transient": {"display_id": display_id}})
+
+    def _send(self, kind: str, request: Json, content: Json) -> None:
         with contextlib.suppress(RuntimeError, AttributeError):  # the kernel is shutting down
             self.kernel.session.send(self.kernel.iopub_socket, kind, content, parent=request.get("header"))

@@ -109,6 +109,7 @@ class Notebook:
             self.past.timeline.cell_began(self._cell_number(), self.conversation.head, self.log.told)
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
+        self.frontend.cell_ended()
         self.board.settle()
         if result is None or result.info is None or not result.info.store_history or result.execution_count is None:
             return

@@ -151,7 +151,7 @@ class Replay:
         output = cell.run_tool("run_python", call.input)
         transcript(e.ToolResult(call.id, output.text, output.is_error, parent=call.parent))
         await cell.until(lambda: True)  # raises if it was interrupted
-        if output.is_error != recorded.is_error or steady(mask(output.text)) != steady(recorded.text):
+        if output.is_error != recorded.is_error or steady(mask(output.text)).strip() != steady(recorded.text).strip():
             transcript(e.Notice("This gave other output when it was recorded, so the answer may be stale.", True))
 
     async def _approved(self, cell: Cell, call: e.ToolCall, transcript: Transcript) -> bool:

@@ -126,7 +126,7 @@ def _tool_results(message: Json, parent: str | None) -> Iterator[e.ToolResult]:
         texts, images = [_text(block, "content")], []
         for part in objects(block, "content"):
             match part:
-                case {"type": "text", "text": str(text)}:
+                case {"type": "text", "text": str(text)} if not text.startswith("[Image: source: "):  # the CLI's copy
                     texts.append(text)
                 case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
                     images.append(e.Image(media_type, data))

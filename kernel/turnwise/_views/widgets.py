@@ -12,10 +12,14 @@ from turnwise._text import revealed
 from turnwise._views import markup, requests
 from turnwise._views.inputs import Shown
 
+Acknowledge = Callable[[Json], None]
+"""Called with each message from the front end, once it has been handled."""
+
 
 class _Composite:
-    def __init__(self, box: Any) -> None:
-        self.box = box
+    def __init__(self, box: Any, acknowledge: Acknowledge) -> None:
+        self.box, self._acknowledge = box, acknowledge
+        _acknowledge_messages(box, acknowledge)
         box._view_count = 0  # asks the front end to count its views
 
     @property
@@ -29,6 +33,18 @@ class _Composite:
 
     def close(self) -> None:
         _close(self.box)
+
+
+def _acknowledge_messages(widget: Any, acknowledge: Acknowledge) -> None:
+    def handle(message: Json) -> None:
+        try:
+            widget._handle_msg(message)
+        finally:
+            acknowledge(message)
+
+    widget.comm.on_msg(handle)
+    for child in getattr(widget, "children", ()):
+        _acknowledge_messages(child, acknowledge)
 
 
 def _close(widget: Any) -> None:
@@ -46,12 +62,14 @@ def _button(label: str, action: Callable[[], None], style: str = "", **layout: s
 
 
 class RequestForm(_Composite):
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, acknowledge: Acknowledge) -> None:
         self._request = request
         self.shown = requests.details(request, in_widget=True)
         self._reason = w.Text(placeholder="If you deny, tell Claude why (optional)", layout={"flex": "1 1 auto"})
         rows = self._question_rows(request.questions) if request.questions else self._approval_rows()
-        super().__init__(w.VBox(rows, layout={"border": f"1px solid {markup.AMBER}", "padding": "6px 8px"}))
+        super().__init__(
+            w.VBox(rows, layout={"border": f"1px solid {markup.AMBER}", "padding": "6px 8px"}), acknowledge
+        )
 
     def _approval_rows(self) -> list[Any]:
         request = self._request
@@ -110,7 +128,7 @@ class _QuestionField:
 class StatusWidget(_Composite):
     """The status line and a Stop button, above the requests that no cell is showing."""
 
-    def __init__(self, stop: Callable[[], None]) -> None:
+    def __init__(self, stop: Callable[[], None], acknowledge: Acknowledge) -> None:
         self._line = w.HTML(layout={"flex": "0 1 auto", "min_width": "0", "overflow": "hidden", "margin": "0"})
         self._stop = _button("Stop", stop, height="20px", margin="2px 8px", padding="0 8px")
         self._stop.style.font_size = "12px"
@@ -118,7 +136,7 @@ class StatusWidget(_Composite):
         self._sheet = w.HTML("<style>.jupyter-button.turnwise-stop{line-height:20px}</style>", layout={"margin": "0"})
         self._top = w.HBox([self._line, self._stop, self._sheet], layout={"height": "24px", "overflow": "hidden"})
         self._forms: dict[Request, RequestForm] = {}
-        super().__init__(w.VBox([self._top]))
+        super().__init__(w.VBox([self._top]), acknowledge)
 
     def update(self, status: Status, line: Shown, unattended: list[Request]) -> None:
         self._line.value = line.html
@@ -126,7 +144,8 @@ class StatusWidget(_Composite):
         if list(self._forms) != unattended:
             old = self._forms
             self._forms = {
-                request: old.pop(request) if request in old else RequestForm(request) for request in unattended
+                request: old.pop(request) if request in old else RequestForm(request, self._acknowledge)
+                for request in unattended
             }
             self.box.children = [self._top, *(form.box for form in self._forms.values())]
             for form in old.values():

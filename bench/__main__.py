@@ -1,0 +1,33 @@
+"""Measures Turnwise's own overhead against the scripted model, and prints a Markdown table."""
+
+import argparse
+import compileall
+import os
+import tempfile
+
+from bench import endurance, latency, peers, streaming
+from bench.rig import Rig
+from support import machine
+from support.model import Model
+
+MEASURES = [
+    *(latency.start_up, latency.warm_cell, streaming.delay, streaming.traffic, streaming.through_a_server),
+    *(endurance.long_conversation, latency.replay, latency.description),
+]
+
+parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+parser.add_argument("--peers", action="store_true", help="also install and run two other notebook tools")
+parser.add_argument("only", nargs="*", help=f"any of: {' '.join(it.__name__ for it in MEASURES)} beside_peers")
+options = parser.parse_args()
+if options.peers:
+    peers.install()
+    MEASURES.append(peers.beside_peers)
+for source in ("kernel", "magics"):  # as pip does for an installed copy
+    compileall.compile_dir(machine.ROOT / source, quiet=1)
+with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, Model(remember=1) as model:
+    os.environ.clear()
+    os.environ.update(machine.environment(scratch, model))
+    print("| measure | Turnwise | beside | result | target | met |\n|---|---|---|---|---|---|")
+    for measure in MEASURES:
+        if measure.__name__ in options.only or not options.only:
+            measure(Rig(model, scratch))

@@ -1,0 +1,56 @@
+"""What a long conversation costs the kernel, and what an idle one does."""
+
+import time
+
+import psutil
+
+from bench.rig import report
+from support import machine
+
+WINDOW = 50
+
+
+def megabytes(kernel):
+    return psutil.Process(kernel.pid).memory_info().rss / 2**20
+
+
+def wake_ups(kernel, seconds=10):
+    """Of every thread of the kernel, and of the keeper. Linux only."""
+
+    def total():
+        processes = [psutil.Process(kernel.pid), *psutil.Process(kernel.pid).children()]
+        threads = (psutil.Process(thread.id) for process in processes for thread in process.threads())
+        return sum(thread.num_ctx_switches().voluntary for thread in threads)
+
+    before = total()
+    time.sleep(seconds)
+    return total() - before
+
+
+def long_conversation(rig):
+    def processor_time_per_cell():
+        before = float(kernel.value("__import__('time').process_time()"))
+        for _ in range(WINDOW):
+            kernel.run("hi")
+        return (float(kernel.value("__import__('time').process_time()")) - before) / WINDOW * 1000
+
+    with rig.kernel() as kernel, rig.kernel("python3") as plain:
+        plain.run("")
+        for _ in range(10):
+            kernel.run("hi")
+        extra, at_start = megabytes(kernel) - megabytes(plain), megabytes(kernel)
+        early = processor_time_per_cell()
+        for _ in range(1000 - 10 - 2 * WINDOW):
+            kernel.run("hi")
+        late, grown = processor_time_per_cell(), megabytes(kernel) - at_start
+        measure, value = "kernel CPU, cells 951–1,000", late / early
+        report(measure, f"{late:.1f} ms", f"cells 11–60: {early:.1f} ms", f"{value:.2f} ×", "≤ 1.2 ×", value <= 1.2)
+        beside = f"ipykernel: {megabytes(plain):.0f} MB"
+        report("kernel memory", f"{at_start:.0f} MB", beside, f"+{extra:.0f} MB", "≤ 30 MB", extra <= 30)
+        report("after 1,000 turns", f"{at_start + grown:.0f} MB", "", f"+{grown:.1f} MB", "≤ 10 MB", grown <= 10)
+        machine.eventually(lambda: "turnwise-clock" not in kernel.value("__import__('threading').enumerate()"))
+        if psutil.LINUX:
+            ours, theirs = wake_ups(kernel), wake_ups(plain)
+            report(
+                "wake-ups in 10 idle s", ours, f"ipykernel: {theirs}", f"{ours - theirs:+}", "none", ours <= theirs + 2
+            )
