@@ -55,7 +55,7 @@ def beside_peers(rig):
             start = time.perf_counter()
             cell = kernels[name].run("%%cc --allow-run-all\nhi" if name in PEERS else "%%ask\nhi")
             cells[name].append(time.perf_counter() - start)
-            assert "The reply." in str(cell.outputs), f"{name} did not answer: {cell.text}"
+            assert "The reply." in str(cell.messages), f"{name} did not answer: {cell.text}"
             time.sleep(0.3)
         rig.model.fallback = None
     for name in PEERS:

@@ -79,9 +79,9 @@ def through_a_server(rig):
         lab.create("hi", rig.model.scene(stream(words_of("prose", 20_000), 0.0005, sent := [])))
         lab.run(0)
         lab.start(1)
-        # Asked of the last output alone: searching the whole page would be most of what we measured.
-        footer = "[...document.querySelectorAll('.jp-CodeCell')][1].querySelector('.jp-OutputArea').lastChild"
-        lab.page.wait_for_function(f"{footer}?.textContent.includes('tokens in')", polling=50)
+        # Polled by hand: a locator would search the whole page, which would be most of what we measured.
+        outputs = "[...document.querySelectorAll('.jp-CodeCell')][1].querySelectorAll('.jp-OutputArea-child')"
+        lab.page.wait_for_function(f"[...{outputs}].at(-1)?.textContent.includes('tokens in')", polling=50)
         lag = time.perf_counter() - sent[-1]
         expect(lab.output(1)).to_contain_text("word19999")
         complete = re.findall(r"word\d+", lab.output(1).text_content()) == [f"word{n}" for n in range(20_000)]

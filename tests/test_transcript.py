@@ -1,10 +1,11 @@
 import base64
 import io
+import re
 
 import PIL.Image
 import pytest
 
-from support.model import call
+from support.model import call, python
 from support.screen import Screen
 from turnwise._driver import events as e
 from turnwise._offline.server import Answer
@@ -37,6 +38,25 @@ def test_a_large_block_that_grows_is_not_sent_again_for_every_word():
     screen = Screen()
     stream(screen, "```\n" + "a line of code\n" * 2000, size=15)
     assert len(screen.everything_sent) < 500
+
+
+def test_a_very_long_answer_fits_in_the_outputs_that_jupyterlab_shows():
+    screen, text = Screen(), "".join(f"Paragraph {number}. {'word ' * 90}end\n\n" for number in range(900))
+    stream(screen, text, size=300)
+    screen.feed(e.Text(text))
+    screen.page.close()
+    assert len(screen.pieces) < 50
+    assert screen.markdown == text.strip()
+
+
+def test_a_turn_with_many_tools_and_prints_fits_too(start_kernel, model):
+    steps = [python(f"print('printed', {number}); display({number} + 1000)") for number in range(30)]
+    steps += [python("import PIL.Image; display(PIL.Image.new('RGB', (2, 2))); 1 / 0"), call("Bash", command="touch x")]
+    cell = start_kernel(TURNWISE_ALLOWED_TOOLS="run_python").run(model.scene(*steps, "The end."), answers=["n"])
+    assert len(cell.outputs) < 50
+    assert re.findall(r"printed (\d+)\s+1(\d+)", cell.text) == [(str(n), f"{n:03}") for n in range(30)]
+    assert all(part in cell.markdown for part in ("<img", "ZeroDivisionError", "The end."))
+    assert "touch x" in cell.prompts[0]
 
 
 def test_text_that_is_streamed_again_appears_once():

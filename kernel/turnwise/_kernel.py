@@ -1,5 +1,6 @@
 """The Turnwise kernel: IPython with the magics loaded, in which plain text is a message."""
 
+import sys
 from typing import Any
 
 from ipykernel.ipkernel import IPythonKernel
@@ -33,5 +34,15 @@ class TurnwiseApp(IPKernelApp):
         self.shell.extension_manager.load_extension("turnwise")
 
 
+def _import_without_debugpy() -> None:
+    """A message has no lines to step through, and the debugger takes as long to import as all of Turnwise."""
+    sys.modules["debugpy"] = None  # type: ignore[assignment]
+    try:
+        import ipykernel.debugger  # noqa: F401
+    finally:
+        del sys.modules["debugpy"]
+
+
 def main(arguments: list[str]) -> None:
+    _import_without_debugpy()
     TurnwiseApp.launch_instance(arguments, kernel_class=TurnwiseKernel)

@@ -9,6 +9,7 @@ It starts before every CLI, so this file imports little, and nothing of ours.
 import contextlib
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -62,6 +63,15 @@ def bytes_left_in(pipe: int) -> int:
 
         return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
     return 0
+
+
+def takes_at_once(pipe: int, data: bytes) -> bool:
+    """Whether writing this cannot block."""
+    if sys.platform == "linux":
+        poll = select.poll()
+        poll.register(pipe, select.POLLOUT)
+        return len(data) <= select.PIPE_BUF and bool(poll.poll(0))
+    return False
 
 
 def interrupt_main_thread() -> None:

@@ -12,7 +12,7 @@ from IPython.core.magic import no_var_expand
 from IPython.core.prefilter import PrefilterChecker
 
 from turnwise._cells import completion, steps
-from turnwise._cells.notebook import Notebook
+from turnwise._cells.notebook import OUR_CELLS, Notebook
 from turnwise._cells.reading import Call, Python, Step, read
 from turnwise._namespace.capture import patched
 from turnwise._session import commands
@@ -86,7 +86,7 @@ def _take_whole_cells(notebook: Notebook, undo: contextlib.ExitStack, listed: th
             return meaning.source.splitlines(keepends=True) if meaning.source != code else lines
         plan[:] = meaning
         can_await = shell.autoawait and shell.loop_runner is _asyncio_runner
-        return ["await get_ipython()._turnwise_await()\n" if can_await else "get_ipython()._turnwise_block()\n"]
+        return [OUR_CELLS[0 if can_await else 1] + "\n", "\n"]  # a lone line would go through the prefilter too
 
     async def run_awaiting() -> None:
         with notebook.cell(blocking=False) as cell:

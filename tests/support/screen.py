@@ -11,6 +11,10 @@ class Screen:
         self.page = Page(self)
         self.transcript = Transcript(self.page, {})
 
+    @property
+    def is_crowded(self):
+        return self.can_update and len(self.outputs) >= 36
+
     def show(self, display_id, bundle, *, update):
         assert update == (display_id in self.outputs) or not self.can_update
         self.outputs[display_id if self.can_update else len(self.outputs)] = bundle

@@ -18,6 +18,8 @@ from turnwise._views import status as status_view
 if TYPE_CHECKING:
     from turnwise._views.widgets import StatusWidget
 
+_FLICKER_SECONDS = 0.1  # for less than this, such as a `%clear`, the line of text is left in place
+
 
 class Board:
     """Shares the conversation's lock."""
@@ -28,12 +30,14 @@ class Board:
         self._automatic: Outputs | None = None
         self._automatic_id = uuid4().hex[:16]
         self._automatic_shows: str | None = None
-        self._stay_live = False
+        self._stay_live = self._is_live = self._was_asked_for = False
+        self._going_live = Alarm(self._go_live)
         self._alarm = Alarm(self.refresh)  # silence is the one change that no line announces
 
     def show(self, outputs: Outputs) -> None:
         widget = self._made_widget() if outputs.can_update else None
         with self._conversation.lock:
+            self._was_asked_for = True
             self.refresh()
             line = status_view.line(self._conversation.status())
             outputs.show(
@@ -59,20 +63,27 @@ class Board:
         with self._conversation.lock:
             if self._widget is None and self._automatic is None:
                 return
-            status = self._conversation.status()
+            status, was_live = self._conversation.status(), self._is_live
+            self._is_live = self._stay_live or (status.active and self._is_live)
             if status.phase == "running":
                 self._alarm.set(SILENCE_SECONDS / 3)
-            if self._widget is not None:
-                unattended = [it for it in status.requests if it not in self._desk.attended]
-                self._widget.update(status, status_view.line(status), [] if self._desk.staffed else unattended)
-                if self._widget.views:
-                    self._frontend.shows_widgets = True
-            self._refresh_automatic(status)
+            if self._widget is not None and (self._is_live or was_live or self._was_asked_for):
+                unattended = (
+                    [] if self._desk.staffed else [it for it in status.requests if it not in self._desk.attended]
+                )
+                self._widget.update(status, status_view.line(status), unattended)
+                self._frontend.shows_widgets = bool(self._widget.views) or self._frontend.shows_widgets
+            if status.active and not self._is_live:
+                self._going_live.set(_FLICKER_SECONDS)
+            else:
+                self._going_live.cancel()
+                self._refresh_automatic(status)
 
     def close(self) -> None:
         with self._conversation.lock:
             self._alarm.cancel()
-            widget, self._widget, self._stay_live = self._widget, None, False
+            self._going_live.cancel()
+            widget, self._widget = self._widget, None
             self._refresh_automatic(self._conversation.status())
             self._automatic = None
         if widget is not None:
@@ -81,17 +92,22 @@ class Board:
     def _refresh_automatic(self, status: Status) -> None:
         if self._automatic is None:
             return
-        shows = status_view.line(status).plain
-        if self._widget is not None and self._frontend.can_ask and (status.active or self._stay_live):
-            bundle = {**self._widget.bundle, "text/plain": shows}
-            if self._frontend.shows_widgets:
-                shows = "the widget"  # it updates itself, and would flicker if it were sent again
+        if self._widget is not None and self._frontend.can_ask and self._is_live:
+            plain = status_view.line(status).plain
+            bundle = {**self._widget.bundle, "text/plain": plain}
+            # Where the widget shows, it updates itself, and would flicker if it were sent again.
+            shows = "the widget" if self._frontend.shows_widgets else plain
         else:
             line = status_view.line(status, time.strftime(" at %H:%M"))
-            bundle, shows = {"text/html": line.html, "text/plain": line.plain}, f"a snapshot: {shows}"
+            bundle, shows = {"text/html": line.html, "text/plain": line.plain}, line.plain
         if shows != self._automatic_shows:
             self._automatic.show(self._automatic_id, bundle, update=self._automatic_shows is not None)
             self._automatic_shows = shows
+
+    def _go_live(self) -> None:
+        with self._conversation.lock:
+            self._is_live = True
+            self.refresh()
 
     def _made_widget(self) -> "StatusWidget":
         from turnwise._views.widgets import StatusWidget  # not under the lock: it takes a moment

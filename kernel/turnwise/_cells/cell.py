@@ -16,6 +16,7 @@ from turnwise._cells.consent import Consent
 from turnwise._cells.desk import Desk
 from turnwise._cells.frontend import Frontend
 from turnwise._cells.interrupts import Interrupts, hasten_cancellation, interrupted, on_main_thread
+from turnwise._cells.spill import Spill
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.runner import Output
@@ -38,7 +39,7 @@ class Surroundings:
     frontend: Frontend
     desk: Desk
     interrupts: Interrupts
-    call_tool: Callable[[str, Json], Output]
+    call_tool: Callable[[str, Json, Spill], Output]
     refresh_status: Callable[[], None]
 
 
@@ -137,8 +138,9 @@ class Cell:
             desk.wake()  # another cell may be the one to serve now
 
     def run_tool(self, name: str, arguments: Json) -> Output:
-        self.page.fence()
-        return self._around.call_tool(name, arguments)
+        self.page.hint(None)
+        self.page.paint()
+        return self._around.call_tool(name, arguments, Spill(self.page, self._around.frontend))
 
     def _serve(self) -> bool:
         """Do one piece of waiting work, if there is any and it is this cell's to do."""
@@ -153,7 +155,10 @@ class Cell:
         if self._loop is not None and desk.wakers[0] != self._wake and not self._whole:
             return False  # of several gathered calls, the oldest is the one whose turn is running
         if (job := desk.take_job()) is not None:
-            job.finish(self.run_tool(job.name, job.arguments))
+            output = self.run_tool(job.name, job.arguments)
+            if self._around.interrupts.is_pending:  # first, or the model would be called with the result
+                self._around.conversation.interrupt(())
+            job.finish(output)
             return True
         if requests and consent.request is None:
             consent.show(requests[0])

@@ -100,15 +100,20 @@ class Consent:
             form.close()
 
     def _prompt(self, request: Request) -> None:
+        unshown = []  # what a crowded cell might hide goes in the prompt itself, which is never hidden
+
         def show(shown: Shown) -> None:
-            self._page.add(Asking(shown))
+            if self._page.screen.is_crowded:
+                unshown.append(shown.plain + "\n")
+            else:
+                self._page.add(Asking(shown))
             self._page.fence()
 
         def read(prompt: str) -> str:
             with self._interrupts.raising():
                 if request.decision is not None:
                     raise KeyboardInterrupt
-                return self._frontend.read_line(prompt)
+                return self._frontend.read_line((unshown.pop() if unshown else "") + prompt)
 
         try:
             request.settle(prompts.ask(request, show, read))

@@ -19,6 +19,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from turnwise._cells.interrupts import on_main_thread
 from turnwise._driver.events import Json
 
+_CROWDED = 36  # JupyterLab hides a cell's outputs after the fiftieth
 _WIDGET_CONTROL = "jupyter.widget.control"
 
 
@@ -30,6 +31,10 @@ class Outputs:
     request: Json
     can_update: bool
 
+    @property
+    def is_crowded(self) -> bool:
+        return self.can_update and self.frontend.outputs_used >= _CROWDED
+
     def show(self, display_id: str, bundle: Json, *, update: bool) -> None:
         self.frontend.publish(self.request, display_id, bundle, update=update)
 
@@ -39,6 +44,7 @@ class Frontend:
         self.kernel: Any = getattr(shell, "kernel", None)
         self.attachments = 0  # how often a page has connected to the widgets, as it does on a reload
         self.shows_widgets: bool | None = None  # not known until one is tried
+        self.outputs_used = 0  # by the running cell, as far as we know
         self._shell = shell
         self._request = self.current_request()  # of the cell that is running, or else the last one
         self._consoles: set[str] = set()
@@ -58,6 +64,7 @@ class Frontend:
 
     def cell_began(self) -> None:
         self._request, self._proposals = self.current_request() or self._request, []
+        self.outputs_used = 0
         missed, self._missed, self._in_cell = self._missed, {}, True
         for display_id, bundle in missed.items():
             self._display("update_display_data", self._request, display_id, bundle)
@@ -78,9 +85,15 @@ class Frontend:
         console = self._request.get("header", {}).get("session") in self._consoles and not self.cell_id
         return self.kernel is not None and not (console and self.can_ask)
 
-    def outputs(self) -> Outputs:
-        sys.stdout.flush()  # so that what was printed before stays before
+    def count_output(self) -> None:
+        self.outputs_used += 1
+
+    def flush(self) -> None:
+        """So that what has been printed stays ahead of what is shown next. It takes a millisecond."""
+        sys.stdout.flush()
         sys.stderr.flush()
+
+    def outputs(self) -> Outputs:
         return Outputs(self, self.current_request() or self._request, self.can_update)
 
     def publish(self, request: Json, display_id: str, bundle: Json, *, update: bool) -> None:
@@ -88,6 +101,7 @@ class Frontend:
         if self.kernel is None:
             print(bundle["text/plain"], flush=True)
         elif not update:
+            self.count_output()
             self._display("display_data", request, display_id, bundle)
         else:
             # nbclient hears only what answers the cell that it is running, so between cells it hears nothing.
@@ -104,6 +118,7 @@ class Frontend:
                 self._send("status", parent, {"execution_state": state})
 
     def read_line(self, prompt: str) -> str:
+        self.count_output()
         return str(self.kernel.raw_input(prompt)) if self.kernel else builtins.input(prompt)
 
     def propose(self, code: str, header: str) -> None:

@@ -31,6 +31,10 @@ class Interrupts:
         self._pending = self._raising = self._ours = False
         self._lock = threading.Lock()
 
+    @property
+    def is_pending(self) -> bool:
+        return self._pending
+
     def take(self) -> bool:
         """Whether the user has pressed stop since this was last called."""
         pending, self._pending = self._pending, False

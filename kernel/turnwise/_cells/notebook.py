@@ -22,6 +22,7 @@ from turnwise._cells.reading import Names, Python, read
 from turnwise._cells.replay import Replay
 from turnwise._cells.sender import Sender
 from turnwise._cells.settings import Turnwise
+from turnwise._cells.spill import Spill
 from turnwise._driver.events import Json
 from turnwise._namespace.cell_log import CellLog
 from turnwise._namespace.runner import Output
@@ -30,6 +31,7 @@ from turnwise._session import commands
 from turnwise._session.conversation import Conversation
 
 T = TypeVar("T")
+OUR_CELLS = ("await get_ipython()._turnwise_await()", "get_ipython()._turnwise_block()")  # as IPython sees them
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Notebook:
 
     def cell(self, *, blocking: bool, whole: bool = True) -> AbstractContextManager[Cell]:
         self.conversation.check_usable()
+        if blocking or not whole:  # the user's code has run before it
+            self.frontend.flush()
         return Cell(self._around, self._cell_number(), blocking=blocking, whole=whole).running()
 
     def run_blocking(self, operation: Callable[[Cell], Coroutine[Any, Any, T]]) -> T:
@@ -113,17 +117,21 @@ class Notebook:
         self.board.settle()
         if result is None or result.info is None or not result.info.store_history or result.execution_count is None:
             return
+        if (result.info.transformed_cell or "").startswith(OUR_CELLS):
+            return
         meaning = read(result.info.raw_cell or "", self.names(), prose=self.prose)
         if isinstance(meaning, Python):
             source = meaning.source.partition("\n")[2] if meaning.source.startswith("# %%py") else meaning.source
             error = result.error_before_exec or result.error_in_exec
             self.log.add(result.execution_count, result.info.cell_id, source, error)
 
-    def _call_tool(self, name: str, arguments: Json) -> Output:
+    def _call_tool(self, name: str, arguments: Json, spill: Spill) -> Output:
         def propose(code: str) -> None:
             self.frontend.propose(code, "%%python\n" if self.prose else "")
 
-        toolbox = Toolbox(self.shell, self.log if self.settings.share_cells else None, self.interruptible, propose)
+        toolbox = Toolbox(
+            self.shell, self.log if self.settings.share_cells else None, self.interruptible, propose, spill
+        )
         with self.desk.serving():
             return toolbox.call(name, arguments)
 

@@ -30,6 +30,7 @@ async def run(notebook: Notebook, cell: Cell, steps: list[Step]) -> object:
                 cell.page.fence()
                 with notebook.interruptible():
                     notebook.shell.ex(notebook.shell.transform_cell(source))
+                notebook.frontend.flush()
     await _flush(notebook, cell, batch)
     return value
 

@@ -1,5 +1,6 @@
 """One run of the CLI, and the threads that keep its pipes moving. No method here blocks, except `join`."""
 
+import contextlib
 import os
 import queue
 import subprocess
@@ -45,14 +46,21 @@ class Process:
         self._tail = b""
         self._lock = threading.Lock()
         self._keeper: subprocess.Popen[bytes] | None = None
+        self._stdin: int | None = None
         self._stopped = False
         self._supervisor = _start("supervisor", self._supervise)
 
     def write(self, line: bytes) -> int:
         """Returns where the line starts in the stream, to compare with `bytes_read_by_cli` after an exit."""
-        self._outbox.put(line)
-        self._bytes_queued += len(line)
-        return self._bytes_queued - len(line)
+        start, self._bytes_queued = self._bytes_queued, self._bytes_queued + len(line)
+        with self._lock:
+            # Handing over to a thread costs a millisecond. So skip that when nothing is ahead, and it cannot block.
+            if self._stdin is not None and start == self._bytes_written and _system.takes_at_once(self._stdin, line):
+                with contextlib.suppress(OSError):
+                    self._bytes_written += os.write(self._stdin, line)
+            else:
+                self._outbox.put(line)
+        return start
 
     def stop(self, *, gently: bool = True) -> None:
         with self._lock:
@@ -88,12 +96,15 @@ class Process:
                 return "The CLI was stopped before it started."
             self._keeper = keeper = _system.spawn_kept(invocation.argv, str(invocation.folder), invocation.env)
         assert keeper.stdin and keeper.stdout and keeper.stderr
+        self._stdin = keeper.stdin.fileno()
         threads = [
             _start("reader", self._read, keeper.stdout),
             _start("stderr", self._drain, keeper.stderr),
             _start("writer", self._feed, keeper.stdin.fileno()),
         ]
         code = keeper.wait()
+        with self._lock:
+            self._stdin = None
         self._outbox.put(None)
         for thread in threads:
             thread.join(timeout=2)  # bounded, since a process forked by the user's code may hold a pipe open

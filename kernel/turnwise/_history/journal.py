@@ -74,7 +74,8 @@ class Journal:
         entry = self._entry(head)
         # A turn that left nothing behind, such as one that failed, must not hide the last kernel's conversation.
         if entry != self._written and (entry or head is None or head.kind == "clear"):
-            make_room(self.path)
+            if not self.path.exists():
+                make_room(self.path)
             jsonl.append(self.path, {"version": VERSION} | (dataclasses.asdict(entry) if entry else {"cleared": True}))
             self._written = entry
 

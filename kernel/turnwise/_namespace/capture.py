@@ -1,15 +1,16 @@
 """What Claude's Python prints and displays: passed on to the cell, and kept for Claude, both within limits."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 from IPython.core.interactiveshell import InteractiveShell
 
 from turnwise._driver.events import Image, Json
 from turnwise._namespace import images
-from turnwise._text import join_ends, uncoloured
+from turnwise._text import cut_middle, join_ends, uncoloured
 
 MAX_RETURNED_CHARACTERS = 16_000
 MAX_RETURNED_IMAGES = 6
@@ -17,12 +18,23 @@ MAX_PRINTED_CHARACTERS = 100_000
 MAX_DISPLAYS = 200
 
 
+class Room(Protocol):
+    def claim(self) -> bool:
+        """Ask to begin another output in the cell."""
+
+    def show(self, part: str | Image) -> None:
+        """For what has been refused one."""
+
+
 class Capture:
-    def __init__(self) -> None:
+    def __init__(self, room: Room) -> None:
         self.images: list[Image] = []
-        self._lock = threading.Lock()
+        self._room, self._lock = room, threading.Lock()
         self._head, self._tail, self._length = "", "", 0
         self._printed = self._displays = 0
+        self._write_error: Callable[[str], object] = room.show
+        self._open_stream: Callable[[str], object] | None = None  # the one that the cell's last output is from
+        self._has_room = True
 
     def text(self) -> str:
         half = MAX_RETURNED_CHARACTERS // 2
@@ -30,59 +42,76 @@ class Capture:
             return uncoloured(self._head + self._tail)
         return uncoloured(join_ends(self._head, self._length - 2 * half, self._tail[-half:]))
 
-    def keep(self, text: str) -> None:
+    def report(self, failure: str) -> None:
+        """A traceback is shown even after a flood."""
+        self._keep(failure)
+        self._pass_on(self._write_error, failure)
+
+    @contextlib.contextmanager
+    def watching(self, shell: InteractiveShell, stdout: Any, stderr: Any) -> Iterator[None]:
+        """The streams are patched, not replaced, so that a logger that Claude sets up keeps the real ones."""
+        self._write_error = stderr.write
+        with (
+            patched(stdout, "write", functools.partial(self._write, stdout.write)),
+            patched(stderr, "write", functools.partial(self._write, self._write_error)),
+            patched(shell.display_pub, "publish", functools.partial(self._publish, shell.display_pub.publish)),
+        ):
+            yield
+
+    def _keep(self, text: str) -> None:
         half = MAX_RETURNED_CHARACTERS // 2
         with self._lock:
             self._length += len(text)
-            room = half - len(self._head)
-            self._head += text[:room]
-            self._tail += text[room:]
+            space = half - len(self._head)
+            self._head += text[:space]
+            self._tail += text[space:]
             if len(self._tail) > 2 * half:
                 self._tail = self._tail[-half:]
 
-    @contextlib.contextmanager
-    def watching(self, shell: InteractiveShell, *streams: Any) -> Iterator[None]:
-        """The streams are patched, not replaced, so that a logger that Claude sets up keeps the real ones."""
-        with contextlib.ExitStack() as stack:
-            for stream in streams:
-                stack.enter_context(patched(stream, "write", self._writer(stream.write)))
-            stack.enter_context(patched(shell.display_pub, "publish", self._publisher(shell.display_pub.publish)))
-            yield
+    def _write(self, write: Callable[[str], object], text: str) -> int:
+        self._keep(text)
+        space, self._printed = MAX_PRINTED_CHARACTERS - self._printed, self._printed + len(text)
+        if len(text) <= space:
+            self._pass_on(write, text)
+        elif space >= 0:
+            self._pass_on(
+                write, f"{text[:space]}\n… output past {MAX_PRINTED_CHARACTERS:,} characters is not shown …\n"
+            )
+        return len(text)
 
-    def _writer(self, write: Callable[[str], object]) -> Callable[[str], int]:
-        def write_and_keep(text: str) -> int:
-            self.keep(text)
-            room, self._printed = MAX_PRINTED_CHARACTERS - self._printed, self._printed + len(text)
-            if len(text) <= room:
-                write(text)
-            elif room >= 0:
-                write(f"{text[:room]}\n… output past {MAX_PRINTED_CHARACTERS:,} characters is not shown …\n")
-            return len(text)
+    def _pass_on(self, write: Callable[[str], object], text: str) -> None:
+        if text and write is not self._open_stream:
+            self._open_stream, self._has_room = write, self._room.claim()
+        if text:
+            (write if self._has_room else self._room.show)(text)
 
-        return write_and_keep
+    def _publish(self, publish: Callable[..., None], data: Json, *arguments: Any, **options: Any) -> None:
+        if options.get("update"):
+            publish(data, *arguments, **options)
+            return
+        self._displays, self._open_stream = self._displays + 1, None
+        if self._displays > MAX_DISPLAYS:
+            if self._displays == MAX_DISPLAYS + 1:
+                self.report(f"… displays past {MAX_DISPLAYS} are not shown …\n")
+            return
+        text, image = self._contents(data)
+        self._keep(text)
+        if self._room.claim():
+            publish(data, *arguments, **options)
+        else:
+            self._room.show(image or cut_middle(text, MAX_RETURNED_CHARACTERS))
 
-    def _publisher(self, publish: Callable[..., None]) -> Callable[..., None]:
-        def publish_and_keep(data: Json, *arguments: Any, **options: Any) -> None:
-            if not options.get("update"):
-                self._displays += 1
-                self.keep(self._as_text(data) + "\n")
-            if self._displays <= MAX_DISPLAYS:
-                publish(data, *arguments, **options)
-            elif self._displays == MAX_DISPLAYS + 1:
-                publish({"text/plain": f"… displays past {MAX_DISPLAYS} are not shown …"})
-
-        return publish_and_keep
-
-    def _as_text(self, data: Json) -> str:
+    def _contents(self, data: Json) -> tuple[str, Image | None]:
         if (picture := data.get("image/png") or data.get("image/jpeg")) is None:
-            return str(data.get("text/markdown") or data.get("text/plain", ""))
-        if len(self.images) == MAX_RETURNED_IMAGES:
-            return f"[an image that the user sees; only {MAX_RETURNED_IMAGES} are returned]"
+            return f"{data.get('text/markdown') or data.get('text/plain', '')}\n", None
         try:
-            self.images.append(images.from_bytes(picture))
+            image = images.from_bytes(picture)
         except Exception as error:  # Pillow has many, and none should fail Claude's code
-            return f"[an image that could not be read: {error}]"
-        return f"[image {len(self.images)}]"
+            return f"[an image that could not be read: {error}]\n", None
+        if len(self.images) == MAX_RETURNED_IMAGES:
+            return f"[an image that the user sees; only {MAX_RETURNED_IMAGES} are returned]\n", image
+        self.images.append(image)
+        return f"[image {len(self.images)}]\n", image
 
 
 @contextlib.contextmanager

@@ -22,7 +22,7 @@ from IPython.display import display
 
 from turnwise._driver.events import Image
 from turnwise._namespace import private_loop
-from turnwise._namespace.capture import Capture, patched
+from turnwise._namespace.capture import Capture, Room, patched
 from turnwise._namespace.cell_log import format_error
 
 _calls = itertools.count(1)
@@ -35,8 +35,10 @@ class Output:
     is_error: bool = False
 
 
-def run(shell: InteractiveShell, code: str, interruptible: Callable[[], AbstractContextManager[None]]) -> Output:
-    capture, failure = Capture(), ""
+def run(
+    shell: InteractiveShell, code: str, interruptible: Callable[[], AbstractContextManager[None]], room: Room
+) -> Output:
+    capture, failure = Capture(room), ""
     stdout, stderr = sys.stdout, sys.stderr
     with (
         contextlib.redirect_stdout(stdout),  # puts them back, should the code replace them
@@ -56,9 +58,8 @@ def run(shell: InteractiveShell, code: str, interruptible: Callable[[], Abstract
             failure = "Interrupted by the user.\n"
         except BaseException as error:
             failure = format_error(error)
-    capture.keep(failure)
-    stdout.flush()
-    stderr.write(failure)
+        stdout.flush()
+        capture.report(failure)
     stderr.flush()
     return Output(capture.text() or "(no output)", tuple(capture.images), bool(failure))
 

@@ -12,7 +12,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace import cell_log, runner
-from turnwise._namespace.capture import MAX_RETURNED_CHARACTERS
+from turnwise._namespace.capture import MAX_RETURNED_CHARACTERS, Room
 from turnwise._namespace.describe import describe, summary
 from turnwise._namespace.runner import Output
 
@@ -78,12 +78,13 @@ class Toolbox:
     log: cell_log.CellLog | None  # None when the user does not share cells
     interruptible: Callable[[], AbstractContextManager[None]]
     propose: Callable[[str], None]
+    room: Room
 
     def call(self, name: str, arguments: Json) -> Output:
         try:
             match name, arguments:
                 case "run_python", {"code": str(code)}:
-                    return runner.run(self.shell, code, self.interruptible)
+                    return runner.run(self.shell, code, self.interruptible, self.room)
                 case "propose_cell", {"code": str(code)}:
                     self.propose(code)
                     return Output("The user has the code. It has not been run.")

@@ -191,7 +191,8 @@ class Conversation:
                 self._host.serve(message, lambda answer: run.write(wire.reply_line(id, {"mcp_response": answer})))
             case e.UnknownRequest(id):
                 run.write(wire.refusal_line(id, "Turnwise does not support this request."))
-        self._perform(self._driver.receive(event), is_news=is_news)
+        owner, effects = self._driver.owner, self._driver.receive(event)
+        self._perform(effects, is_news=is_news or (owner is None) != (self._driver.owner is None))
 
     def _before_result(self, run: Run) -> None:
         """Settle what must hold before the driver releases the next submission."""
@@ -241,7 +242,7 @@ class Conversation:
             self._stop_alarm.set(STOP_SECONDS)
         else:
             self._stop_alarm.cancel()
-        if is_news:
+        if is_news or any(isinstance(effect, fx.Trace | fx.Ended) for effect in effects):
             self._host.changed()
 
     def _listener(self, owner: Submission | None) -> Listener | None:

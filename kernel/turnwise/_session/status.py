@@ -46,20 +46,20 @@ class Facts:
         return time.monotonic() - self.last_heard
 
     def observe(self, event: e.Event) -> bool:
-        """Returns whether the status may have changed. Most lines are only more text."""
+        """Returns whether this is worth showing now. The rest waits for the end of the turn."""
         was_stalled = self.retry is not None or self.silent_seconds >= SILENCE_SECONDS
         self.hear()
         match event:
             case e.Retry():
                 self.retry = event
-            case e.Content() | e.Echo() | e.McpMessage():
-                self.retry = None if isinstance(event, e.Content) else self.retry
-                return was_stalled
-            case e.Init(model=model):
-                self.model = model or self.model
+                return True
+            case e.Content():
+                self.retry = None
+            case e.Init(model=model) if model != self.model:
+                self.model = model
+                return True
             case e.Stored(context_tokens=size):
                 self.context_tokens = size or self.context_tokens
-                return False
             case e.CommandsChanged(commands):
                 self.commands = commands
             case e.Result(total_cost=total):
@@ -68,7 +68,7 @@ class Facts:
                 self.spent += self._turn_cost
                 self._cli_total, self.retry = total, None
                 self.context_window = event.context_windows.get(self.model, self.context_window)
-        return True
+        return was_stalled or isinstance(event, e.TaskStarted | e.TaskEnded | e.ModeChanged)
 
     def usage(self, result: e.Result | None) -> Finished:
         """For the result that was observed last."""

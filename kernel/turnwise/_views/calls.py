@@ -7,8 +7,8 @@ from turnwise._driver.events import ToolCall, ToolResult
 from turnwise._session.approvals import PLAN, RUN_PYTHON, SERVER
 from turnwise._text import cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
+from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
-from turnwise._views.page import Block
 
 MAX_SHOWN_CHARACTERS = 6000
 _PROPOSE_CELL = f"mcp__{SERVER}__propose_cell"

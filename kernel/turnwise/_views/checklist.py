@@ -5,8 +5,8 @@ import re
 from turnwise._driver.events import ToolCall, ToolResult
 from turnwise._text import printable
 from turnwise._views import markup
+from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
-from turnwise._views.page import Block
 
 TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
 _MARKS = {"completed": ("☑", markup.GREEN), "in_progress": ("◐", markup.BLUE)}

@@ -7,8 +7,8 @@ from turnwise._session.approvals import PLAN, Question, Request
 from turnwise._text import revealed
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.inputs import Shown
+from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
-from turnwise._views.page import Block
 
 _MAX_COMPARED_BYTES = 1_000_000
 

@@ -6,7 +6,8 @@ from turnwise._text import dollars, tokens
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
 from turnwise._views.calls import Call
-from turnwise._views.page import Block, Page
+from turnwise._views.layout import Block
+from turnwise._views.page import Page
 
 
 class Transcript:
@@ -167,7 +168,7 @@ class Transcript:
         self._page.touch(self._checklist)
 
     def _mark_waiting(self, call: Call | None, *, waiting: bool) -> None:
-        while call is not None and self._page.can_update:
+        while call is not None and self._page.screen.can_update:
             call.is_waiting = waiting
             self._touch(call)
             call = call.parent
