@@ -45,6 +45,7 @@ def test_text_streams_and_the_buttons_work_while_the_cell_runs(lab, model, folde
 
     button(lab.start(2), "Allow").click()
     expect(lab.finish(2)).to_contain_text("Allowed by you")
+    assert "No such comm" not in lab.log.read_text() + lab.page.content()
     assert (folder / "made").exists()
 
 

@@ -84,6 +84,8 @@ class Board:
             self._alarm.cancel()
             self._going_live.cancel()
             widget, self._widget = self._widget, None
+            if widget is not None:
+                widget.count_views(False)
             self._refresh_automatic(self._conversation.status())
             self._automatic = None
         if widget is not None:
@@ -115,5 +117,6 @@ class Board:
         with self._conversation.lock:
             if self._widget is None:
                 self._widget = StatusWidget(self._conversation.stop, self._frontend.acknowledge)
+                self._widget.count_views(True)
                 self._frontend.watch_for_pages(self._desk.wake)
             return self._widget

@@ -77,6 +77,7 @@ class Consent:
         from turnwise._views.widgets import RequestForm
 
         self._form = RequestForm(request, self._frontend.acknowledge)
+        self._form.count_views(True)
         self._block = Asking(self._form.shown, self._form.bundle)
         self._second_try |= self._attachments != self._frontend.attachments and self._frontend.shows_widgets is True
         self._seen, self._attachments = False, self._frontend.attachments
@@ -86,18 +87,22 @@ class Consent:
 
     def _on_settled(self) -> None:
         """On any thread, just before the decision is added to the transcript, where it takes the form's place."""
-        if (block := self._block) is not None:
-            self._page.remove(block)
+        self._take_down(self._form, self._block)
         if not self._desk.is_serving:
             self._interrupts.break_in()  # ends a prompt
         self._desk.wake()
 
     def _drop_form(self) -> None:
         form, block, self._form, self._block = self._form, self._block, None, None
-        if form is not None and block is not None:
-            self._page.remove(block)
+        if form is not None:
+            self._take_down(form, block)
             self._page.paint()
             form.close()
+
+    def _take_down(self, form: "RequestForm | None", block: Asking | None) -> None:
+        if form is not None and block is not None:
+            form.count_views(False)
+            self._page.remove(block)
 
     def _prompt(self, request: Request) -> None:
         unshown = []  # what a crowded cell might hide goes in the prompt itself, which is never hidden

@@ -27,12 +27,14 @@ _TIPS = (
 )
 _STEPS = ("Frame the question", "Collect the data", "Clean it", "Explore it", "Model it", "Check the model", "Report")
 _PLOT = """\
-by_region = (df["units"] * df["price"]).groupby(df["region"]).sum().round().sort_values()
+sales = df["units"] * df["price"]
+by_region = sales.groupby(df["region"]).sum().round().sort_values()
 by_region.plot.barh(title="Revenue by region", figsize=(6, 2.2))
-print(by_region.to_dict())"""
+print(by_region.idxmax())"""
 _BEST = """\
-_revenue = (df["units"] * df["price"]).groupby(df["region"]).sum()
-print('{"region": "%s", "share": %.2f}' % (_revenue.idxmax(), _revenue.max() / _revenue.sum()))"""
+import json
+shares = (by_region / by_region.sum()).round(2)
+print(json.dumps({"region": shares.idxmax(), "share": shares.max()}))"""
 _MEND = 'df["revenue"] = df["units"] * df["price"]\nprint(round(df["revenue"].mean(), 2))'
 _CHART = {
     "question": "Which chart should we start with?",
@@ -105,7 +107,7 @@ _SCENES: dict[str, Callable[[Prompt], Answer]] = {
     r"name three": lambda _: _say('["matplotlib", "Altair", "Plotly"]'),
     r"column names": lambda _: _say("Use short, lower-case names with underscores, and put the unit at the end."),
     r"what is in": _first_look,
-    r"plot revenue": _using("run_python", {"code": _PLOT}, "The totals are in `by_region`: `{}`."),
+    r"plot revenue": _using("run_python", {"code": _PLOT}, "The **{}** region leads. The totals are in `by_region`."),
     r"attached cell failed": _using(
         "run_python", {"code": _MEND}, "There was no `revenue` column, so I added it. Its mean is {}."
     ),

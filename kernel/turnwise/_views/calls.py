@@ -74,8 +74,9 @@ class Call(Block):
         inner = [self._point] if self._point else []
         inner += [child.markdown for child in children]
         result = "" if self._runs_here else self._result.html
+        is_open = bool(self._point) and not self.is_waiting  # a request shows it already
         if inner:
-            html = markup.fold(summary, self._input.html, "\n\n".join([*inner, result]), open=bool(self._point))
+            html = markup.fold(summary, self._input.html, "\n\n".join([*inner, result]), open=is_open)
         else:
             html = markup.fold(summary, self._input.html + result)
         details = [self._input.plain if self._input.plain != headline else ""]

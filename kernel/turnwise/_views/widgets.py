@@ -20,7 +20,10 @@ class _Composite:
     def __init__(self, box: Any, acknowledge: Acknowledge) -> None:
         self.box, self._acknowledge = box, acknowledge
         _acknowledge_messages(box, acknowledge)
-        box._view_count = 0  # asks the front end to count its views
+
+    def count_views(self, on: bool) -> None:
+        """Turn it off before removing a view, or the front end would report that to a widget that has closed."""
+        self.box._view_count = 0 if on else None
 
     @property
     def views(self) -> int:
