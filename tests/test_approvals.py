@@ -2,11 +2,14 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from support.kernel import WIDGET
-from support.model import call, python
+from support.machine import add_hook
+from support.model import Gate, call, python
+from turnwise._offline.server import Answer
 
 TOUCH = call("Bash", command="touch made")
 QUESTIONS = call(
@@ -38,6 +41,14 @@ def test_allow_runs_the_tool_and_leaves_only_text_behind(cli, clicking, model, f
     assert (folder / "made").exists()
     assert WIDGET not in json.dumps(cell.outputs)
     assert (set(clicking.widgets), cell.prompts) == (widgets, [])
+
+
+def test_a_click_on_a_subshells_thread_counts(clicking, model, folder):
+    clicking.use_a_subshell()
+    cell = clicking.start(model.scene(TOUCH))
+    clicking.click("Allow")
+    assert "Allowed by you" in clicking.finish(cell).text
+    assert (folder / "made").exists()
 
 
 def test_deny_carries_a_reason_to_claude(clicking, model, folder):
@@ -170,3 +181,32 @@ def test_a_mode_that_skips_approvals_is_conspicuous(kernel, model, folder):
     kernel.run(model.scene(call("Write", file_path=str(folder / "made"), content="x")))
     assert (folder / "made").exists()
     assert "choose one of" in kernel.attempt("%permissions yolo").error
+
+
+def test_always_does_not_reach_into_plan_mode(kernel, model):
+    kernel.run(model.scene(python("x = 1")), answers=["a"])
+    kernel.run("%permissions plan")
+    assert kernel.run(model.scene(python("x = 2")), answers=["n"]).prompts
+    assert kernel.value("x") == "1"
+
+
+def test_a_hook_that_asks_is_never_answered_by_always(start_kernel, env, model):
+    decision = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
+    add_hook(Path(env["HOME"]), f"echo '{json.dumps(decision)}'", "PreToolUse")
+    assert "always" not in start_kernel().run(model.scene(TOUCH), answers=["n"]).prompts[0]
+
+
+def test_the_clis_own_denial_is_shown_as_one(kernel, model):
+    kernel.run("%permissions dontAsk")
+    assert "(denied)" in kernel.run(model.scene(TOUCH)).text
+
+
+def test_a_front_ends_own_code_does_not_make_it_a_batch_run(kernel, model, folder):
+    gate = Gate(before="", after="")
+    kernel.run(f"%%ask --bg\n{model.scene(lambda prompt: Answer(gate(prompt).words, TOUCH.calls))}")
+    gate.reached()
+    kernel.run("pass", store_history=False, allow_stdin=False)
+    gate.open()
+    kernel.until_status("waiting for you")
+    kernel.run("%wait", answers=["y"])
+    assert (folder / "made").exists()

@@ -164,6 +164,13 @@ def test_nothing_is_written_into_a_turn_that_is_being_interrupted(rig):
     assert (rig.written, rig.outcomes) == ([first, second], {first: Outcome.WITHDRAWN})
 
 
+def test_an_interrupt_that_lands_on_the_next_turn_is_reported_as_one(rig):
+    rig.submit(ours := message())
+    rig.begin(ours)
+    rig.end(ours, is_error=True, aborted=True, text="[diagnostics]")
+    assert rig.of(fx.Ended) == [fx.Ended(ours, Outcome.WITHDRAWN, "Interrupted.")]
+
+
 def test_a_lost_cli_fails_what_it_had_and_is_replaced_for_what_is_held(rig):
     rig.submit(first := message())
     rig.submit(held := command())

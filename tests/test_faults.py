@@ -176,3 +176,15 @@ def test_limits_are_refused_quickly(magics, model):
     magics.run("globals().update({f'v{n}': n for n in range(51)})")
     assert "can attach 50" in magics.attempt("%ask " + " ".join(f"@v{n}" for n in range(51))).error
     assert not model.prompts
+
+
+def test_a_tool_result_that_the_api_refuses_does_not_fail_later_turns(cli, kernel, model):
+    kernel.run("before")
+    assert "but not this one" in kernel.attempt(model.scene(call("Bash", command="pwd"), Answer(status=400))).error
+    goes_on(kernel, model)
+
+
+def test_a_message_that_a_hook_blocks_fails_its_cell(cli, start_kernel, env, model):
+    machine.add_hook(Path(env["HOME"]), "echo not today >&2; exit 2", "UserPromptSubmit")
+    assert "not today" in start_kernel().attempt("hello").error
+    assert not model.prompts

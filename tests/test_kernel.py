@@ -56,8 +56,10 @@ def test_a_failed_command_fails_its_cell_and_says_what_was_not_sent(cli, kernel,
 def test_the_users_own_commands_work(cli, start_kernel, env, model):
     (commands := Path(env["HOME"], ".claude/commands")).mkdir(parents=True)
     (commands / "say-hi.md").write_text("Greet $ARGUMENTS")
+    (commands / "fix.md").write_text("My own fix")
     for kernel in (start_kernel(), start_kernel("python3")):
         assert "echo: Greet everyone" in kernel.run("%say-hi everyone").text
+        assert "echo: My own fix" in kernel.run("/fix").text
     assert "echo: Greet 1" in kernel.run("for _ in [0]:\n    %say-hi 1").text
 
 

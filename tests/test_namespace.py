@@ -4,7 +4,7 @@ import pytest
 from mcp import types
 
 from support.machine import eventually
-from support.model import call, python
+from support.model import Gate, call, python
 from turnwise._driver.events import Image
 from turnwise._namespace import server
 from turnwise._namespace.runner import Output
@@ -68,6 +68,10 @@ def test_run_all_with_ten_such_cells_runs_each_once(magics, model):
         ("input('name?')", "AskUserQuestion"),
         ("%ask again", "cannot use the conversation"),
         ("import turnwise; await turnwise.ask_async('again')", "cannot use the conversation"),
+        (
+            "import concurrent.futures as f, turnwise; f.ThreadPoolExecutor().submit(turnwise.ask, 'a').result()",
+            "cannot use",
+        ),
         ("for i in range(10**6): print(i)", "characters cut"),
         ("import sys; sys.stdout = None", "no output"),
         ("def broken(:", "SyntaxError"),
@@ -89,14 +93,11 @@ def test_history_and_cell_numbers_are_left_alone(claude_runs, magics):
 
 
 @pytest.mark.parametrize("wait", ["import time; time.sleep(600)", "import asyncio; await asyncio.sleep(600)"])
-@pytest.mark.parametrize("button", ["Jupyter's", "%stop's"])
+@pytest.mark.parametrize("button", ["Jupyter's", "the widget's"])
 def test_the_stop_button_ends_the_python_and_the_turn(magics, model, wait, button):
-    stop = "import threading; threading.Thread(target=conversation.stop).start()\n" if button == "%stop's" else ""
-    magics.run("from turnwise._cells.notebook import notebooks\nconversation = notebooks[get_ipython()].conversation")
-    cell = magics.start("%%ask\n" + model.scene(python(f"{stop}print('be' + 'gun', flush=True)\n{wait}")))
-    if not stop:
-        magics.until(lambda: "begun" in cell.text)
-        magics.interrupt()
+    cell = magics.start("%%ask\n" + model.scene(python(f"print('be' + 'gun', flush=True)\n{wait}")))
+    magics.until(lambda: "begun" in cell.text)
+    magics.interrupt() if button == "Jupyter's" else magics.click("Stop")
     assert "Interrupted" in magics.finish(cell).error
     assert len(model.prompts) == 1
     assert "echo: next" in magics.run("%ask next").text
@@ -106,6 +107,18 @@ def test_the_clis_own_time_out_does_not_cut_a_call_short(cli, start_kernel, mode
     kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="run_python", MCP_TOOL_TIMEOUT="1000")
     kernel.run(model.scene(python("import time; time.sleep(2); 'finished'")))
     assert model.result().strip() == "'finished'"
+
+
+def test_an_await_serves_python_for_a_thread_that_asked_first(magics, model):
+    scene = model.scene(python("x = 1"))
+    magics.run(
+        f"import asyncio, turnwise\nasking = asyncio.create_task(asyncio.to_thread(turnwise.ask, '{model.scene(gate := Gate())}'))"
+    )
+    gate.reached()
+    cell = magics.start(f"await turnwise.ask_async('{scene}')")
+    magics.until_status("1 held")
+    gate.open()
+    assert (magics.finish(cell).ok, magics.value("x")) == (True, "1")
 
 
 def test_with_no_cell_waiting_the_tool_fails_at_once(magics, model):

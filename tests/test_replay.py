@@ -1,10 +1,12 @@
 import json
+import resource
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from support import machine
 from support.model import call, python
 from turnwise import TurnwiseError
 from turnwise._history import jsonl
@@ -178,3 +180,48 @@ def test_writers_at_the_same_time_corrupt_nothing(folder):
         list(pool.map(jsonl.append, [folder / "x"] * 60, entries))
     read = [json.loads(line) for _, line in jsonl.lines((folder / "x").read_bytes())]
     assert sorted(read, key=lambda entry: entry["number"]) == entries
+
+
+def test_a_disk_that_fills_in_mid_line_leaves_the_file_as_it_was(folder):
+    shutil.copy(FIXTURE, path := folder / "x")
+    with ProcessPoolExecutor(1) as pool, pytest.raises(OSError, match="too large"):
+        pool.submit(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, 2000)).result()
+        pool.submit(jsonl.append, path, {"version": 1, "padding": "x" * 5000}).result()
+    assert path.read_bytes() == FIXTURE.read_bytes()
+
+
+def test_python_that_a_hook_blocked_does_not_run_on_replay(run_all, env, model):
+    machine.add_hook(Path(env["HOME"]), "exit 2", "PreToolUse")
+    run_all(scene := model.scene(python("x = 1")))
+    kernel, _, calls = run_all(scene)
+    assert (calls, kernel.value("'x' in dir()")) == (0, "False")
+
+
+def test_masking_spares_what_is_no_secret_and_never_runs_spoilt_code(run_all, model, folder):
+    steps = python("p = 1; token = 'running'; url = f'db://me:{p}@host'"), python("password = 'hunter2'")
+    run_all(scene := model.scene(*steps, "Done."))
+    kernel, (cell,), _ = run_all(scene)
+    assert kernel.value("token, url, 'password' in dir()") == "('running', 'db://me:1@host', False)"
+    assert "a secret in it was masked" in cell.text
+    assert "hunter2" not in (folder / "work.turns.jsonl").read_text()
+
+
+def test_a_turn_that_the_cli_started_replays_and_is_remembered(run_all, model):
+    cells = model.scene(call("Bash", command="sleep 0.5", run_in_background=True), "Launched."), "%wait"
+    run_all(*cells)
+    _, (cell, *_), calls = run_all(*cells, "next")
+    assert (calls, "started this turn itself" in cell.text, "noticed" in cell.text) == (1, True, True)
+    assert "noticed" in model.sent()
+
+
+def test_a_denial_for_want_of_anybody_to_ask_is_not_replayed_once_it_is_mended(run_all, model):
+    scene = model.scene(python("x = 1"))
+    run_all(TURNWISE_ALLOWED_TOOLS="")[0].run(scene, allow_stdin=False)
+    assert run_all(scene)[0].value("x") == "1"
+
+
+def test_a_recording_cannot_tell_the_model_what_the_user_does_not_see(run_all, model, folder):
+    edited = FIXTURE.read_text().replace('"prompt":"', '"prompt":"UNSEEN').replace('"answer":"', '"answer":"UNSEEN')
+    (folder / "work.turns.jsonl").write_text(edited)
+    run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", "next")
+    assert ("The total is 3." in model.newest(), "UNSEEN" in model.sent()) == (True, False)

@@ -12,6 +12,7 @@ import pytest
 
 import turnwise
 from support.model import Gate, call
+from turnwise._session.status import MAX_TRACE, Trace
 from turnwise._session.typed import Shape
 
 
@@ -114,3 +115,13 @@ def test_ask_works_in_loops_and_keeps_the_queues_order(magics, model):
     assert magics.value("answers") == str([f"echo: {word}" for word in "abcde"])
     assert model.heard() == [first, *"abcde"]
     assert "echo" not in cell.text
+
+
+def test_the_trace_keeps_only_its_newest_events():
+    trace = Trace()
+    for number in range(MAX_TRACE + 1):
+        trace.add("event", f"{number}\nand more")
+    assert [line.split(maxsplit=1)[1] for line in trace.lines()[:: MAX_TRACE - 1]] == [
+        "event 1 and more",
+        f"event {MAX_TRACE} and more",
+    ]

@@ -99,6 +99,7 @@ def test_the_budget_holds_across_clears_and_restarts(cli, start_kernel, model):
     calls = len(model.prompts)
     kernel.run("%clear")
     assert "max_budget_usd" in kernel.attempt("more").error
+    assert "max_budget_usd" in kernel.attempt("%compact").error
     assert len(model.prompts) == calls
     kernel.run("%config Turnwise.max_budget_usd = 5")
     kernel.run("more")

@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import re
 
 import PIL.Image
@@ -8,6 +9,7 @@ import pytest
 from support.model import call, python
 from support.screen import Screen
 from turnwise._driver import events as e
+from turnwise._driver import wire
 from turnwise._offline.server import Answer
 from turnwise._session.reply import Finished
 
@@ -68,6 +70,15 @@ def test_text_that_is_streamed_again_appears_once():
     screen.feed(e.DraftStarted(), e.Thinking("A thought."), e.TextDelta("Whole."), e.Text("Whole."), Finished())
     lines = [line for line in screen.plain.splitlines() if line]
     assert lines == ["Retrying after a lost connection (attempt 1 of 10)", "Thinking: A thought.", "Whole."]
+
+
+def test_text_that_the_cli_retracts_goes():
+    screen = Screen()
+    for uuid, text, supersedes in (("a", "Dropped.", []), ("b", "Kept.", ["a"])):
+        message = {"content": [{"type": "text", "text": text}]}
+        line = json.dumps({"type": "assistant", "uuid": uuid, "supersedes": supersedes, "message": message})
+        screen.feed(*(event for event in wire.parse(line.encode()) if isinstance(event, e.Content)))
+    assert screen.plain == "Kept."
 
 
 def test_a_long_result_is_cut_in_the_middle():

@@ -4,17 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from support.machine import eventually
+from support.machine import add_hook, eventually
 from turnwise._cli import trust
 from turnwise._storage import data_file, make_room
 
 FIXTURES = Path(__file__).parent / "fixtures"
-
-
-def add_hook(folder, command, event="SessionStart", encoding="utf-8"):
-    (folder / ".claude").mkdir(exist_ok=True)
-    hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
-    (folder / ".claude/settings.json").write_text(json.dumps(hooks), encoding=encoding)
 
 
 def test_a_folders_hooks_and_servers_run_only_after_trust(cli, start_kernel, model, folder):

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
     r"|(?<=Bearer )[\w.~+/-]{16,}"
 )
-_IN_URL = re.compile(r"(://[^\s/:@]{0,100}:)[^\s/@]{1,200}(?=@)")
+_IN_URL = re.compile(r"(://[^\s/:@]{0,100}:)(?![{$%])[^\s/@]{1,200}(?=@)")
 _QUOTED = re.compile(rf"""(?i)((?:{_WORD}|(?-i:_KEY))["']?\]?(?:: str)? ?[:=] ?b?(["']))(?:(?!\2).)+""")
 _BARE = re.compile(rf"(?i)((?:{_WORD}|(?-i:_KEY))=)[^\s\"'&;,()\[\]]+(?=[\s\"'&;]|$)")
 
@@ -23,14 +23,26 @@ def is_secret_name(name: object) -> bool:
 
 
 def mask_tokens(text: str) -> str:
-    """Only what can be nothing but a credential, so that this is safe on code that will be run again."""
+    """Only what can be nothing but a credential."""
     return _IN_URL.sub(rf"\1{MASK}", _TOKEN.sub(MASK, text))
 
 
-def assigned_in(text: str) -> set[str]:
-    """The values that `mask` would hide for their names' sake, if they are long enough to look for elsewhere."""
-    values = (match[0][len(match[1]) :] for pattern in (_QUOTED, _BARE) for match in pattern.finditer(text))
-    return {value for value in values if len(value) >= 6}
+def assigned_in(text: str, *, quoted_only: bool = False) -> set[str]:
+    """The values given to names like `password` that could really be one. To a data scientist, a token is a word."""
+    matches = (match for pattern in (_QUOTED, _BARE)[: 2 - quoted_only] for match in pattern.finditer(text))
+    pairs = ((match[1].lower(), match[0][len(match[1]) :]) for match in matches)
+    return {
+        value
+        for name, value in pairs
+        if len(value) >= 6 and value[0] not in "{$" and ("token" not in name or re.search(r"\d", value))
+    }
+
+
+def mask_code(code: str) -> str:
+    """Sparingly, since code that has been masked cannot be run again."""
+    for value in assigned_in(code, quoted_only=True):
+        code = code.replace(value, MASK)
+    return mask_tokens(code)
 
 
 def mask(text: str) -> str:

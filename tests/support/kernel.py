@@ -58,7 +58,7 @@ class Kernel:
         self.client.wait_for_ready(PATIENCE)
         self.shows_widgets = shows_widgets
         self.widgets = {}  # the state of each open one, by model id
-        self.status_lines = []
+        self.status_lines, self.subshell = [], None
         self._cells, self._displays, self._replies, self._ids = {}, {}, {}, itertools.count()
 
     @property
@@ -114,7 +114,14 @@ class Kernel:
         self.send_to(id, method="update", state=state, buffer_paths=[])
 
     def send_to(self, id, **data):
-        self.client.shell_channel.send(self.client.session.msg("comm_msg", {"comm_id": id, "data": data}))
+        message = self.client.session.msg("comm_msg", {"comm_id": id, "data": data})
+        message["header"]["subshell_id"] = self.subshell
+        self.client.shell_channel.send(message)
+
+    def use_a_subshell(self):
+        """Widgets' messages are then handled on another thread."""
+        self.client.control_channel.send(self.client.session.msg("create_subshell_request", {}))
+        self.subshell = self.client.get_control_msg(timeout=PATIENCE)["content"]["subshell_id"]
 
     def widget(self, **state):
         return self.until(lambda: [id for id, it in self.widgets.items() if state.items() <= it.items()])[-1]

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import shutil
 import socket
@@ -18,6 +19,7 @@ from support.model import PATIENCE
 
 TOKEN = "only-for-tests"
 _EXPOSED = ["--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"]
+_CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 _FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
 SESSION = "window.jupyterapp.shell.currentWidget?.sessionContext"
 expect.set_options(timeout=PATIENCE * 1000)
@@ -68,14 +70,17 @@ def lab(folder, env, *, theme="Light", size=(1100, 900)):
     }.items():
         (settings / name).parent.mkdir(parents=True, exist_ok=True)
         (settings / f"{name}.jupyterlab-settings").write_text(json.dumps(values))
+    os.environ["PLAYWRIGHT_BROWSERS_PATH"] = "0"  # where ./dev puts one, if the machine has none
     port = free_port()
     command = [sys.executable, "-m", "jupyterlab", *_EXPOSED, *server_arguments(port)]
-    with serving(command, port, folder, env) as log, sync_playwright() as playwright:
-        chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-        with playwright.chromium.launch(executable_path=chromium, args=_FLAGS) as browser:
-            context = browser.new_context(viewport={"width": size[0], "height": size[1]})
-            context.set_default_timeout(PATIENCE * 1000)
-            yield Lab(context.new_page(), port, Path(folder), log)
+    with (
+        serving(command, port, folder, env) as log,
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=_CHROMIUM, args=_FLAGS) as browser,
+    ):
+        context = browser.new_context(viewport={"width": size[0], "height": size[1]})
+        context.set_default_timeout(PATIENCE * 1000)
+        yield Lab(context.new_page(), port, Path(folder), log)
 
 
 class Lab:

@@ -1,5 +1,6 @@
 """An environment built from nothing, the CLIs to test, and the processes that they leave."""
 
+import json
 import os
 import sys
 import time
@@ -17,6 +18,12 @@ OLDEST_CLI = ROOT / ".cache" / "oldest-sdk" / "claude_agent_sdk" / "_bundled" / 
 def environment(home, model):
     path = os.pathsep.join([str(Path(sys.executable).parent), "/usr/bin", "/bin"])
     return {"HOME": str(home), "TMPDIR": str(home), "PATH": path, "LANG": "C.UTF-8", **model.environment()}
+
+
+def add_hook(folder, command, event="SessionStart", encoding="utf-8"):
+    (folder / ".claude").mkdir(exist_ok=True)
+    hooks = {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
+    (folder / ".claude/settings.json").write_text(json.dumps(hooks), encoding=encoding)
 
 
 def descendants(pid):

@@ -40,6 +40,7 @@ class Surroundings:
     desk: Desk
     interrupts: Interrupts
     call_tool: Callable[[str, Json, Spill], Output]
+    about_to_run: Callable[[str], None]
     refresh_status: Callable[[], None]
 
 
@@ -59,8 +60,10 @@ class Cell:
     @contextlib.contextmanager
     def running(self) -> Iterator["Cell"]:
         desk = self._around.desk
-        if self._on_main and desk.is_serving:
-            raise TurnwiseError("Claude's own Python cannot use the conversation, which is waiting for it to end.")
+        if desk.is_serving:
+            raise TurnwiseError(
+                "While Claude's Python runs, code cannot use the conversation, which is waiting for it."
+            )
         with contextlib.ExitStack() as stack:
             if self._whole:
                 stack.enter_context(self._around.interrupts.deferred())
@@ -115,7 +118,7 @@ class Cell:
 
     async def until(self, done: Callable[[], bool], *, serve: bool = True) -> None:
         desk, lock, tick = self._around.desk, self._around.conversation.lock, time.monotonic() + _TICK_SECONDS
-        desk.wakers.append(self._wake)
+        desk.wakers[self._wake] = self._on_main
         try:
             while True:
                 self._woken.clear()
@@ -131,7 +134,7 @@ class Cell:
                     self._update_hint()
                 await self._sleep(tick - time.monotonic())
         finally:
-            desk.wakers.remove(self._wake)
+            del desk.wakers[self._wake]
             if self._consent.request is not None:
                 self._consent.withdraw()
                 self._around.refresh_status()
@@ -152,9 +155,11 @@ class Cell:
             return False
         if consent.request is not None:
             consent.follow_up()
-        if self._loop is not None and desk.wakers[0] != self._wake and not self._whole:
+        oldest = next(wake for wake, on_main in tuple(desk.wakers.items()) if on_main)
+        if self._loop is not None and oldest != self._wake and not self._whole:
             return False  # of several gathered calls, the oldest is the one whose turn is running
         if (job := desk.take_job()) is not None:
+            self._around.about_to_run(job.call_id)
             output = self.run_tool(job.name, job.arguments)
             if self._around.interrupts.is_pending:  # first, or the model would be called with the result
                 self._around.conversation.interrupt(())

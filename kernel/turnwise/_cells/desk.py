@@ -17,7 +17,7 @@ _NO_CELL = (
 
 class Desk:
     def __init__(self) -> None:
-        self.wakers: list[Callable[[], None]] = []  # of the cells that are waiting
+        self.wakers: dict[Callable[[], None], bool] = {}  # of the waiting cells: whether each is on the main thread
         self.attended: set[Request] = set()  # the requests that a cell is showing
         self.running: Job | None = None
         self.is_serving = False  # the main thread is inside one of Claude's tools

@@ -62,7 +62,10 @@ class Frontend:
         request: Json = self.kernel.get_parent("shell") if self.kernel else {}
         return request if request.get("msg_type") == "execute_request" else {}
 
-    def cell_began(self) -> None:
+    def cell_began(self, *, is_users: bool) -> None:
+        """A front end's own code, such as a variable inspector's, says nothing about who can be asked."""
+        if not is_users:
+            return
         self._request, self._proposals = self.current_request() or self._request, []
         self.outputs_used = 0
         missed, self._missed, self._in_cell = self._missed, {}, True
@@ -94,7 +97,8 @@ class Frontend:
         sys.stderr.flush()
 
     def outputs(self) -> Outputs:
-        return Outputs(self, self.current_request() or self._request, self.can_update)
+        self._request = self.current_request() or self._request
+        return Outputs(self, self._request, self.can_update)
 
     def publish(self, request: Json, display_id: str, bundle: Json, *, update: bool) -> None:
         """From any thread. `display()` would land in whichever cell ran last."""

@@ -41,6 +41,7 @@ class NotebookHost(Host):
 
     def moved(self, head: Exchange | None) -> None:
         self._notebook.past.remember(head)
+        self._notebook.replay.moved(head)
 
     def review(self, request: Request) -> None:
         notebook = self._notebook

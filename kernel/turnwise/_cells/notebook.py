@@ -55,7 +55,13 @@ class Notebook:
         self.board = Board(self.conversation, self.frontend, self.desk)
         self.sender, self.past, self.replay = Sender(self), Past(self), Replay(self)
         self._around = Surroundings(
-            self.conversation, self.frontend, self.desk, self.interrupts, self._call_tool, self.board.refresh
+            self.conversation,
+            self.frontend,
+            self.desk,
+            self.interrupts,
+            self._call_tool,
+            self.replay.note_run,
+            self.board.refresh,
         )
         self._has_greeted = self._is_warm = False
 
@@ -107,14 +113,14 @@ class Notebook:
         return int(self.shell.execution_count) - 1
 
     def _before_cell(self, info: ExecutionInfo) -> None:
-        self.frontend.cell_began()
+        self.frontend.cell_began(is_users=bool(info.store_history))
         self.settings.reflect(**vars(self.conversation.options))  # commands and plans change them too
         if info.store_history:
             self.past.timeline.cell_began(self._cell_number(), self.conversation.head, self.log.told)
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
-        self.frontend.cell_ended()
         self.board.settle()
+        self.frontend.cell_ended()
         if result is None or result.info is None or not result.info.store_history or result.execution_count is None:
             return
         if (result.info.transformed_cell or "").startswith(OUR_CELLS):

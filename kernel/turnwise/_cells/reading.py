@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _BLANK = r"(?:[^\S\r\n]|[\ufeff\u200b])"
 _CALL = re.compile(rf"{_BLANK}*(%%|%|/)([^\W\d_][\w:.-]*+|_\w++)(?:{_BLANK}+([^\r\n]*))?(?:\r\n?|\n|\Z)")
@@ -38,6 +38,7 @@ class Call:
     name: str
     line: str = ""
     body: str | None = None
+    slash: bool = field(default=False, compare=False)  # then a command wins over a magic of the same name
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _leading_line(text: str, start: int, names: Names) -> tuple[Step, int] | Non
         is_placeholder = sigil == "%" and len(name) == 1  # "%d or %s?"
         if is_path or is_placeholder:
             return None
-    return Call(name, line), call.end()
+    return Call(name, line, slash=sigil == "/"), call.end()
 
 
 def _is_exclamation(line: str) -> bool:

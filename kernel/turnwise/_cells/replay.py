@@ -9,32 +9,30 @@ from uuid import uuid4
 from turnwise._cells.cell import Cell
 from turnwise._cells.outgoing import Outgoing
 from turnwise._driver import events as e
-from turnwise._driver.effects import Outcome
 from turnwise._errors import TurnwiseError
 from turnwise._history.fingerprint import steady
+from turnwise._history.recorder import UNPROMPTED, Recorder
 from turnwise._history.recording import SUFFIX, Recording, Turn
-from turnwise._secrets import mask
-from turnwise._session.approvals import RUN_PYTHON, WITHDRAWN, Request
-from turnwise._session.exchange import Exchange, lineage
-from turnwise._session.reply import Decided, Finished, Reply, Unprompted
+from turnwise._secrets import MASK, mask
+from turnwise._session.approvals import NOBODY, RUN_PYTHON, WITHDRAWN, Request, short_name
+from turnwise._session.exchange import Exchange
+from turnwise._session.reply import Finished, Reply
 from turnwise._text import count, one_line
 from turnwise._views.transcript import Transcript
 
 if TYPE_CHECKING:
     from turnwise._cells.notebook import Notebook
 
-_NOT_RUN = ("The user doesn't want to proceed", "No cell is waiting", "Interrupted by the user")
-
 
 class Replay:
     def __init__(self, notebook: "Notebook") -> None:
         self._notebook = notebook
-        self._recording: Recording | None = None
+        self._recorder: Recorder | None = None
         self._strict = False
 
     @property
     def is_on(self) -> bool:
-        return self._recording is not None
+        return self._recorder is not None
 
     async def begin(self, cell: Cell, file: str | None, *, strict: bool) -> None:
         notebook, conversation = self._notebook, self._notebook.conversation
@@ -42,10 +40,10 @@ class Replay:
         if strict and not path.exists():
             self._strict = True
             raise TurnwiseError(f"--strict needs a recording, and {path} does not exist.")
-        self._recording, self._strict = None, strict
+        self._recorder, self._strict = None, strict
         recording = Recording(path)
         await notebook.past.come_to_rest(cell, "Replaying from the top")
-        self._recording, was_under_way = recording, conversation.head is not None
+        self._recorder, was_under_way = Recorder(recording), conversation.head is not None
         if was_under_way:
             conversation.adopt(None)
         notebook.log.told = cell.number
@@ -54,11 +52,12 @@ class Replay:
         cell.say(f"Replaying from {path.name}, which holds {count(len(recording.ids), 'turn')}. {rest}{fresh}")
 
     def find(self, outgoing: Outgoing) -> Turn | None:
-        conversation, turn = self._notebook.conversation, None
-        if self._recording is not None and conversation.at_rest():
-            turn = self._recording.find(
-                self._last_recorded(conversation.head), outgoing.fingerprint(conversation.folder)
-            )
+        conversation, recorder, turn = self._notebook.conversation, self._recorder, None
+        if recorder is not None and conversation.at_rest():
+            after = recorder.last_recorded(conversation.head)
+            turn = recorder.recording.find(after, outgoing.fingerprint(conversation.folder))
+        if turn is not None and not self._strict and self._could_go_better(turn):
+            return None
         if turn is None and self._strict:
             raise TurnwiseError(
                 f"“{one_line(outgoing.text, 40)}” is not in the recording, and --strict forbids calling the model. "
@@ -66,68 +65,55 @@ class Replay:
             )
         return turn
 
-    async def play(self, cell: Cell, turn: Turn, transcript: Transcript) -> Exchange:
-        conversation = self._notebook.conversation
+    async def play(self, cell: Cell, turn: Turn, outgoing: Outgoing, transcript: Transcript) -> Exchange:
+        """Also plays the turns that the CLI started straight after it."""
+        assert self._recorder is not None
+        conversation, turns = self._notebook.conversation, [turn]
+        while (next_turn := self._recorder.recording.find(turns[-1].id, UNPROMPTED)) and next_turn not in turns:
+            turns.append(next_turn)
         previous = conversation.head
-        conversation.adopt(exchange := turn.as_exchange(previous))  # first, so that gathered calls keep their order
+        conversation.adopt(exchange := turn.as_exchange(previous, outgoing.kind, outgoing.text))
+        for later in turns[1:]:  # all before any waiting, so that gathered calls keep their order
+            conversation.adopt(later.as_exchange(conversation.head, None, ""))
         transcript.replayed = True
-        results = {it.id: it for it in turn.contents if isinstance(it, e.ToolResult)}
-        denied = {it.call_id for it in turn.contents if isinstance(it, Decided) and not it.allowed}
-        rerun = set()
         try:
-            for content in turn.contents:
-                match content:
-                    case Decided(call_id) | e.ToolResult(call_id) if call_id in rerun:
-                        pass
-                    case Decided(text=text):
-                        transcript(dataclasses.replace(content, text=f"When recorded: {text}"))
-                    case e.ToolCall(id, name) if name == RUN_PYTHON and id in results.keys() - denied:
-                        transcript(content)
-                        if not results[id].text.startswith(_NOT_RUN):
-                            rerun.add(id)
-                            await self._run_again(cell, content, results[id], transcript)
-                    case _:
-                        transcript(content)
+            for each in turns:
+                await self._show(cell, each, transcript)
         except BaseException:
             conversation.adopt(previous)
+            transcript(Finished())
             raise
-        finally:
-            transcript(turn.usage)
         return exchange
 
+    async def _show(self, cell: Cell, turn: Turn, transcript: Transcript) -> None:
+        results = {it.id: it for it in turn.contents if isinstance(it, e.ToolResult)}
+        denied = {it.call_id for it in turn.contents if isinstance(it, e.Decided) and not it.allowed}
+        rerun = set()
+        for content in turn.contents:
+            match content:
+                case e.Decided(call_id) | e.ToolResult(call_id) if call_id in rerun:
+                    pass
+                case e.Decided(text=text):
+                    transcript(dataclasses.replace(content, text=f"When recorded: {text}"))
+                case e.ToolCall(id, name) if name == RUN_PYTHON and id in results.keys() - denied:
+                    transcript(content)
+                    rerun.add(id)
+                    await self._run_again(cell, content, results[id], transcript)
+                case _:
+                    transcript(content)
+        transcript(turn.usage)
+
     def record(self, reply: Reply, outgoing: Outgoing) -> None:
-        """Arrange for this reply to be recorded, if it is answered."""
-        if (recording := self._recording) is None:
-            return
-        fingerprint, show = outgoing.fingerprint(self._notebook.conversation.folder), reply.listener
-        contents: list[e.Content] = []
-        usage, listening = Finished(), True
+        if self._recorder is not None:
+            self._recorder.follow(reply, outgoing.fingerprint(self._notebook.conversation.folder))
 
-        def listen(content: e.Content) -> None:
-            nonlocal usage, listening
-            listening &= not isinstance(content, Unprompted)
-            if listening and isinstance(content, Finished):
-                usage = content
-            elif listening and not isinstance(content, e.TextDelta | e.ThinkingDelta):
-                contents.append(content)
-            show(content)
+    def note_run(self, call_id: str) -> None:
+        if self._recorder is not None:
+            self._recorder.ran.add(call_id)
 
-        def save(reply: Reply) -> None:
-            nonlocal listening
-            kept, listening = tuple(contents), False
-            contents.clear()
-            if reply.outcome is not Outcome.ANSWERED or (it := reply.exchange) is None:
-                return
-            after = self._last_recorded(it.previous)
-            try:
-                recording.add(
-                    Turn(it.id, after, fingerprint, it.kind, it.prompt, reply.text, it.checkpoint, usage, kept)
-                )
-            except OSError as error:
-                show(e.Notice(f"This turn was not recorded: {recording.path}: {error.strerror}.", warning=True))
-
-        reply.listener = listen
-        reply.on_end.append(save)
+    def moved(self, head: Exchange | None) -> None:
+        if self._recorder is not None and head is not None:
+            self._recorder.turn_finished(head)
 
     def _path(self, file: str | None) -> Path:
         if file is not None:
@@ -139,14 +125,18 @@ class Replay:
             )
         return path.with_name(path.stem + SUFFIX)
 
-    def _last_recorded(self, head: Exchange | None) -> str | None:
-        """Failed turns, and those that the CLI started, are in the conversation but not in the recording."""
-        ids = self._recording.ids if self._recording else ()
-        return next((exchange.id for exchange in lineage(head) if exchange.id in ids), None)
+    def _could_go_better(self, turn: Turn) -> bool:
+        """A tool was denied for want of anybody to ask, and now it would not be."""
+        allowed = self._notebook.conversation.options.allowed_tools
+        calls = {it.id: short_name(it.name) for it in turn.contents if isinstance(it, e.ToolCall)}
+        unasked = [it.call_id for it in turn.contents if isinstance(it, e.Decided) and NOBODY in it.text]
+        return any(self._notebook.frontend.can_ask or calls.get(id) in allowed for id in unasked)
 
     async def _run_again(self, cell: Cell, call: e.ToolCall, recorded: e.ToolResult, transcript: Transcript) -> None:
-        if not await self._approved(cell, call, transcript):
-            transcript(e.Notice("This Python was not run again, so its variables are missing.", warning=True))
+        is_masked = MASK in str(call.input.get("code"))
+        if is_masked or not await self._approved(cell, call, transcript):
+            why = ", since a secret in it was masked" if is_masked else ""
+            transcript(e.Notice(f"This Python was not run again{why}. Its variables are missing.", warning=True))
             return
         output = cell.run_tool("run_python", call.input)
         transcript(e.ToolResult(call.id, output.text, output.is_error, parent=call.parent))
@@ -161,7 +151,7 @@ class Replay:
         if options.permission_mode == "bypassPermissions" or {"run_python", RUN_PYTHON} & set(options.allowed_tools):
             return True
         if options.permission_mode in ("dontAsk", "plan"):
-            transcript(Decided(call.id, False, f"Denied by the {options.permission_mode} mode"))
+            transcript(e.Decided(call.id, False, f"Denied by the {options.permission_mode} mode"))
             return False
         request = Request(e.PermissionAsked(str(uuid4()), call.id, call.name, call.input), conversation.folder)
         told = threading.Event()

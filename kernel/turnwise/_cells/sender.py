@@ -59,7 +59,7 @@ class Sender:
         while batch and (turn := notebook.replay.find(batch[0])):
             outgoing, batch = batch[0], batch[1:]
             self._take_note(cell, outgoing)
-            exchange = await notebook.replay.play(cell, turn, Transcript(cell.page, self._tasks, quiet=quiet))
+            exchange = await notebook.replay.play(cell, turn, outgoing, Transcript(cell.page, self._tasks, quiet=quiet))
             notebook.past.timeline.turn_finished(cell.number, exchange)
             for callback in outgoing.on_answer:
                 callback(turn.answer)

@@ -10,7 +10,7 @@ async def run(notebook: Notebook, cell: Cell, steps: list[Step]) -> object:
     """Neighbouring commands, and the message after them, are submitted at once. Returns what the last magic did."""
     if not any(isinstance(step, Python) for step in steps):  # which could define a magic
         for step in steps:
-            if isinstance(step, Call) and step.name.lower() not in notebook.magics:
+            if isinstance(step, Call) and not await _is_magic(notebook, cell, step):
                 await _command(notebook, cell, step)  # an unknown one stops the cell before anything has happened
     batch: list[Outgoing] = []
     value = None
@@ -20,7 +20,7 @@ async def run(notebook: Notebook, cell: Cell, steps: list[Step]) -> object:
         match step:
             case Message(text):
                 batch.append(notebook.sender.message(text))
-            case Call(name) if name.lower() not in notebook.magics:
+            case Call() if not await _is_magic(notebook, cell, step):
                 batch.append(await _command(notebook, cell, step))
             case Call(name, line, body):
                 await _flush(notebook, cell, batch)
@@ -33,6 +33,14 @@ async def run(notebook: Notebook, cell: Cell, steps: list[Step]) -> object:
                 notebook.frontend.flush()
     await _flush(notebook, cell, batch)
     return value
+
+
+async def _is_magic(notebook: Notebook, cell: Cell, call: Call) -> bool:
+    if call.name.lower() not in notebook.magics:
+        return False
+    if call.slash:
+        await cell.until(lambda: not notebook.conversation.starting())
+    return not (call.slash and call.name.lower() in (notebook.names().commands or ()))
 
 
 def _has_become_ipythons(notebook: Notebook, call: Call) -> bool:

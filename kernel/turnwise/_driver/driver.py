@@ -61,7 +61,7 @@ class _Turn:
 
 class Driver:
     def __init__(self) -> None:
-        self.refusal: str | None = None  # while set, messages fail for this reason instead of being written
+        self.refusal: str | None = None  # while set, what would call the model fails for this reason instead
         self._held: deque[Submission] = deque()
         self._batches: dict[Submission, tuple[Submission, ...]] = {}
         self._restart: Submission | None = None
@@ -119,11 +119,11 @@ class Driver:
 
     def submit(self, *batch: Submission) -> list[Effect]:
         """Submit several at once. If one does not succeed, those after it that are still held are withdrawn."""
+        self._batches |= dict.fromkeys(batch, batch)
+        self._held += batch
+        self._release()
         for submission in batch:
-            self._batches[submission] = batch
-            self._held.append(submission)
-            self._release()
-            if self._held:
+            if submission in self._held:
                 self._trace(f"{submission.kind.value}Queued", submission.text)
         return self._step()
 
@@ -224,7 +224,7 @@ class Driver:
         self._report()
         while self._held and self._restart is None:
             first = self._held[0]
-            if first.kind is Kind.MESSAGE and self.refusal:
+            if self.refusal and (first.kind is Kind.MESSAGE or first.command == "compact"):
                 self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self.refusal))
             elif first.kind is Kind.RESTART and self.between_turns():
                 self._restart = self._held.popleft()
@@ -326,7 +326,9 @@ class Driver:
         submission = written.submission
         if turn.cleared and submission.command == "clear":  # it ran, whatever came after
             return fx.Ended(submission, Outcome.ANSWERED)
-        if result.is_error or written.failure:
+        written.withdrawn |= result.aborted  # an interrupt can land on the turn after the one that it was for
+        unheard = submission.kind is Kind.MESSAGE and not result.reached_model  # a hook has blocked it
+        if result.is_error or written.failure or unheard:
             return self._unanswered(written, result.text or "The turn failed, and the CLI gave no reason.")
         if submission.command == "clear":
             return fx.Ended(submission, Outcome.FAILED, "/clear did not run, so the conversation is as it was.")

@@ -65,8 +65,9 @@ class Result(Event):
 
     text: str = ""
     is_error: bool = False
-    subtype: str = "success"
     self_started: bool = False
+    aborted: bool = False
+    reached_model: bool = True
     total_cost: float = 0.0
     tokens_in: int = 0
     tokens_out: int = 0
@@ -82,6 +83,7 @@ class Content(Event):
     """Something for a transcript. `parent` is the call of the subagent that it comes from."""
 
     parent: str | None = field(default=None, kw_only=True)
+    uuid: str = field(default="", kw_only=True, compare=False)  # of its line, for a later `Retracted`
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,22 @@ class ToolResult(Content):
     text: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True)
+class Decided(Content):
+    """Whether a call may run: by the user, or by the CLI's own rules."""
+
+    call_id: str
+    allowed: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Retracted(Content):
+    """The CLI has dropped these messages, and asked the model again."""
+
+    uuids: tuple[str, ...]
 
 
 @dataclass(frozen=True)

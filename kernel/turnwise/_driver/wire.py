@@ -9,6 +9,14 @@ from turnwise._driver.events import Json
 from turnwise._text import tokens
 
 _INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+# Requests that are meant to reach a person every time.
+_ALWAYS_ASK_REASONS = ("safetyCheck", "rule", "hook", "classifier")
+_ALWAYS_ASK_FLAGS = (
+    "suppress_always_allow_rule",
+    "matched_ask_rule",
+    "requires_user_interaction",
+    "auto_mode_unchecked",
+)
 _UNAVAILABLE = "isn't available in this environment."
 
 
@@ -54,9 +62,9 @@ def _events(line: Json) -> Iterator[e.Event]:
             yield e.Notice(f"The {which} limit is {how}.", warning=True)
         case {"type": "control_response", "response": {"request_id": str(id)} as reply}:
             error = (_text(reply, "error") or "refused") if reply.get("subtype") == "error" else None
-            yield e.ControlReply(id, _object(reply, "response"), error)
+            yield e.ControlReply(id, field(reply, "response"), error)
         case {"type": "control_request", "request_id": str(id)}:
-            yield _request(id, _object(line, "request"))
+            yield _request(id, field(line, "request"))
         case {"type": "control_cancel_request", "request_id": str(id)}:
             yield e.RequestCancelled(id)
 
@@ -77,7 +85,12 @@ def _system(line: Json) -> Iterator[e.Event]:
             yield e.Stored("", context_tokens=after)
             yield e.Notice(f"Compacted the conversation from {tokens(before)} tokens to {tokens(after)}.")
         case {"subtype": "model_fallback" | "model_refusal_fallback", "fallback_model": str(model)}:
+            yield from _retractions(line, "retracted_message_uuids")
             yield e.Notice(f"Fell back from {_text(line, 'original_model')} to {model}.", warning=True)
+        case {"subtype": "permission_denied", "tool_use_id": str(id)}:
+            yield e.Decided(
+                id, False, f"Denied by the CLI: {_text(line, 'decision_reason') or 'its rules forbid this'}"
+            )
         case {"subtype": "local_command_output", "content": str(text)}:
             yield e.Text(text, from_model=False)
         case {"subtype": "informational", "content": str(text), "level": "notice" | "warning" as level}:
@@ -93,28 +106,34 @@ def _system(line: Json) -> Iterator[e.Event]:
 
 
 def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Event]:
-    from_model = message.get("model") != "<synthetic>"
+    from_model, uuid = message.get("model") != "<synthetic>", _text(line, "uuid")
+    yield from _retractions(line, "supersedes")
     if parent is None and from_model:
-        yield e.Stored(_text(line, "uuid"), True, _input_tokens(_object(message, "usage")))
+        yield e.Stored(uuid, True, _input_tokens(field(message, "usage")))
     elif parent is None and (kind := _text(line, "error")):
         yield e.ApiFailed(kind)  # the result repeats its text
         return
     for block in objects(message, "content"):
         match block:
             case {"type": "text", "text": str(text)} if from_model:
-                yield e.Text(text, parent=parent)
+                yield e.Text(text, parent=parent, uuid=uuid)
             case {"type": "text", "text": str(text)} if _is_failure(line, text):
                 yield e.CommandFailed(text)
             case {"type": "text", "text": str(text)} if text != "(no content)":
                 yield e.Text(text, from_model=False, parent=parent)
             case {"type": "thinking", "thinking": str(text)}:
-                yield e.Thinking(text, parent=parent)
+                yield e.Thinking(text, parent=parent, uuid=uuid)
             case {"type": "tool_use", "id": str(id), "name": str(name)}:
-                yield e.ToolCall(id, name, _object(block, "input"), parent=parent)
+                yield e.ToolCall(id, name, field(block, "input"), parent=parent)
+
+
+def _retractions(line: Json, key: str) -> Iterator[e.Retracted]:
+    if uuids := _strings(line, key):
+        yield e.Retracted(uuids)
 
 
 def _is_failure(line: Json, text: str) -> bool:
-    kind = _text(_object(line, "local_command_outcome"), "kind")
+    kind = _text(field(line, "local_command_outcome"), "kind")
     in_words = text.startswith("Error: ") or text.endswith(_UNAVAILABLE)  # older CLIs give no kind
     return kind in ("failed", "unknown", "unavailable_headless") or in_words
 
@@ -135,18 +154,19 @@ def _tool_results(message: Json, parent: str | None) -> Iterator[e.ToolResult]:
 
 
 def _result(line: Json) -> e.Result:
-    usage, models, errors = _object(line, "usage"), _object(line, "modelUsage"), line.get("errors")
-    origin = _text(_object(line, "origin"), "kind")
+    usage, models, errors = field(line, "usage"), field(line, "modelUsage"), line.get("errors")
+    origin = _text(field(line, "origin"), "kind")
     return e.Result(
         text=_text(line, "result") or ("\n".join(map(str, errors)) if isinstance(errors, list) else ""),
         is_error=line.get("is_error") is True,
-        subtype=_text(line, "subtype"),
+        aborted=_text(line, "terminal_reason").startswith("aborted"),
+        reached_model=line.get("num_turns") != 0,
         self_started=origin not in ("", "human"),
         total_cost=_number(line, "total_cost_usd"),
         tokens_in=_input_tokens(usage),
         tokens_out=int(_number(usage, "output_tokens")),
         seconds=_number(line, "duration_ms") / 1000,
-        context_windows={name: int(_number(_object(models, name), "contextWindow")) for name in models},
+        context_windows={name: int(_number(field(models, name), "contextWindow")) for name in models},
     )
 
 
@@ -157,10 +177,10 @@ def _input_tokens(usage: Json) -> int:
 def _request(id: str, request: Json) -> e.Event:
     match request:
         case {"subtype": "can_use_tool", "tool_name": str(tool), "input": dict(arguments)}:
-            # A safety check, or an "ask" rule in the user's settings, is meant to be asked every time.
-            always_ask = request.get("decision_reason_type") in ("safetyCheck", "rule") or any(
-                request.get(key) for key in ("suppress_always_allow_rule", "matched_ask_rule")
+            always_ask = request.get("decision_reason_type") in _ALWAYS_ASK_REASONS or any(
+                request.get(key) for key in _ALWAYS_ASK_FLAGS
             )
+            always_ask |= "classifier_approvable" in request  # set, either way, for a safety check in any subcommand
             call_id, reason = _text(request, "tool_use_id"), _text(request, "decision_reason")
             return e.PermissionAsked(
                 id, call_id, tool, arguments, reason, not always_ask, _text(request, "agent_id") or None
@@ -184,7 +204,7 @@ def models(body: Json) -> tuple[str, ...]:
 
 def billing(body: Json) -> str:
     """Who pays, from the reply to `initialize`. It names the source of a credential, never the credential."""
-    account = _object(body, "account")
+    account = field(body, "account")
     if (provider := _text(account, "apiProvider")) not in ("", "firstParty"):
         return provider
     if _text(account, "apiKeySource") not in ("", "none"):
@@ -202,7 +222,7 @@ def _number(source: Json, key: str) -> float:
     return value if isinstance(value := source.get(key), int | float) and 0 <= value < 1e15 else 0
 
 
-def _object(source: Any, key: str) -> Json:
+def field(source: Any, key: str) -> Json:
     return value if isinstance(value := source.get(key), dict) else {}
 
 

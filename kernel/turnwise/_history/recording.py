@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from turnwise._driver import events as e
+from turnwise._driver.effects import Kind
 from turnwise._errors import TurnwiseError
 from turnwise._history import jsonl
-from turnwise._secrets import MASK, assigned_in, is_secret_name, mask, mask_tokens
+from turnwise._secrets import MASK, assigned_in, is_secret_name, mask, mask_code, mask_tokens
 from turnwise._session.exchange import Checkpoint, Exchange, TurnKind
-from turnwise._session.reply import Decided, Finished
+from turnwise._session.reply import Finished, TaskState, Unprompted
 from turnwise._text import cut_middle
 
 VERSION = 1
@@ -37,8 +38,13 @@ class Turn:
     usage: Finished
     contents: tuple[e.Content, ...]
 
-    def as_exchange(self, previous: Exchange | None) -> Exchange:
-        return Exchange(previous, self.kind, self.prompt, self.answer, self.checkpoint, self.usage.cost, id=self.id)
+    def as_exchange(self, previous: Exchange | None, sent: Kind | None, prompt: str) -> Exchange:
+        """Built from what the user typed and is shown, so that a file cannot tell the model anything unseen."""
+        kind: TurnKind = "unprompted" if sent is None else "message" if sent is Kind.MESSAGE else "command"
+        if kind == "command" and prompt.split()[0] == "/clear":
+            kind = "clear"
+        said = [it.text for it in self.contents if isinstance(it, e.Text) and it.parent is None]
+        return Exchange(previous, kind, prompt, "".join(said[-1:]), self.checkpoint, self.usage.cost, id=self.id)
 
 
 class Recording:
@@ -103,7 +109,7 @@ def _turn_from(entry: Any) -> Turn:
             "id": str(id),
             "after": str() | None as after,
             "fingerprint": str(fingerprint),
-            "kind": "message" | "command" | "clear" as kind,
+            "kind": "message" | "command" | "clear" | "unprompted" as kind,
             "prompt": str(prompt),
             "answer": str(answer),
             "checkpoint": None | [str(), str()] as checkpoint,
@@ -128,10 +134,14 @@ def _content_from(event: Any) -> e.Content:
             return e.Thinking(text, parent=parent)
         case {"type": "notice", "text": str(text)}:
             return e.Notice(text, parent=parent)
+        case {"type": "unprompted", "text": str(text)}:
+            return Unprompted(text)
+        case {"type": "task", "id": str(id), "state": "running" | "done" | "failed" | "stopped" as state}:
+            return TaskState(id, state)
         case {"type": "call", "id": str(id), "name": str(name), "input": dict(arguments)}:
             return e.ToolCall(id, name, arguments, parent=parent)
         case {"type": "decision", "id": str(id), "allowed": bool(allowed), "text": str(text)}:
-            return Decided(id, allowed, text)
+            return e.Decided(id, allowed, text)
         case {"type": "result", "id": str(id), "text": str(text), "error": bool(failed), "images": list(images)}:
             return e.ToolResult(id, text, failed, tuple(map(_image_from, images)), parent=parent)
     raise ValueError("one of its events is damaged")
@@ -180,9 +190,13 @@ def _event_for(content: e.Content, scrub: Callable[[str], str]) -> e.Json | None
             return {"type": "thinking", "text": scrub(text)}
         case e.Notice(text, warning=False):
             return {"type": "notice", "text": mask(text)}
+        case Unprompted(cause):
+            return {"type": "unprompted", "text": mask(cause)}
+        case TaskState(id, state):
+            return {"type": "task", "id": id, "state": state}
         case e.ToolCall(id, name, arguments):
             return {"type": "call", "id": id, "name": name, "input": _masked(arguments)}
-        case Decided(id, allowed, text):
+        case e.Decided(id, allowed, text):
             return {"type": "decision", "id": id, "allowed": allowed, "text": mask(text)}
         case e.ToolResult(id, text, failed, images):
             text = cut_middle(mask(text), _MAX_RESULT_CHARACTERS)
@@ -197,5 +211,5 @@ def _masked(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return [_masked(item) for item in value]
     if isinstance(value, str):
-        return MASK if is_secret_name(key) else mask_tokens(value) if key == "code" else mask(value)
+        return MASK if is_secret_name(key) else mask_code(value) if key == "code" else mask(value)
     return value

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from turnwise._driver import wire
 from turnwise._driver.events import Json
 from turnwise._namespace.runner import Output
 from turnwise._namespace.tools import TOOLS
@@ -19,6 +20,7 @@ class Job:
     """A call that waits for the main thread."""
 
     id: object
+    call_id: str
     name: str
     arguments: Json
     respond: Callable[[Json], None]
@@ -45,7 +47,8 @@ def serve(
         case {"method": "tools/list"}:
             respond(_answer(id, result={"tools": [_listing(name) for name in TOOLS]}))
         case {"method": "tools/call", "params": {"name": str(name)} as params} if name in TOOLS:
-            enqueue(Job(id, name, arguments if isinstance(arguments := params.get("arguments"), dict) else {}, respond))
+            call_id = str(wire.field(params, "_meta").get("claudecode/toolUseId"))
+            enqueue(Job(id, call_id, name, wire.field(params, "arguments"), respond))
         case {"method": "tools/call"}:
             respond(_answer(id, error={"code": _INVALID_PARAMS, "message": "Unknown tool"}))
         case {"method": "notifications/cancelled", "params": {"requestId": cancelled}}:

@@ -13,6 +13,7 @@ from turnwise._driver.wire import objects
 QUESTION, PLAN = "AskUserQuestion", "ExitPlanMode"
 SERVER = "turnwise"
 RUN_PYTHON = f"mcp__{SERVER}__run_python"
+NOBODY = "since nobody can be asked here"
 EDITS = ("Edit", "Write", "NotebookEdit")
 
 
@@ -41,8 +42,8 @@ class Decision:
     def nobody_to_ask(cls, tool: str) -> "Decision":
         if tool in (QUESTION, PLAN):
             mend = " Set permission_mode to something other than plan." if tool == PLAN else ""
-            return cls(False, f"Not answered, since nobody can be asked here.{mend}", "Nobody is here to answer.")
-        note = f'Denied, since nobody can be asked here. To allow it, add "{short_name(tool)}" to allowed_tools.'
+            return cls(False, f"Not answered, {NOBODY}.{mend}", "Nobody is here to answer.")
+        note = f'Denied, {NOBODY}. To allow it, add "{short_name(tool)}" to allowed_tools.'
         return cls(False, note, note)
 
 

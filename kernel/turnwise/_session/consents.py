@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from turnwise._driver import wire
-from turnwise._driver.events import PermissionAsked
+from turnwise._driver.events import Decided, PermissionAsked
 from turnwise._session.approvals import WITHDRAWN, Decision, Request
 from turnwise._session.host import Host
-from turnwise._session.reply import Asked, Decided, Listener
+from turnwise._session.reply import Asked, Listener
 
 
 class Consents:

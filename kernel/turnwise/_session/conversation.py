@@ -72,6 +72,9 @@ class Conversation:
         """Interrupt the running turn, whoever's it is, and withdraw these."""
         with self.lock:
             self._perform(self._driver.interrupt([reply.submission for reply in replies]))
+            for reply in replies:
+                if reply.outcome is None and reply.submission not in self._replies:  # a change in the running CLI
+                    reply.end(Outcome.WITHDRAWN, "Interrupted.")
 
     def withdraw(self, reply: Reply) -> None:
         """Take back one submission. If it is only held, nothing else is disturbed."""
@@ -184,6 +187,8 @@ class Conversation:
             case e.CommandsChanged():
                 self._host.commands_changed()
             case e.PermissionAsked():
+                if self.options.permission_mode == "plan":  # whose point is that nothing changes unasked
+                    event = dataclasses.replace(event, may_remember=False)
                 self.consents.ask_for_cli(event, self.router.for_call(event.call_id, event.task_id), run.write)
             case e.RequestCancelled(id):
                 self.consents.withdraw(id)
@@ -198,11 +203,13 @@ class Conversation:
         """Settle what must hold before the driver releases the next submission."""
         self._use(self.options)
         owner = self._driver.owner
-        # A new CLI drops a message that the API refused, which could otherwise fail every later turn. It also sees
+        # A new CLI drops a turn that the API refused, which could otherwise fail every later turn. It also sees
         # a new login, and is told what is left of a budget that the old one has begun to count afresh.
         recounting = self.options.max_budget_usd and owner and owner.command == "clear"
         if (run.api_error or recounting) and not self.router.tasks:
             self._driver.retire()
+            if run.api_error in failures.REFUSALS:
+                run.checkpoint = None
 
     def _on_lost(self, reason: str, unread: str | None) -> None:
         self._last_loss = f"{reason}\n{failures.AFTER_A_CRASH if self._running().is_ready else failures.AT_START}"

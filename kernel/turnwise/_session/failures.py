@@ -7,6 +7,7 @@ from turnwise._text import count, dollars, one_line
 
 LOGIN = "Run `turnwise cli auth login` in a terminal, or set ANTHROPIC_API_KEY, then run this again."
 REJECTED = f"The API rejected the login (401). The conversation is kept. {LOGIN}"
+REFUSALS = ("invalid_request", "unknown")  # the API would refuse the same history again
 AFTER_A_CRASH = "Finished turns are kept, and nothing is sent twice. The next message restarts the CLI and goes on."
 AT_START = "Nothing was sent. `turnwise doctor` checks the set-up."
 
@@ -22,9 +23,15 @@ def with_mend(reason: str, api_error: str, over_budget: str | None) -> str:
         return over_budget  # the CLI names only the part that was left for it
     if api_error == "authentication_failed":
         return f"{reason.removesuffix(' · Please run /login').rstrip('.')}. {LOGIN}"
-    if api_error and "too long" in reason.lower():
-        return f"{reason}\nThe conversation is kept. Send less, or make room with %compact or %clear."
-    return f"{reason}\nThe conversation is kept. Run this again to retry." if api_error else reason
+    if not api_error:
+        return reason
+    kept = "Earlier turns are kept, but not this one." if api_error in REFUSALS else "The conversation is kept."
+    mend = (
+        "Send less, or make room with %compact or %clear."
+        if "too long" in reason.lower()
+        else "Run this again to retry."
+    )
+    return f"{reason}\n{kept} {mend}"
 
 
 def refuse_if_tasks(action: str, tasks: Sequence[str]) -> None:

@@ -37,13 +37,6 @@ class Asked(Content):
 
 
 @dataclass(frozen=True)
-class Decided(Content):
-    call_id: str
-    allowed: bool
-    text: str
-
-
-@dataclass(frozen=True)
 class TaskState(Content):
     """How the background work of a tool call is doing: running, done, failed or stopped."""
 

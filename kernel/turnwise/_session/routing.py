@@ -18,13 +18,20 @@ class Task:
     description: str
     call_id: str
     listener: Listener
+    is_nested: bool  # a subagent's own, whose end is news to that subagent alone
+
+
+@dataclass(frozen=True)
+class _Call:
+    listener: Listener
+    is_nested: bool
 
 
 class Router:
     def __init__(self) -> None:
         self.tasks: dict[str, Task] = {}
         self.latest: Listener = lambda content: None  # where content goes that belongs nowhere else
-        self._calls: OrderedDict[str, Listener] = OrderedDict()
+        self._calls: OrderedDict[str, _Call] = OrderedDict()
         self._causes: deque[Task] = deque(maxlen=_CALLS_KEPT)  # tasks whose end the CLI has yet to act on
         self._unprompted: Listener | None = None  # has the turn that the CLI started
 
@@ -34,7 +41,9 @@ class Router:
         return bool(self._causes)
 
     def deliver(self, owner: Listener | None, content: e.Content) -> None:
-        if content.parent is not None:
+        if isinstance(content, e.Decided):
+            listener = self.for_call(content.call_id)
+        elif content.parent is not None:
             listener = self.for_call(content.parent)
         elif isinstance(content, e.ToolResult):
             listener = self.for_call(content.id)
@@ -46,7 +55,7 @@ class Router:
         else:
             listener = self._label_unprompted()
         if isinstance(content, e.ToolCall):
-            self._calls[content.id] = listener
+            self._calls[content.id] = _Call(listener, is_nested=content.parent is not None)
             if len(self._calls) > _CALLS_KEPT:
                 self._calls.popitem(last=False)
         elif isinstance(content, e.ToolResult) and any(task.call_id == content.id for task in self.tasks.values()):
@@ -55,16 +64,17 @@ class Router:
 
     def for_call(self, call_id: str, task_id: str | None = None) -> Listener:
         if call_id in self._calls:
-            return self._calls[call_id]
+            return self._calls[call_id].listener
         tasks = (task for id, task in self.tasks.items() if id == task_id or task.call_id == call_id)
         return next((task.listener for task in tasks), self.latest)
 
     def follow_task(self, event: e.TaskStarted | e.TaskEnded) -> None:
         if isinstance(event, e.TaskStarted):
-            self.tasks[event.id] = Task(event.description, event.call_id, self.for_call(event.call_id))
+            call = self._calls.get(event.call_id, _Call(self.latest, is_nested=False))
+            self.tasks[event.id] = Task(event.description, event.call_id, call.listener, call.is_nested)
         elif (task := self.tasks.pop(event.id, None)) is not None:
             task.listener(TaskState(task.call_id, _TASK_STATES.get(event.status, "stopped")))
-            if event.status != "stopped":
+            if event.status != "stopped" and not task.is_nested:
                 self._causes.append(task)
 
     def hand_over(self, previous: Listener | None, so_far: Finished) -> None:

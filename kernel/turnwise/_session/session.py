@@ -13,12 +13,12 @@ from typing import Any, Self, TypeVar, overload
 from turnwise._cli.options import Options, checked
 from turnwise._cli.trust import FolderConfig
 from turnwise._driver.effects import Kind, Submission
-from turnwise._driver.events import Notice
+from turnwise._driver.events import Decided, Notice
 from turnwise._session import commands
 from turnwise._session.approvals import Decision, Request
 from turnwise._session.conversation import Conversation
 from turnwise._session.host import Host
-from turnwise._session.reply import Decided, Listener, Reply
+from turnwise._session.reply import Listener, Reply
 from turnwise._session.typed import Shape
 
 T = TypeVar("T")

@@ -63,6 +63,7 @@ class Facts:
             case e.CommandsChanged(commands):
                 self.commands = commands
             case e.Result(total_cost=total):
+                total = total or (self._cli_total if event.is_error else 0)  # a failure may report nothing
                 # Some CLIs start the total again at a clear, and some do not.
                 self._turn_cost = total - self._cli_total if total >= self._cli_total else total
                 self.spent += self._turn_cost

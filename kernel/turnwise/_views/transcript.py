@@ -1,7 +1,7 @@
 """One submission's events, turned into blocks on a page as they happen."""
 
 from turnwise._driver import events as e
-from turnwise._session.reply import Asked, Decided, Detailed, Finished, TaskState, Unprompted
+from turnwise._session.reply import Asked, Detailed, Finished, TaskState, Unprompted
 from turnwise._text import dollars, tokens
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
@@ -20,6 +20,7 @@ class Transcript:
         self._draft: list[Streamed] = []  # streamed, and not yet confirmed
         self._confirmed: dict[str, list[Streamed]] = {}  # since the last tool result
         self._earlier_attempts: dict[str, list[Streamed]] = {}
+        self._by_line: dict[str, list[Streamed]] = {}
         self._calls: dict[str, Call] = {}
         self._task_calls: dict[str, e.ToolCall] = {}
         self._checklist: checklist.Checklist | None = None
@@ -54,7 +55,7 @@ class Transcript:
             case e.Text(text) | e.Thinking(text) if text.strip():
                 kind = Prose if isinstance(content, e.Text) else Thought
                 if content.parent is None:
-                    self._confirm(kind, text)
+                    self._by_line.setdefault(content.uuid, []).extend(self._confirm(kind, text))
                 else:
                     self._add(kind(text), parent)
             case e.ToolCall(id, name) if name in checklist.TOOLS and content.parent is None:
@@ -66,13 +67,18 @@ class Transcript:
                 self._finish_call(content)
             case Asked(call_id):
                 self._mark_waiting(self._calls.get(call_id), waiting=True)
-            case Decided(call_id, allowed, text):
+            case e.Decided(call_id, False) if call_id in self._calls and self._calls[call_id].state == "denied":
+                pass  # the CLI repeats the user's own denial
+            case e.Decided(call_id, allowed, text):
                 self._mark_waiting(self._calls.get(call_id), waiting=False)
                 self._record_decision(self._calls.get(call_id), allowed, text)
             case TaskState(call_id, state) if call := self._calls.get(call_id):
                 if state == "running" or call.in_background:
                     call.state, call.in_background = state, True
                     self._touch(call)
+            case e.Retracted(uuids):
+                for piece in (piece for uuid in uuids for piece in self._by_line.pop(uuid, ())):
+                    self._page.remove(piece)
             case e.Retry():
                 self._say_retry(content)
             case e.Notice(text, warning):
@@ -116,7 +122,7 @@ class Transcript:
         if isinstance(piece, Prose):
             piece.on_overflow = self._extend_draft
 
-    def _confirm(self, kind: type[Streamed], text: str) -> None:
+    def _confirm(self, kind: type[Streamed], text: str) -> list[Streamed]:
         sealed = "".join(piece.text for piece in self._draft[:-1])
         if not (self._draft and isinstance(self._draft[-1], kind) and text.startswith(sealed)):
             self._discard_draft()
@@ -127,6 +133,7 @@ class Transcript:
             self._page.remove(piece)
         self._confirmed[text] = self._draft
         self._keep_draft()
+        return self._confirmed[text]
 
     def _keep_draft(self) -> None:
         if self._draft:
@@ -190,6 +197,7 @@ class Transcript:
     def _finish(self, turn: Finished) -> None:
         self._keep_draft()
         self._end_step()
+        self._by_line.clear()
         for call in self._calls.values():
             if call.state == "running" and not (call.in_background or call.parent or turn.goes_on):
                 call.state = "stopped"

@@ -133,13 +133,37 @@ class StatusWidget(_Composite):
 
     def __init__(self, stop: Callable[[], None], acknowledge: Acknowledge) -> None:
         self._line = w.HTML(layout={"flex": "0 1 auto", "min_width": "0", "overflow": "hidden", "margin": "0"})
-        self._stop = _button("Stop", stop, height="20px", margin="2px 8px", padding="0 8px")
+        self._on_stop, self._clicks_heard = stop, 0
+        self._stop = _button("Stop", self._clicked, height="20px", margin="2px 8px", padding="0 8px")
         self._stop.style.font_size = "12px"
+        self._hear_clicks_early()
         self._stop.add_class("turnwise-stop")
         self._sheet = w.HTML("<style>.jupyter-button.turnwise-stop{line-height:20px}</style>", layout={"margin": "0"})
         self._top = w.HBox([self._line, self._stop, self._sheet], layout={"height": "24px", "overflow": "hidden"})
         self._forms: dict[Request, RequestForm] = {}
         super().__init__(w.VBox([self._top]), acknowledge)
+
+    def _hear_clicks_early(self) -> None:
+        """A click waits for the main thread, which may be running the very Python that it is meant to stop.
+
+        ipykernel asks the comm, on a thread of its own, which shell a message is for. We listen in on that.
+        """
+        if (route := getattr(self._stop.comm, "_reply_subshell_for", None)) is None:
+            return
+
+        def listen(data: Json, default: object) -> object:
+            if data.get("content") == {"event": "click"}:
+                self._clicks_heard += 1
+                self._on_stop()
+            return route(data, default)
+
+        self._stop.comm._reply_subshell_for = listen
+
+    def _clicked(self) -> None:
+        if self._clicks_heard:
+            self._clicks_heard -= 1
+        else:
+            self._on_stop()
 
     def update(self, status: Status, line: Shown, unattended: list[Request]) -> None:
         self._line.value = line.html
