@@ -111,10 +111,19 @@ def test_an_edit_is_shown_as_a_diff_and_the_open_notebook_is_warned_of(kernel, m
 def test_a_background_request_waits_in_the_status_widget(clicking, model, folder):
     cell = clicking.run(f"%%ask --bg\n{model.scene(TOUCH)}")
     clicking.until_status("waiting for you")
-    clicking.until(lambda: "(waiting for you)" in cell.text)
+    clicking.until(lambda: "(waiting for you · run %wait to answer)" in cell.text)
     clicking.click("Allow")
     clicking.until(lambda: "tool said" in cell.text)
     assert (folder / "made").exists()
+
+
+def test_background_python_is_allowed_only_where_it_can_run(clicking, model):
+    clicking.run(f"%%ask --bg\n{model.scene(python('x = 1'))}")
+    clicking.widget(description="Deny")
+    assert not any(state.get("description") == "Allow" for state in clicking.widgets.values())
+    waiting = clicking.start("%wait")
+    clicking.click("Allow")
+    assert (clicking.finish(waiting).ok, clicking.value("x")) == (True, "1")
 
 
 def test_wait_answers_a_subagents_request_and_its_work_nests_under_its_call(cli, kernel, model, folder):

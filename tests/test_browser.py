@@ -41,6 +41,8 @@ def test_text_streams_and_the_buttons_work_while_the_cell_runs(lab, model, folde
     expect(lab.page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "busy")
     button(lab.output(1), "Deny").click()
     expect(lab.finish(1)).to_contain_text("Denied by you: not now")
+    lab.start(1).get_by_placeholder("tell Claude why").press_sequentially("nor now\n")
+    expect(lab.output(1)).to_contain_text("Denied by you: nor now")
     assert not (folder / "made").exists()
 
     button(lab.start(2), "Allow").click()

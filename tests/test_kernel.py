@@ -114,6 +114,11 @@ def test_the_status_appears_once_and_follows_the_turn(start_kernel, model):
     assert WIDGET in kernel.run("%status").outputs[0]
 
 
+def test_the_status_comes_back_when_its_cell_is_run_again(kernel):
+    shown = ["default mode" in kernel.run("hello", cell_id=id).text for id in "aba"]
+    assert shown == [True, False, True]
+
+
 def test_the_status_says_how_the_user_is_billed(start_kernel):
     kernel = start_kernel(TURNWISE_OFFLINE="")
     assert "scripted" not in kernel.run("hello").text

@@ -111,9 +111,8 @@ def test_the_clis_own_time_out_does_not_cut_a_call_short(cli, start_kernel, mode
 
 def test_an_await_serves_python_for_a_thread_that_asked_first(magics, model):
     scene = model.scene(python("x = 1"))
-    magics.run(
-        f"import asyncio, turnwise\nasking = asyncio.create_task(asyncio.to_thread(turnwise.ask, '{model.scene(gate := Gate())}'))"
-    )
+    first = model.scene(gate := Gate())
+    magics.run(f"import asyncio, turnwise\nasking = asyncio.create_task(asyncio.to_thread(turnwise.ask, '{first}'))")
     gate.reached()
     cell = magics.start(f"await turnwise.ask_async('{scene}')")
     magics.until_status("1 held")

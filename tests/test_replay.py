@@ -39,6 +39,14 @@ def test_unchanged_cells_replay_and_the_first_changed_one_goes_on_live(cli, run_
     assert run_all("cleared", "%clear", "one", "two", "three")[2] == 0
 
 
+def test_editing_a_cell_in_a_live_kernel_replaces_its_turn(run_all, model):
+    kernel = run_all()[0]
+    for text, id in (("one", "a"), ("two", "b"), ("three", "c"), ("edited", "b")):
+        kernel.run(text, cell_id=id)
+    assert model.heard() == ["one", "edited"]
+    assert run_all("one", "edited")[2] == 0
+
+
 def test_python_runs_again_and_the_shell_does_not(run_all, model, folder):
     cells = [model.scene(python("x = 41"), call("Bash", command="echo once >> log"), "Done.")]
     cells += [f"%%python\nimport turnwise\ny = turnwise.ask('{model.scene('[1, 2]')}', returns=list[int])"]

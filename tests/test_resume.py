@@ -126,6 +126,11 @@ def test_rewind_works_across_compact_and_clear(cli, kernel, model):
 def test_the_abandoned_branch_stays_resumable(kernel, model):
     for text in ("one", "abandoned", "%rewind [2]", "other"):
         kernel.run(text)
+    assert re.findall(r"current|last: \w+", kernel.run("%conversations").text) == [
+        "current",
+        "last: other",
+        "last: abandoned",
+    ]
     kernel.run(f"%resume {ids(kernel)[1]}")
     kernel.run("back")
     assert model.heard() == ["one", "abandoned", "back"]

@@ -60,15 +60,17 @@ def test_a_change_that_cannot_be_made_says_why_and_changes_nothing(kernel, model
         "effort = 'huge'": "choose one of",
         "modle = 'opus'": "no setting modle",
     }.items():
-        assert cause in kernel.run(f"%config Turnwise.{setting}").text
+        assert cause in kernel.attempt(f"%config Turnwise.{setting}").error
     kernel.run("two")
     assert model.heard() == ["one", "two"]
+    kernel.run("%reload_ext turnwise")
+    kernel.run("the refused values were not kept for later")
 
 
 def test_a_change_never_ends_background_work(start_kernel, model):
     kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash")
     kernel.run(model.scene(call("Bash", command="sleep 600", run_in_background=True)))
-    assert "would end 1 background task" in kernel.run("%config Turnwise.effort = 'low'").text
+    assert "would end 1 background task" in kernel.attempt("%config Turnwise.effort = 'low'").error
     assert "1 background task" in kernel.run("%status").text
 
 

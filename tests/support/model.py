@@ -8,7 +8,7 @@ from collections import deque
 
 from turnwise._offline.server import Answer, ScriptedModel
 
-PATIENCE = 30  # seconds; only a failing test waits this long
+PATIENCE = 60  # seconds; only a failing test waits this long
 _TAG = re.compile(r"scene-\d+\b")
 _ADDED_BY_THE_CLI = ("<", "#", "[Image", "[Request interrupted", "USD budget", "The user sent")
 

@@ -28,7 +28,8 @@ class Board:
         self._conversation, self._frontend, self._desk = conversation, frontend, desk
         self._widget: StatusWidget | None = None
         self._automatic: Outputs | None = None
-        self._automatic_id = uuid4().hex[:16]
+        self._automatic_id = ""
+        self._cell_id: str | None = None
         self._automatic_shows: str | None = None
         self._stay_live = self._is_live = self._was_asked_for = False
         self._going_live = Alarm(self._go_live)
@@ -45,14 +46,21 @@ class Board:
             )
 
     def appear(self, outputs: Outputs) -> None:
-        """On first use. It stays the widget until `settle`."""
-        if not outputs.can_update:
+        """On first use, and whenever it has lost its place. It stays the widget until `settle`."""
+        if not outputs.can_update or self._automatic is not None:
             return
         if self._frontend.can_ask:  # in a batch run nobody could press Stop, and an export would hold a dead button
             self._made_widget()
         with self._conversation.lock:
-            self._automatic, self._stay_live = outputs, True
+            self._automatic, self._stay_live, self._cell_id = outputs, True, self._frontend.cell_id
+            self._automatic_id, self._automatic_shows = uuid4().hex[:16], None
             self.refresh()
+
+    def cell_began(self) -> None:
+        """Running a cell again clears its outputs."""
+        with self._conversation.lock:
+            if self._cell_id is not None and self._cell_id == self._frontend.cell_id:
+                self._automatic = None
 
     def settle(self) -> None:
         if self._stay_live:

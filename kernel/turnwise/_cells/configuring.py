@@ -17,16 +17,22 @@ if TYPE_CHECKING:
     from turnwise._cells.notebook import Notebook
 
 
+class SettingError(BaseException):
+    """Not an Exception, which `%config` would swallow, so that Run All does not go on without a budget or a mode."""
+
+    def _render_traceback_(self) -> list[str]:
+        return TurnwiseError(self)._render_traceback_()
+
+
 def on_config(notebook: "Notebook", name: str, value: Any) -> None:
-    """`%config` swallows errors, so this says its own."""
-
-    async def operation(cell: Cell) -> None:
-        try:
-            await change(notebook, cell, name, value)
-        except TurnwiseError as error:
-            cell.say(f"Turnwise.{name} was not changed. {error}", markup.RED)
-
-    notebook.run_blocking(operation)
+    try:
+        notebook.run_blocking(lambda cell: change(notebook, cell, name, value))
+    except TurnwiseError as error:
+        before = getattr(notebook.settings, name, None)  # `%config` has filed the new value already
+        notebook.shell.config.Turnwise.pop(name, None)
+        if name in settings.NAMES:
+            notebook.shell.config.Turnwise[name] = before
+        raise SettingError(f"Turnwise.{name} was not changed. {error}") from None
 
 
 async def change(notebook: "Notebook", cell: Cell, name: str, value: Any) -> None:

@@ -104,9 +104,9 @@ class Notebook:
         return Names(self.magics, commands.index(listed) if listed else None, lines, cells)
 
     def greet(self, cell: Cell) -> None:
+        self.board.appear(cell.outputs)
         if not self._has_greeted:
             self._has_greeted = True
-            self.board.appear(cell.outputs)
             self.past.offer(cell)
 
     def _cell_number(self) -> int:
@@ -116,6 +116,7 @@ class Notebook:
         self.frontend.cell_began(is_users=bool(info.store_history))
         self.settings.reflect(**vars(self.conversation.options))  # commands and plans change them too
         if info.store_history:
+            self.board.cell_began()
             self.past.timeline.cell_began(self._cell_number(), self.conversation.head, self.log.told)
 
     def _after_cell(self, result: ExecutionResult | None) -> None:

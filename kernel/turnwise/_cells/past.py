@@ -1,6 +1,7 @@
 """Going back: `%resume` to an earlier kernel's conversation, and `%rewind` within this one."""
 
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from turnwise._cells.cell import Cell
@@ -9,7 +10,7 @@ from turnwise._driver.effects import Outcome
 from turnwise._errors import TurnwiseError
 from turnwise._history.journal import Entry, Journal
 from turnwise._history.timeline import Timeline, turns_lost
-from turnwise._session.exchange import Checkpoint, Exchange
+from turnwise._session.exchange import Checkpoint, Exchange, remembered
 from turnwise._session.reply import Reply, Restart
 from turnwise._text import count, dollars, one_line
 from turnwise._views import markup
@@ -33,7 +34,7 @@ _MAX_LISTED = 30
 class Past:
     def __init__(self, notebook: "Notebook") -> None:
         self.timeline = Timeline()
-        self.rewinds_automatically = False
+        self.rewinds_automatically: bool | None = None  # until it is set, only while replaying
         self._notebook = notebook
         self._journal: Journal | None = None
         self._left_by_last_kernel: Entry | None = None
@@ -88,12 +89,9 @@ class Past:
 
     def list_conversations(self, cell: Cell) -> None:
         entries, env = self._known_journal().conversations(), self._notebook.conversation.env
-        rows = [
-            f"{entry.session[:8]}  {time.strftime('%Y-%m-%d %H:%M', time.localtime(entry.time))}  "
-            f"{dollars(entry.cost):>7}  {one_line(entry.title, 60)}\n          "
-            + (f"turnwise cli --resume {entry.session}" if transcripts.find(entry.session, env) else "(expired)")
-            for entry in entries[:_MAX_LISTED]
-        ]
+        latest = next(remembered(self._notebook.conversation.head), None)
+        current = latest.checkpoint.session_id if latest and latest.checkpoint else None
+        rows = [_row(entry, env, is_current=entry.session == current) for entry in entries[:_MAX_LISTED]]
         if not rows:
             cell.say("This notebook has no conversations yet.")
             return
@@ -154,14 +152,15 @@ class Past:
 
     # Rewinding
 
-    async def rewind(self, cell: Cell, number: int) -> None:
+    async def rewind(self, cell: Cell, number: int, where: str = "") -> None:
         moment = self.timeline.before(number)
         await self.come_to_rest(cell, "Rewinding")
         lost = turns_lost(self._notebook.conversation.head, moment.head)
         await self._go_to(cell, moment.head, "rewind")
         self._notebook.log.told = moment.told
         cell.say(
-            f"Rewound to just before [{number}]: {count(lost, 'turn')} went. Files and variables were not rolled back."
+            f"Rewound to just before {where or [number]}: {count(lost, 'turn')} went. "
+            "Files and variables were not rolled back."
             + (" %conversations still has the other branch." if lost and self._journal else "")
         )
 
@@ -169,12 +168,9 @@ class Past:
         notebook = self._notebook
         if (cell_id := notebook.frontend.cell_id) is not None:
             earlier = self.timeline.sends_message(cell_id, cell.number)
-            if (
-                self.rewinds_automatically
-                and earlier
-                and self.timeline.still_counts(earlier, notebook.conversation.head)
-            ):
-                await self.rewind(cell, earlier)
+            is_on = notebook.replay.is_on if self.rewinds_automatically is None else self.rewinds_automatically
+            if is_on and earlier and self.timeline.still_counts(earlier, notebook.conversation.head):
+                await self.rewind(cell, earlier, "this cell last ran")
 
     async def come_to_rest(self, cell: Cell, action: str) -> None:
         conversation = self._notebook.conversation
@@ -193,3 +189,14 @@ class Past:
         self._notebook.conversation.submit(reply)
         await cell.finish([reply])
         reply.answer()
+
+
+def _row(entry: Entry, env: Mapping[str, str], *, is_current: bool) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
+    lines = [
+        f"{entry.session[:8]}  {when}  {dollars(entry.cost):>7}  {one_line(entry.title, 60)}"
+        + "  (current)" * is_current,
+        f"last: {one_line(entry.last, 60)}" if entry.last != entry.title else "",
+        f"turnwise cli --resume {entry.session}" if transcripts.find(entry.session, env) else "(expired)",
+    ]
+    return "\n          ".join(filter(None, lines))

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import keyword
 import os
 import re
 import shutil
@@ -63,9 +64,10 @@ def read(text: str, names: Names, *, prose: bool) -> Python | list[Step]:
     calls = [step for step in steps if isinstance(step, Call)]
     if not steps:
         return [Message(text)] if prose else Python(text)
-    if isinstance(steps[0], Python) and not any(names.is_ours(call.name) for call in calls):
-        return Python(text)
     rest = text[start:] if text[start:].strip() else ""
+    is_ipythons = isinstance(steps[0], Python) and not any(names.is_ours(call.name) for call in calls)
+    if is_ipythons and not (prose and _is_sentence(rest)):
+        return Python(text)
     if prose:
         return [*steps, Message(rest)] if rest else steps
     return steps if not rest and all(_may_be_ours(call.name, names) for call in calls) else Python(text)
@@ -106,6 +108,20 @@ def _is_exclamation(line: str) -> bool:
     return is_sentence and first not in _SHELL_WORDS and shutil.which(first) is None
 
 
+def _is_sentence(text: str) -> bool:
+    """What follows IPython's magics may be Python. Words side by side, which start with no keyword, are not."""
+    words = re.match(r"\s*([^\W\d]+)[,:']? +[^\W\d]", text)
+    return words is not None and not (keyword.iskeyword(words[1]) or _parses(text))
+
+
+def _parses(text: str) -> bool:
+    try:
+        ast.parse(text)
+    except (SyntaxError, ValueError):
+        return False
+    return True
+
+
 def _may_be_ours(name: str, names: Names) -> bool:
     """A slip of the finger gets our error, with the nearest names. A wholly unknown magic is left to IPython."""
     if names.commands is None or names.is_ours(name):
@@ -122,7 +138,4 @@ def _is_parameters(text: str) -> bool:
     """The cell that papermill injects. Under the same Markdown heading, prose is still a message."""
     if not text.startswith("# Parameters\n"):
         return False
-    try:
-        return all(isinstance(statement, ast.Assign) for statement in ast.parse(text).body)
-    except (SyntaxError, ValueError):
-        return False
+    return _parses(text) and all(isinstance(statement, ast.Assign) for statement in ast.parse(text).body)

@@ -12,7 +12,7 @@ from turnwise._namespace.tools import user_variables
 from turnwise._session import commands
 from turnwise._session.reply import Reply, check_text
 from turnwise._session.typed import Shape
-from turnwise._text import one_line
+from turnwise._text import dollars, one_line
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line
 from turnwise._views.transcript import Transcript
@@ -117,6 +117,9 @@ class Sender:
             if submission.command == "clear":
                 self._tasks.clear()
                 reply.listener(Notice("Cleared the conversation. Variables and files are as they were."))
+            elif submission.command == "usage":
+                spent = dollars(notebook.conversation.facts.spent)
+                reply.listener(Notice(f"The CLI counts from its last start or clear. This kernel has spent {spent}."))
             elif submission.command and transcript.is_empty:
                 reply.listener(Notice(f"Ran {one_line(submission.text)}."))
 

@@ -21,7 +21,7 @@ async def wait(notebook: Notebook, cell: Cell) -> None:
     except KeyboardInterrupt:
         conversation.interrupt(())
         raise
-    cell.say("Nothing is running or held.")
+    cell.say("Finished: nothing is running or held.")
 
 
 async def stop(notebook: Notebook, cell: Cell) -> None:

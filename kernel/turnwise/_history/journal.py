@@ -20,7 +20,8 @@ class Entry:
     session: str
     message: str
     after: str | None  # the message of the entry that this one goes on from
-    title: str
+    title: str  # the first message
+    last: str  # and the latest
     cost: float  # of the conversation up to here
     time: float
 
@@ -56,10 +57,11 @@ class Journal:
                     "message": str(message),
                     "after": str() | None as after,
                     "title": str(title),
+                    "last": str(last),
                     "cost": float() | int() as cost,
                     "time": float() | int() as time,
                 }:
-                    entries.append(Entry(session, message, after, title, cost, time))
+                    entries.append(Entry(session, message, after, title, last, cost, time))
         return entries
 
     def conversations(self) -> list[Entry]:
@@ -87,11 +89,13 @@ class Journal:
             unseen.append(exchange)
         for exchange in reversed(unseen):
             assert exchange.checkpoint is not None
+            said = one_line(mask(exchange.prompt[:1000]))
             self._entries[exchange] = entry = Entry(
                 exchange.checkpoint.session_id,
                 exchange.checkpoint.message_id,
                 after=entry.message if entry else None,
-                title=entry.title if entry else one_line(mask(exchange.prompt[:1000])),
+                title=entry.title if entry else said,
+                last=said or (entry.last if entry else ""),
                 cost=(entry.cost if entry else 0) + exchange.cost,
                 time=exchange.time,
             )

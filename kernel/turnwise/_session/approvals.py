@@ -47,6 +47,7 @@ class Decision:
         return cls(False, note, note)
 
 
+COVERED = Decision(True, "Allowed by your earlier “always”")
 WITHDRAWN = Decision(False, "The request was withdrawn", "The request was withdrawn.")
 
 

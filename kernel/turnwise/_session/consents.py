@@ -6,7 +6,7 @@ from pathlib import Path
 
 from turnwise._driver import wire
 from turnwise._driver.events import Decided, PermissionAsked
-from turnwise._session.approvals import WITHDRAWN, Decision, Request
+from turnwise._session.approvals import COVERED, WITHDRAWN, Decision, Request
 from turnwise._session.host import Host
 from turnwise._session.reply import Asked, Listener
 
@@ -66,4 +66,4 @@ class Consents:
 
     def _apply_always(self, request: Request) -> None:
         if request.scope in self.always:
-            request.settle(Decision(True, "Allowed by your earlier “always”"))
+            request.settle(COVERED)

@@ -27,7 +27,7 @@ class Call(Block):
     def __init__(self, call: ToolCall, parent: "Call | None") -> None:
         self.parent = parent
         self.children: list[Block] = []
-        self.state = "running"
+        self.state, self.note = "running", ""
         self.in_background = self.is_waiting = False
         self._title, self._headline = inputs.title(call.name), printable(inputs.headline(call.input))
         self._runs_here = call.name == RUN_PYTHON
@@ -42,6 +42,10 @@ class Call(Block):
         self._result = inputs.Shown("", "")
 
     @property
+    def name(self) -> str:
+        return f"{self._title} {self._headline}".rstrip()
+
+    @property
     def busy(self) -> bool:
         return self.state == "running"
 
@@ -51,7 +55,7 @@ class Call(Block):
         self.state = "failed" if result.is_error else "done"
         if result.is_error and result.text.startswith("The user doesn't want to proceed"):
             self.state = "stopped"
-        elif not self._runs_here or result.is_error:  # Python's own output is in the cell already
+        elif not self._point or result.is_error:  # Python's output is in the cell, and the others' is for the model
             text = printable(_cut(uncoloured(result.text)))
             html = markup.pre(markup.escape(text)) if text else ""
             self._result = inputs.Shown(html + "".join(map(markup.picture, result.images)), text)
@@ -62,12 +66,13 @@ class Call(Block):
         headline = self._headline
         if self.in_background and state == "running":
             state = "running in the background"
+        state = " · ".join(filter(None, [state, self.note]))
         summary = " ".join(
             [
                 markup.coloured(mark, colour),
                 f"<b>{markup.words(self._title)}</b>",
                 markup.code(headline) if headline else "",
-                markup.coloured(state, markup.GREY),
+                markup.coloured(markup.words(state), markup.GREY),
             ]
         )
         children = [child.rendered() for child in self.children]
@@ -83,4 +88,4 @@ class Call(Block):
         if self.state != "running":
             details += [*(child.plain for child in children), self._result.plain]
         body = textwrap.indent(cut_middle("\n".join(filter(None, details)), 2 * MAX_SHOWN_CHARACTERS), "    ")
-        return Rendered(html, f"{mark} {self._title} {headline}".rstrip() + f" ({state})\n{body}".rstrip())
+        return Rendered(html, f"{mark} {self.name} ({state})\n{body}".rstrip())

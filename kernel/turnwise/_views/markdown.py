@@ -63,7 +63,7 @@ def as_html(source: str) -> str:
     from markdown_it import MarkdownIt
 
     strict = MarkdownIt("commonmark", {"html": False}).disable(["image", "link", "autolink", "reference"])
-    return str(strict.enable("table").render(source))
+    return re.sub(r"<(t[hd])\b[^>]*>", r'<\1 style="padding:0 8px">', strict.enable("table").render(source))
 
 
 def fence(code: str, language: str = "", *, nested: bool = False) -> str:

@@ -59,7 +59,7 @@ def _facts(status: Status) -> list[str]:
     facts, mode = status.facts, status.options.permission_mode
     context = tokens(facts.context_tokens)
     if facts.context_window:
-        context = f"{facts.context_tokens / facts.context_window:.0%}"
+        context = f"{facts.context_tokens / facts.context_window:.0%} ({context})"
     held = ", ".join(one_line(text, 16) for text in status.held[:3]) + (", …" if len(status.held) > 3 else "")
     return [
         silence(status),

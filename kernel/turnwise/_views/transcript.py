@@ -1,6 +1,7 @@
 """One submission's events, turned into blocks on a page as they happen."""
 
 from turnwise._driver import events as e
+from turnwise._session.approvals import COVERED
 from turnwise._session.reply import Asked, Detailed, Finished, TaskState, Unprompted
 from turnwise._text import dollars, tokens
 from turnwise._views import checklist, markup
@@ -177,6 +178,7 @@ class Transcript:
     def _mark_waiting(self, call: Call | None, *, waiting: bool) -> None:
         while call is not None and self._page.screen.can_update:
             call.is_waiting = waiting
+            call.note = "run %wait to answer" if waiting and self._page.is_closed else ""
             self._touch(call)
             call = call.parent
 
@@ -184,7 +186,12 @@ class Transcript:
         if call is not None and not allowed:
             call.state = "denied"
             self._touch(call)
-        self._page.add(Line(text, markup.GREY if allowed else markup.AMBER))
+        if call is not None and text == COVERED.note:  # a line each would drown a long turn
+            call.note = text.lower()
+            self._touch(call)
+        else:
+            whose = f" ({call.name})" if call is not None and call.parent is not None else ""
+            self._page.add(Line(text + whose, markup.GREY if allowed else markup.AMBER))
 
     def _say_retry(self, retry: e.Retry) -> None:
         cause = f"{retry.status} {retry.cause.replace('_', ' ')}" if retry.status else "a lost connection"
@@ -204,7 +211,8 @@ class Transcript:
                 self._touch(call)
         parts = ["replayed"] if self.replayed else []
         if turn.tokens_out or turn.cost:
-            parts += [f"{turn.seconds:.1f} s", f"{tokens(turn.tokens_in)} tokens in, {tokens(turn.tokens_out)} out"]
+            parts += [f"{turn.seconds:.1f} s"]
+            parts += [f"{tokens(turn.tokens_in)} tokens in, {tokens(turn.tokens_out)} out"] * bool(turn.tokens_in)
             parts += [dollars(turn.cost) + (" when recorded" if self.replayed else "")]
         if turn.scripted and (parts or self._has_streamed):
             parts.append("scripted model, not Claude")

@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as w
 
 from turnwise._driver.events import Json
-from turnwise._session.approvals import PLAN, Decision, Question, Request
+from turnwise._session.approvals import PLAN, RUN_PYTHON, Decision, Question, Request
 from turnwise._session.status import Status
 from turnwise._text import revealed
 from turnwise._views import markup, requests
@@ -64,9 +64,13 @@ def _button(label: str, action: Callable[[], None], style: str = "", **layout: s
     return button
 
 
+def _on_enter(text: Any, action: Callable[[], None]) -> None:
+    text.on_msg(lambda _widget, content, _buffers: action() if content.get("event") == "submit" else None)
+
+
 class RequestForm(_Composite):
-    def __init__(self, request: Request, acknowledge: Acknowledge) -> None:
-        self._request = request
+    def __init__(self, request: Request, acknowledge: Acknowledge, *, in_a_cell: bool = True) -> None:
+        self._request, self._in_a_cell = request, in_a_cell
         self.shown = requests.details(request, in_widget=True)
         self._reason = w.Text(placeholder="If you deny, tell Claude why (optional)", layout={"flex": "1 1 auto"})
         rows = self._question_rows(request.questions) if request.questions else self._approval_rows()
@@ -79,6 +83,11 @@ class RequestForm(_Composite):
         buttons = [_button("Allow", lambda: request.settle(Decision.allow()), "primary")]
         if request.scope:
             buttons.append(_button("Always in this conversation", lambda: request.settle(Decision.allow(always=True))))
+        if request.asked.tool == RUN_PYTHON and not self._in_a_cell:
+            for button in buttons:
+                _close(button)
+            buttons = [w.HTML("Run <code>%wait</code> to allow this: it can run only while a cell waits.")]
+        _on_enter(self._reason, self._deny)
         if request.asked.tool == PLAN:
             self._reason.placeholder = "If you deny, say what to change (optional)"
         return [w.HTML(self.shown.html), w.HBox([*buttons, _button("Deny", self._deny), self._reason])]
@@ -99,6 +108,8 @@ class RequestForm(_Composite):
             else:
                 problem.value = markup.coloured("Choose or write an answer to each question.", markup.AMBER)
 
+        for field in fields.values():
+            _on_enter(field.own, answer)
         buttons = [_button("Answer", answer, "primary"), _button("Deny", self._deny), problem, self._reason]
         return [*(row for field in fields.values() for row in field.rows), w.HBox(buttons)]
 
@@ -108,14 +119,14 @@ class _QuestionField:
         self._question = question
         # A widget's `description` is typeset by MathJax, so the labels are HTML of our own.
         self._boxes = {label: w.Checkbox(indent=False, layout={"width": "24px"}) for label in question.options}
-        self._own = w.Text(placeholder="Or write your own answer", layout={"width": "auto"})
+        self.own = w.Text(placeholder="Or write your own answer", layout={"width": "auto"})
         hint = markup.coloured("choose any" if question.multiple else "choose one", markup.GREY)
         self.rows = [w.HTML(f"<b>{markup.words(revealed(question.text))}</b> {hint}")]
         for label, box in self._boxes.items():
             about = markup.coloured(markup.words(revealed(question.options[label])), markup.GREY)
             self.rows.append(w.HBox([box, w.HTML(f"{markup.words(revealed(label))} {about}")]))
             box.observe(self._untick_the_others, "value")
-        self.rows.append(self._own)
+        self.rows.append(self.own)
 
     def _untick_the_others(self, change: Any) -> None:
         if change.new and not self._question.multiple:
@@ -124,8 +135,8 @@ class _QuestionField:
 
     def value(self) -> str:
         ticked = [label for label, box in self._boxes.items() if box.value]
-        own = [text] if (text := self._own.value.strip()) else []
-        return ", ".join(ticked + own if self._question.multiple else own or ticked)
+        own = [text] if (text := self.own.value.strip()) else []
+        return ", ".join(ticked + own)
 
 
 class StatusWidget(_Composite):
@@ -171,7 +182,9 @@ class StatusWidget(_Composite):
         if list(self._forms) != unattended:
             old = self._forms
             self._forms = {
-                request: old.pop(request) if request in old else RequestForm(request, self._acknowledge)
+                request: old.pop(request)
+                if request in old
+                else RequestForm(request, self._acknowledge, in_a_cell=False)
                 for request in unattended
             }
             self.box.children = [self._top, *(form.box for form in self._forms.values())]
