@@ -22,6 +22,7 @@ def wake_ups(kernel, seconds=10):
         threads = (psutil.Process(thread.id) for process in processes for thread in process.threads())
         return sum(thread.num_ctx_switches().voluntary for thread in threads)
 
+    time.sleep(1)  # for the last request to be over
     before = total()
     time.sleep(seconds)
     return total() - before
@@ -36,6 +37,12 @@ def long_conversation(rig):
 
     with rig.kernel() as kernel, rig.kernel("python3") as plain:
         plain.run("")
+        with rig.kernel("python3") as magics:
+            for code in ["%load_ext turnwise", *["%ask hi"] * 10]:
+                magics.run(code)
+            used, extra = megabytes(magics), megabytes(magics) - megabytes(plain)
+        beside = f"ipykernel: {megabytes(plain):.0f} MB"
+        report("memory with the magics", f"{used:.0f} MB", beside, f"{extra:+.0f} MB", "≤ 30 MB", extra <= 30)
         for _ in range(10):
             kernel.run("hi")
         extra, at_start = megabytes(kernel) - megabytes(plain), megabytes(kernel)
@@ -45,8 +52,7 @@ def long_conversation(rig):
         late, grown = processor_time_per_cell(), megabytes(kernel) - at_start
         measure, value = "kernel CPU, cells 951–1,000", late / early
         report(measure, f"{late:.1f} ms", f"cells 11–60: {early:.1f} ms", f"{value:.2f} ×", "≤ 1.2 ×", value <= 1.2)
-        beside = f"ipykernel: {megabytes(plain):.0f} MB"
-        report("kernel memory", f"{at_start:.0f} MB", beside, f"+{extra:.0f} MB", "≤ 30 MB", extra <= 30)
+        report("kernel memory", f"{at_start:.0f} MB", beside, f"{extra:+.0f} MB", "≤ 30 MB", extra <= 30)
         report("after 1,000 turns", f"{at_start + grown:.0f} MB", "", f"+{grown:.1f} MB", "≤ 10 MB", grown <= 10)
         machine.eventually(lambda: "turnwise-clock" not in kernel.value("__import__('threading').enumerate()"))
         if psutil.LINUX:
