@@ -60,7 +60,7 @@ def test_a_self_started_turn_moves_the_widget_and_the_notebook_reopens_whole(lab
     status = lab.run(1)
     (folder / "go").touch()
     expect(status).to_contain_text("running (started by Claude)")
-    assert lab.kernel_status() == "idle"
+    lab.until_idle()  # no cell is running
     gate.open()
     expect(status).to_contain_text("idle")
     expect(lab.output(0)).to_contain_text("It has finished.")

@@ -46,14 +46,13 @@ def _register_magics(notebook: Notebook, undo: contextlib.ExitStack) -> threadin
             value = notebook.run_blocking(lambda cell: steps.run(notebook, cell, [Call(name, line, body)]))
             return _Shown(value) if isinstance(value, str) else None
 
-        def put(kind: str) -> None:
-            original, tables[kind][name] = tables[kind].get(name), magic
-            undo.callback(tables[kind].update, {name: original}) if original else undo.callback(tables[kind].pop, name)
-
         magic.__doc__ = help
         notebook.registered.add(name)
-        put("line")
-        put("cell")
+        for table in (tables["line"], tables["cell"]):
+            if name in table:
+                undo.callback(table.update, {name: table[name]})
+            undo.callback(table.pop, name)
+            table[name] = magic
 
     def register_commands() -> None:
         names = notebook.names()

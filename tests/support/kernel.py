@@ -47,9 +47,8 @@ class Cell:
 class Kernel:
     def __init__(self, name, folder, env, shows_widgets=False):
         self.manager = KernelManager(kernel_name=name)
-        start, self.log = time.perf_counter(), Path(env["HOME"], "kernels.log")
-        with self.log.open("a") as log:
-            self.manager.start_kernel(cwd=str(folder), env=env, stdout=log, stderr=log)
+        self._log, start = Path(env["HOME"], "kernels.log").open("a"), time.perf_counter()  # noqa: SIM115
+        self.manager.start_kernel(cwd=str(folder), env=env, stdout=self._log, stderr=self._log)
         self.client = self.manager.client()
         self.client.context.reconnect_ivl = 5  # or the time to ready comes in steps of 100 ms
         self.client.start_channels(hb=False)
@@ -69,6 +68,7 @@ class Kernel:
         self.client.stop_channels()
         if self.manager.has_kernel:
             self.manager.shutdown_kernel(now=True)
+        self._log.close()
 
     def start(self, code, *, answers=(), cell_id=None, **options):
         """`answers` are typed at the cell's prompts, in order."""

@@ -102,9 +102,6 @@ class Lab:
     def until_idle(self):
         self.page.wait_for_function(f"{SESSION}?.isReady && {SESSION}.session?.kernel?.status == 'idle'")
 
-    def kernel_status(self):
-        return self.page.evaluate(f"{SESSION}.session.kernel.status")
-
     def cell(self, index):
         return self.page.locator(".jp-Notebook .jp-CodeCell").nth(index)
 

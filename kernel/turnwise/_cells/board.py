@@ -80,7 +80,7 @@ class Board:
                     [] if self._desk.staffed else [it for it in status.requests if it not in self._desk.attended]
                 )
                 self._widget.update(status, status_view.line(status), unattended)
-                self._frontend.shows_widgets = bool(self._widget.views) or self._frontend.shows_widgets
+                self._frontend.shows_widgets = self._widget.was_seen or self._frontend.shows_widgets
             if status.active and not self._is_live:
                 self._going_live.set(_FLICKER_SECONDS)
             else:

@@ -71,7 +71,7 @@ class Cell:
                 hasten_cancellation(self._loop)
             if self._on_main:
                 desk.arrive()
-                stack.callback(desk.leave)
+                stack.callback(self._leave_desk)
             try:
                 yield self
             except (KeyboardInterrupt, asyncio.CancelledError) as stop:
@@ -83,8 +83,8 @@ class Cell:
         if self._on_main and self._around.interrupts.take():  # it came too late to stop anything but Run All
             raise interrupted()
 
-    def say(self, text: str, colour: str = markup.GREY, detail: str = "", *, open: bool = False) -> None:
-        self.page.add(Line(text, colour, detail, open=open))
+    def say(self, text: str, colour: str = markup.GREY) -> None:
+        self.page.add(Line(text, colour))
         self.page.paint()
 
     def confirm(self, question: str, otherwise: str) -> None:
@@ -135,15 +135,18 @@ class Cell:
                 await self._sleep(tick - time.monotonic())
         finally:
             del desk.wakers[self._wake]
-            if self._consent.request is not None:
-                self._consent.withdraw()
-                self._around.refresh_status()
+            self._consent.withdraw()
             desk.wake()  # another cell may be the one to serve now
 
     def run_tool(self, name: str, arguments: Json) -> Output:
         self.page.hint(None)
         self.page.paint()
         return self._around.call_tool(name, arguments, Spill(self.page, self._around.frontend))
+
+    def _leave_desk(self) -> None:
+        self._around.desk.leave()
+        if self._around.conversation.consents.pending():  # which the status widget must now offer
+            self._around.refresh_status()
 
     def _serve(self) -> bool:
         """Do one piece of waiting work, if there is any and it is this cell's to do."""

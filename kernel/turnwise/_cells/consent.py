@@ -32,7 +32,7 @@ class Consent:
         self._form: RequestForm | None = None
         self._block: Asking | None = None
         self._deadline = 0.0
-        self._seen = self._second_try = False
+        self._second_try = False
 
     def show(self, request: Request) -> None:
         self.request, self._second_try = request, False
@@ -53,8 +53,10 @@ class Consent:
             return
         reloaded = self._attachments != self._frontend.attachments
         if form.views and not reloaded:
-            self._seen = self._frontend.shows_widgets = True
-        elif self._seen or reloaded:  # cleared, deleted or reloaded. If the cell is still there, a new form will show
+            self._frontend.shows_widgets = True
+        elif (
+            form.was_seen or reloaded
+        ):  # cleared, deleted or reloaded. If the cell is still there, a new form will show
             self._drop_form()
             self._page.fence()
             self._second_try = True
@@ -80,7 +82,7 @@ class Consent:
         self._form.count_views(True)
         self._block = Asking(self._form.shown, self._form.bundle)
         self._second_try |= self._attachments != self._frontend.attachments and self._frontend.shows_widgets is True
-        self._seen, self._attachments = False, self._frontend.attachments
+        self._attachments = self._frontend.attachments
         self._deadline = time.monotonic() + (_VIEW_SECONDS if self._frontend.shows_widgets else _FIRST_VIEW_SECONDS)
         self._page.add(self._block)
         self._page.paint()

@@ -62,23 +62,15 @@ class Thought(Streamed):
 class Line(Block):
     """Something that Turnwise says. `detail` and `images` are folded under it."""
 
-    def __init__(
-        self,
-        text: str,
-        colour: str = markup.GREY,
-        detail: str = "",
-        images: Sequence[Image] = (),
-        *,
-        open: bool = False,
-    ) -> None:
-        self.text, self._colour, self._detail, self._images, self._open = text, colour, detail, images, open
+    def __init__(self, text: str, colour: str = markup.GREY, detail: str = "", images: Sequence[Image] = ()) -> None:
+        self.text, self._colour, self._detail, self._images = text, colour, detail, images
 
     def render(self) -> Rendered:
         html = markup.words(self.text).replace("&#10;", "<br>")
         if not self._detail:
             return Rendered(markup.aside(html, self._colour), printable(self.text))
         body = markup.pre(markup.escape(self._detail)) + "".join(map(markup.picture, self._images))
-        folded = markup.fold(markup.coloured(html, self._colour), body, open=self._open)
+        folded = markup.fold(markup.coloured(html, self._colour), body)
         return Rendered(folded, printable(f"{self.text}\n{self._detail}"))
 
 

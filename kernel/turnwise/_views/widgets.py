@@ -6,11 +6,14 @@ from typing import Any
 import ipywidgets as w
 
 from turnwise._driver.events import Json
+from turnwise._session.alarm import Alarm
 from turnwise._session.approvals import PLAN, RUN_PYTHON, Decision, Question, Request
 from turnwise._session.status import Status
 from turnwise._text import revealed
 from turnwise._views import markup, requests
 from turnwise._views.inputs import Shown
+
+_UNCHANGED_SECONDS = 1
 
 Acknowledge = Callable[[Json], None]
 """Called with each message from the front end, once it has been handled."""
@@ -19,7 +22,12 @@ Acknowledge = Callable[[Json], None]
 class _Composite:
     def __init__(self, box: Any, acknowledge: Acknowledge) -> None:
         self.box, self._acknowledge = box, acknowledge
+        self.was_seen = False
+        box.observe(self._note_views, "_view_count")
         _acknowledge_messages(box, acknowledge)
+
+    def _note_views(self, _change: Any) -> None:
+        self.was_seen |= self.views > 0
 
     def count_views(self, on: bool) -> None:
         """Turn it off before removing a view, or the front end would report that to a widget that has closed."""
@@ -65,7 +73,24 @@ def _button(label: str, action: Callable[[], None], style: str = "", **layout: s
 
 
 def _on_enter(text: Any, action: Callable[[], None]) -> None:
-    text.on_msg(lambda _widget, content, _buffers: action() if content.get("event") == "submit" else None)
+    """Sent letter by letter, the text would lag behind Enter. Sent whole, it follows it, if it has changed at all."""
+    was_entered = False
+
+    def on_message(_widget: Any, content: Json, _buffers: Any) -> None:
+        nonlocal was_entered
+        was_entered = content.get("event") == "submit"
+        unchanged.set(_UNCHANGED_SECONDS)
+
+    def act(_change: Any = None) -> None:
+        nonlocal was_entered
+        if was_entered and text.value.strip():
+            was_entered = False
+            action()
+
+    unchanged = Alarm(act)
+    text.continuous_update = False
+    text.on_msg(on_message)
+    text.observe(act, "value")
 
 
 class RequestForm(_Composite):
