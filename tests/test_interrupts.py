@@ -97,6 +97,20 @@ def test_twice_in_a_row_and_when_idle(kernel, model):
     assert kernel.events().count("starting") == 1
 
 
+def test_just_as_the_cell_ends(magics, model):
+    magics.run(
+        "import signal\nkernel = get_ipython().kernel\n"
+        "def interrupt_once(parent, metadata, reply):\n"
+        "    if parent['content']['code'] == '%ask before':\n"
+        "        signal.raise_signal(signal.SIGINT)\n"
+        "    return metadata\n"
+        "kernel.finish_metadata = interrupt_once"
+    )
+    magics.run("%ask before")
+    assert "echo: again" in magics.run("pass\n%ask again").text
+    assert "KeyboardInterrupt" in magics.attempt("signal.raise_signal(signal.SIGINT)").error
+
+
 def test_in_the_users_own_await(magics, model):
     magics.run("%ask before")
     cell = magics.start(f"import turnwise\nawait turnwise.ask_async('{model.scene(gate := Gate())}')")

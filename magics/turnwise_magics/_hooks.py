@@ -84,6 +84,7 @@ def _take_whole_cells(notebook: Notebook, undo: contextlib.ExitStack, listed: th
                 listed.wait(_COMMAND_LIST_SECONDS)
             return meaning.source.splitlines(keepends=True) if meaning.source != code else lines
         plan[:] = meaning
+        notebook.interrupts.defer_for_this_request()
         can_await = shell.autoawait and shell.loop_runner is _asyncio_runner
         return [OUR_CELLS[0 if can_await else 1] + "\n", "\n"]  # a lone line would go through the prefilter too
 

@@ -40,6 +40,18 @@ class Interrupts:
         pending, self._pending = self._pending, False
         return pending
 
+    def defer_for_this_request(self) -> None:
+        """Or one that comes as the cell ends would raise inside ipykernel, which would then never reply.
+
+        ipykernel puts its own handler back once it has replied.
+        """
+        if on_main_thread():
+            signal.signal(signal.SIGINT, self._handle)
+
+    def forget(self) -> None:
+        """One that came as the last cell ended is not meant for the next."""
+        self._pending = False
+
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
         if not on_main_thread():

@@ -113,6 +113,7 @@ class Notebook:
         return int(self.shell.execution_count) - 1
 
     def _before_cell(self, info: ExecutionInfo) -> None:
+        self.interrupts.forget()
         self.frontend.cell_began(is_users=bool(info.store_history))
         self.settings.reflect(**vars(self.conversation.options))  # commands and plans change them too
         if info.store_history:
