@@ -28,6 +28,21 @@ def button(area, name):
     return area.get_by_role("button", name=name, exact=True)
 
 
+def allow_by_waiting(lab, index):
+    """The lost cell ends with an error, which cancels a `%wait` that is queued behind it. Then it is run again."""
+    prompt, allow = lab.cell(index).locator(".jp-InputPrompt"), button(lab.output(index), "Allow")
+
+    def is_asked():
+        if "*" not in prompt.inner_text():
+            lab.start(index)
+            lab.page.wait_for_timeout(500)  # for the prompt to show it
+        return allow.is_visible()
+
+    eventually(is_asked)
+    allow.click()
+    lab.finish(index)
+
+
 @pytest.mark.parametrize("app", ["lab/tree", "notebooks"], ids=["JupyterLab", "Notebook 7"])
 def test_text_streams_and_the_buttons_work_while_the_cell_runs(lab, model, folder, app):
     lab.create(model.scene(Gate()), model.scene(TOUCH), model.scene(TOUCH), app=app)
@@ -68,7 +83,7 @@ def test_a_self_started_turn_moves_the_widget_and_the_notebook_reopens_whole(lab
     lab.shut_down_kernels()
     (folder / "untrusted.ipynb").write_text((folder / "test.ipynb").read_text().replace("scene-", "edited-"))
     for name in ("test.ipynb", "untrusted.ipynb"):
-        lab.open(name)
+        lab.open(name, app=f"lab/workspaces/{name[:4]}/tree")  # or the last tab would be restored too
         answer = lab.output(0)
         for text in ("idle at", "Allowed by you", "for $5 or $10.", "started this turn itself", "It has finished."):
             expect(answer).to_contain_text(text)
@@ -128,15 +143,12 @@ def test_a_request_can_still_be_reached_when_its_buttons_are_lost(lab, model, fo
     lab.command("docmanager:save")
     lab.open(ready=False)
     lab.until_idle()
-    button(lab.start(3), "Allow").click()
-    lab.finish(3)
+    allow_by_waiting(lab, 3)
     assert (folder / "b").exists()
 
     expect(button(lab.start(2), "Allow")).to_be_visible()
     lab.command("notebook:delete-cell")
-    lab.page.wait_for_function(f"{jupyter.SESSION}.session.kernel.status == 'idle'", polling=500)
-    button(lab.start(2), "Allow").click()
-    lab.finish(2)
+    allow_by_waiting(lab, 2)
     assert (folder / "c").exists()
 
 
@@ -148,8 +160,7 @@ def test_a_reload_in_mid_turn_and_a_second_client_block_nothing(lab, model, fold
     lab.open(ready=False)
     gate.open()
     lab.until_idle()
-    button(lab.start(1), "Allow").click()
-    lab.finish(1)
+    allow_by_waiting(lab, 1)
     assert (folder / "made").exists()
 
     expect(button(lab.start(2), "Allow")).to_be_visible()

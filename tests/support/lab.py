@@ -58,7 +58,10 @@ def serving(command, port, folder, env):
         yield log
     finally:
         server.terminate()
-        server.wait(PATIENCE)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            server.wait(15)
+        server.kill()  # its kernels notice, and exit
+        server.wait()
 
 
 @contextlib.contextmanager
