@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from turnwise._cells import settings
 from turnwise._cells.cell import Cell
-from turnwise._cli import trust
+from turnwise._cli import project
 from turnwise._cli.options import MODES, MODES_THAT_SKIP_APPROVALS
 from turnwise._errors import TurnwiseError
 from turnwise._session import failures
@@ -56,25 +56,15 @@ async def change(notebook: "Notebook", cell: Cell, name: str, value: Any) -> Non
 async def change_trust(notebook: "Notebook", cell: Cell, action: str) -> None:
     """`action` is "show", "off", or nothing to grant it."""
     conversation = notebook.conversation
-    config = trust.scan(conversation.folder, conversation.env)
-    if not config.files:
-        cell.say("This folder has no .claude/ or .mcp.json of its own, so there is nothing to trust.")
-        return
-    if action != "off":
-        cell.page.add(Preformatted(revealed(config.listing())))
+    if action != "show":
+        failures.refuse_if_tasks("Changing the trust", conversation.status().tasks)
+    act = {"show": project.show_trust, "off": project.revoke_trust, "": project.grant_trust}[action]
+    report = act(conversation.folder, conversation.env)
+    if report.listing:
+        cell.page.add(Preformatted(revealed(report.listing)))
         cell.page.paint()
-    if action == "show":
-        cell.say("These are trusted." if config.trusted else "These are not loaded. %trust loads them.")
-        return
-    failures.refuse_if_tasks("Changing the trust", conversation.status().tasks)
-    if action == "off":
-        trust.revoke(conversation.folder)
-        said = "This folder's own .claude/ and .mcp.json are no longer loaded."
-    elif trust.grant(config):
-        said = "Trusted and loaded, here and in later kernels, until one of these changes. %trust off undoes it."
-    else:
-        said = "Trusted and loaded for this kernel only, since the trust could not be saved."
-    conversation.submit(reply := Restart("trust"))
-    await cell.finish([reply])
-    reply.answer()
-    cell.say(said)
+    if report.needs_restart:
+        conversation.submit(reply := Restart("trust"))
+        await cell.finish([reply])
+        reply.answer()
+    cell.say(report.summary)

@@ -6,15 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from turnwise._cli.trust import FolderConfig
 from turnwise._driver.events import Json
 from turnwise._namespace import server
 from turnwise._namespace.tools import SYSTEM_PROMPT
 from turnwise._session.approvals import Decision, Request, edited_path
 from turnwise._session.exchange import Exchange
 from turnwise._session.host import Host
-from turnwise._session.reply import Detailed, Listener
-from turnwise._text import cut_middle, revealed
 
 if TYPE_CHECKING:
     from turnwise._cells.notebook import Notebook
@@ -25,7 +22,6 @@ class NotebookHost(Host):
 
     def __init__(self, notebook: "Notebook") -> None:
         self._notebook = notebook
-        self._warned_of = ""
 
     def system_prompt(self) -> str:
         path = self._notebook.path()
@@ -59,14 +55,6 @@ class NotebookHost(Host):
 
     def cli_gone(self) -> None:
         self._cancel(lambda job: True)
-
-    def untrusted(self, config: FolderConfig, listener: Listener) -> None:
-        if self._warned_of == config.digest:
-            return
-        self._warned_of = config.digest
-        why = "have changed since you trusted them, and are" if config.changed_since_trusted else "are"
-        text = f"This folder's own .claude/ and .mcp.json {why} not loaded. %trust loads them. Unfold to read them."
-        listener(Detailed(text, revealed(cut_middle(config.listing(), 50_000))))
 
     def _cancel(self, unwanted: Callable[[server.Job], bool]) -> None:
         if self._notebook.desk.cancel(unwanted):

@@ -1,10 +1,13 @@
 """The command line and the environment of one CLI."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from turnwise._cli import binary
 from turnwise._cli.options import Options
+from turnwise._cli.process import Invocation
+from turnwise._cli.project import Project
 
 PROTOCOL_FLAGS = (
     *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
@@ -23,7 +26,14 @@ _ANOTHER_SESSION = (
 )
 
 
-def command(options: Options, *, trusted: bool, resume: Path | None) -> list[str]:
+@contextlib.contextmanager
+def invocation(options: Options, project: Project, resume: Path | None) -> Iterator[Invocation]:
+    """It holds for as long as the CLI runs."""
+    argv = _command(options, trusted=project.trusted, resume=resume)
+    yield Invocation(argv, project.config.folder, _environment(project.env))
+
+
+def _command(options: Options, *, trusted: bool, resume: Path | None) -> list[str]:
     argv = [str(binary.find(options.cli)), *PROTOCOL_FLAGS]
     flags = {
         "--permission-mode": options.permission_mode,  # always: some CLIs default to `auto`
@@ -38,7 +48,7 @@ def command(options: Options, *, trusted: bool, resume: Path | None) -> list[str
     return [*argv, *(["--fork-session"] if resume else []), *options.cli_args]
 
 
-def environment(base: Mapping[str, str]) -> dict[str, str]:
+def _environment(base: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in base.items() if name not in _ANOTHER_SESSION} | {
         "CLAUDE_CODE_EAGER_FLUSH": "1",  # or older CLIs report a result before they have saved it
         "MCP_TOOL_TIMEOUT": str(LONGEST_TIMEOUT_MS),  # older CLIs have no time-out for one server alone

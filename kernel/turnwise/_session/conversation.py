@@ -11,6 +11,7 @@ from typing import Any
 
 from turnwise._cli.options import MODES, Options
 from turnwise._cli.process import Process
+from turnwise._cli.project import Caution
 from turnwise._driver import effects as fx
 from turnwise._driver import events as e
 from turnwise._driver import wire
@@ -22,10 +23,11 @@ from turnwise._session.alarm import Alarm
 from turnwise._session.consents import Consents
 from turnwise._session.exchange import Exchange
 from turnwise._session.host import Host
-from turnwise._session.reply import Finished, Listener, Reply, Restart, check_text
+from turnwise._session.reply import Detailed, Finished, Listener, Reply, Restart, check_text
 from turnwise._session.routing import Router
 from turnwise._session.run import Run
 from turnwise._session.status import Facts, Status, Trace
+from turnwise._text import revealed
 
 MAX_HELD = 1000
 STOP_SECONDS = 4
@@ -47,6 +49,7 @@ class Conversation:
         self._leaving: deque[Process] = deque(maxlen=5)
         self._stop_alarm = Alarm(self._too_slow_to_stop)
         self._last_loss = ""
+        self._cautioned: set[Caution] = set()
         self._pid, self._is_closed = os.getpid(), False
 
     # What the user does
@@ -63,7 +66,7 @@ class Conversation:
         with self.lock:
             if len(self._driver.held) + len(replies) > MAX_HELD:
                 raise TurnwiseError(f"At most {MAX_HELD:,} messages and commands can be held. Nothing was sent.")
-            if self._run is not None and self._run.has_outlived_its_trust(self.env):
+            if self._run is not None and self._run.project and self._run.project.is_outdated():
                 self._driver.retire()
             self._replies |= {reply.submission: reply for reply in replies}
             self._perform(self._driver.submit(*(reply.submission for reply in replies)))
@@ -263,9 +266,11 @@ class Conversation:
         run = self._running()
         run.send(reply)
         self.facts.hear()
-        if run.untrusted is not None and reply.submission.kind is Kind.MESSAGE:
-            self._host.untrusted(run.untrusted, reply.listener)
-            run.untrusted = None
+        if run.project is not None and reply.submission.kind is Kind.MESSAGE:
+            for caution in run.project.cautions:
+                if caution not in self._cautioned:
+                    self._cautioned.add(caution)
+                    reply.listener(Detailed(caution.text, revealed(caution.detail)))
 
     def _on_recall(self, submission: Submission, reply: e.ControlReply) -> None:
         if reply.body.get("cancelled"):
@@ -326,7 +331,7 @@ class Conversation:
         run, self._run = self._run, None
         if run is not None:
             # A CLI that is asked to stop runs its folder's hooks, so not if those have changed since they were trusted.
-            run.stop(gently=gently and not run.has_outlived_its_trust(self.env))
+            run.stop(gently=gently and not (run.project and run.project.has_lost_trust()))
             self._leaving.append(run.process)
             self.consents.withdraw()
             self.router.cli_gone()

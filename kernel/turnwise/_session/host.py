@@ -2,11 +2,9 @@
 
 from collections.abc import Callable
 
-from turnwise._cli.trust import FolderConfig
-from turnwise._driver.events import Json, Notice
+from turnwise._driver.events import Json
 from turnwise._session.approvals import Decision, Request
 from turnwise._session.exchange import Exchange
-from turnwise._session.reply import Listener
 
 
 class Host:
@@ -38,6 +36,3 @@ class Host:
 
     def cli_gone(self) -> None:
         """Whatever `serve` still owes is no longer wanted."""
-
-    def untrusted(self, config: FolderConfig, listener: Listener) -> None:
-        listener(Notice("This folder's own .claude/ and .mcp.json are not loaded.", warning=True))

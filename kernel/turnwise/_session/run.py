@@ -2,13 +2,13 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 from uuid import uuid4
 
-from turnwise._cli import trust
 from turnwise._cli.process import Invocation, Process
+from turnwise._cli.project import Project
 from turnwise._driver import events as e
 from turnwise._driver import wire
 from turnwise._driver.effects import Kind
@@ -36,14 +36,13 @@ class Run:
         on_lost: Callable[[str, str | None], None],
     ) -> None:
         self.is_ready = False
-        self.untrusted: trust.FolderConfig | None = None  # the folder's own configuration, if it was left out
+        self.project: Project | None = None
         self.recap = ""  # for the next message
         self.checkpoint: Checkpoint | None = None  # the newest message of the running turn
         self.api_error = ""  # what the running turn failed with
         self._lock, self._prepare = lock, prepare
         self._on_ready, self._on_event, self._on_lost = on_ready, on_event, on_lost
         self._is_stopped = False
-        self._trusted: trust.FolderConfig | None = None
         self._last_write: tuple[str, int] | None = None  # the uuid, and where its line starts
         self._awaited: dict[str, Callable[[e.ControlReply], None]] = {}
         self._session_id = ""
@@ -73,9 +72,6 @@ class Run:
             self._awaited[id] = on_reply
         self.write(wire.request_line(id, subtype, **fields))
 
-    def has_outlived_its_trust(self, env: Mapping[str, str]) -> bool:
-        return self._trusted is not None and trust.scan(self._trusted.folder, env).digest != self._trusted.digest
-
     def stop(self, *, gently: bool) -> None:
         self._is_stopped, awaited, self._awaited = True, self._awaited, {}
         self._alarm.cancel()
@@ -88,10 +84,7 @@ class Run:
         with self._prepare() as startup:
             with self._lock:
                 self.recap = startup.recap
-                if startup.trusted:
-                    self._trusted = startup.config
-                elif startup.config.files:
-                    self.untrusted = startup.config
+                self.project = startup.project
                 self.request("initialize", self._initialized, **startup.initialize)
             yield startup.invocation
 

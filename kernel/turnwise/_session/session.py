@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
 from turnwise._cli.options import Options, checked
-from turnwise._cli.trust import FolderConfig
 from turnwise._driver.effects import Kind, Submission
 from turnwise._driver.events import Decided, Notice
 from turnwise._session import commands
 from turnwise._session.approvals import Decision, Request
 from turnwise._session.conversation import Conversation
 from turnwise._session.host import Host
-from turnwise._session.reply import Listener, Reply
+from turnwise._session.reply import Detailed, Reply
 from turnwise._session.typed import Shape
 
 T = TypeVar("T")
@@ -158,7 +157,7 @@ class _Program(Host):
 
     def listen(self, content: object) -> None:
         match content:
-            case Notice(text, warning=True):
+            case Notice(text, warning=True) | Detailed(text):
                 self.warnings.append(text)
             case Decided(allowed=False, text=text) if self._approve is None:
                 self.warnings.append(text)
@@ -166,9 +165,6 @@ class _Program(Host):
     def changed(self) -> None:
         with self.state_changed:
             self.state_changed.notify_all()
-
-    def untrusted(self, config: FolderConfig, listener: Listener) -> None:
-        self.warnings.append("This folder's .claude/ and .mcp.json are not loaded until %trust is run in it.")
 
     def decide(self, request: Request) -> None:
         if self._approve is None:

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnwise._cli import launch, transcripts, trust
+from turnwise._cli import launch, transcripts
 from turnwise._cli.options import Options
 from turnwise._cli.process import Invocation
+from turnwise._cli.project import Project
 from turnwise._driver.events import Json
 from turnwise._session.approvals import RUN_PYTHON, SERVER
 from turnwise._session.exchange import Exchange, remembered
@@ -23,8 +24,7 @@ MAX_RECAP_CHARACTERS = 300_000
 class Startup:
     invocation: Invocation
     initialize: Json  # the fields of the first request
-    config: trust.FolderConfig
-    trusted: bool
+    project: Project
     recap: str  # the turns that the CLI has no record of, as text for the next message
 
 
@@ -33,9 +33,8 @@ def prepare(
     options: Options, head: Exchange | None, folder: Path, env: Mapping[str, str], host: Host
 ) -> Iterator[Startup]:
     prompt, tools = host.system_prompt(), host.free_tools
-    config = trust.scan(folder, env)
-    trusted = config.trusted
-    prompts = (prompt, "" if trusted else trust.instructions(folder, env), options.append_system_prompt)
+    project = Project.read(folder, env)
+    prompts = (prompt, project.instructions, options.append_system_prompt)
     initialize: Json = {
         "appendSystemPrompt": "\n\n".join(filter(None, prompts)),
         "systemPromptSnapshot": False,  # or a resumed conversation would keep its old system prompt
@@ -49,8 +48,8 @@ def prepare(
     allowed = (*tools, *(RUN_PYTHON if rule == "run_python" else rule for rule in options.allowed_tools))
     with contextlib.ExitStack() as cleanup:
         resume, recap = _restore(head, env, cleanup)
-        argv = launch.command(dataclasses.replace(options, allowed_tools=allowed), trusted=trusted, resume=resume)
-        yield Startup(Invocation(argv, folder, launch.environment(env)), initialize, config, trusted, recap)
+        with launch.invocation(dataclasses.replace(options, allowed_tools=allowed), project, resume) as invocation:
+            yield Startup(invocation, initialize, project, recap)
 
 
 def _restore(head: Exchange | None, env: Mapping[str, str], cleanup: contextlib.ExitStack) -> tuple[Path | None, str]:
