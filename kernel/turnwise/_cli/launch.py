@@ -7,11 +7,12 @@ from pathlib import Path
 from turnwise._cli import binary
 from turnwise._cli.options import Options
 from turnwise._cli.process import Invocation
-from turnwise._cli.project import Project
+from turnwise._cli.project import Project, check_mode
 
 PROTOCOL_FLAGS = (
     *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
-    *("--include-partial-messages", "--replay-user-messages", "--permission-prompt-tool", "stdio"),
+    *("--include-partial-messages", "--include-hook-events", "--replay-user-messages"),
+    *("--permission-prompt-tool", "stdio"),
 )
 LONGEST_TIMEOUT_MS = 2**31 - 1  # what a JavaScript timer can hold: 24 days
 
@@ -29,6 +30,7 @@ _ANOTHER_SESSION = (
 @contextlib.contextmanager
 def invocation(options: Options, project: Project, resume: Path | None) -> Iterator[Invocation]:
     """It holds for as long as the CLI runs."""
+    check_mode(options.permission_mode, project.config.folder, project.env)
     argv = _command(options, trusted=project.trusted, resume=resume)
     yield Invocation(argv, project.config.folder, _environment(project.env))
 

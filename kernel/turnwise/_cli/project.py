@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from turnwise._cli import trust
+from turnwise._cli.folder.policy import check_mode as check_mode
+from turnwise._cli.folder.policy import default_mode as default_mode
+from turnwise._cli.folder.policy import restriction as restriction
 from turnwise._text import cut_middle
 
 
