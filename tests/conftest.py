@@ -18,6 +18,15 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--soak", type=int, default=120, help="how many steps the soak takes on each CLI")
+    parser.addoption("--quick", action="store_true", help="only the tests that start no CLI, and a few that do")
+    parser.addoption("--environment", choices=machine.ENVIRONMENTS, help="start every kernel in this environment")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        slow = [it for it in items if (it.cls or "model" in it.fixturenames) and not it.get_closest_marker("quick")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [it for it in items if it not in slow]
 
 
 @pytest.fixture
@@ -49,12 +58,19 @@ def cli(request, env):
 
 
 @pytest.fixture
-def start_kernel(env, folder):
+def environment(request):
+    """The name of the Python environment for kernels, or None for this one."""
+    return request.config.getoption("--environment")
+
+
+@pytest.fixture
+def start_kernel(env, folder, environment):
+    python = machine.python_of(environment) if environment else None
     with contextlib.ExitStack() as stack:
 
         def start(name="turnwise", *, shows_widgets=False, **variables):
             variables = {"JPY_SESSION_NAME": str(folder / "work.ipynb"), **env, **variables}
-            kernel = stack.enter_context(contextlib.closing(Kernel(name, folder, variables, shows_widgets)))
+            kernel = stack.enter_context(contextlib.closing(Kernel(name, folder, variables, shows_widgets, python)))
             if name != "turnwise":
                 kernel.run("%load_ext turnwise")
             return kernel

@@ -219,3 +219,44 @@ def test_a_front_ends_own_code_does_not_make_it_a_batch_run(kernel, model, folde
     kernel.until_status("waiting for you")
     kernel.run("%wait", answers=["y"])
     assert (folder / "made").exists()
+
+
+@pytest.mark.parametrize(
+    "allowed", [{"TURNWISE_PERMISSION_MODE": "acceptEdits"}, {"TURNWISE_ALLOWED_TOOLS": "Bash,Write"}]
+)
+def test_the_open_notebook_is_never_changed_unasked(cli, start_kernel, model, folder, allowed):
+    kernel, notebook = start_kernel(**allowed), folder / "work.ipynb"
+    for step in (call("Write", file_path=str(notebook), content="x"), call("Bash", command="touch work.ipynb")):
+        cell = kernel.run(model.scene(step), answers=["n"])
+        assert (len(cell.prompts), cell.text.count("Jupyter will overwrite"), notebook.exists()) == (1, 1, False)
+    assert not kernel.run(model.scene(call("Write", file_path=str(folder / "other.ipynb"), content="x"))).prompts
+    assert (folder / "other.ipynb").exists()
+
+
+def test_a_path_that_is_too_long_can_still_be_answered(clicking, model, folder):
+    write = call("Write", file_path=str(folder / ("x" * 300)), content="x")
+    clicking.run(f"%%ask --bg\n{model.scene(write)}")
+    waiting = clicking.start("%wait")
+    clicking.until(lambda: waiting.reply or any(it.get("description") == "Deny" for it in clicking.widgets.values()))
+    if not waiting.reply:
+        clicking.click("Deny")
+    assert clicking.finish(waiting).ok
+    assert "echo: next" in clicking.run("next").text
+
+
+@pytest.mark.parametrize("shows_widgets", [True, False])
+def test_a_questions_previews_are_shown(start_kernel, model, shows_widgets):
+    options = [{"label": name, "description": "d", "preview": f"<{name}>\n  laid out"} for name in ("wide", "tall")]
+    asked = call("AskUserQuestion", questions=[{"question": "Which?", "header": "h", "options": options}])
+    kernel = start_kernel(shows_widgets=shows_widgets)
+    cell = kernel.start(model.scene(asked))
+    if shows_widgets:
+        kernel.widget(description="Answer")
+        assert any("&#60;tall&#62;&#10;  laid out</pre>" in str(it.get("value")) for it in kernel.widgets.values())
+    else:
+        kernel.until(
+            lambda: (
+                cell.prompts and "Which?\n1. wide: d\n   │ <wide>\n   │   laid out" in cell.outputs[-1]["text/plain"]
+            )
+        )
+        assert "<wide>" not in cell.markdown

@@ -191,3 +191,58 @@ def test_a_cli_that_never_starts_is_not_launched_again():
     driver.submit(message())
     effects = driver.cli_lost("missing")
     assert [type(it) for it in effects if not isinstance(it, fx.Trace)] == [fx.Ended, fx.Ended]
+
+
+def test_a_setting_waits_for_the_turn_and_for_what_is_held(rig):
+    rig.submit(first := message())
+    rig.begin(first)
+    rig.submit(clear := command("/cost"), setting := Submission(Kind.SETTING, "model"), after := message())
+    rig.end(first)
+    rig.begin(clear)
+    assert not rig.of(fx.Configure)
+    rig.end(clear)
+    assert (rig.of(fx.Configure), rig.written) == ([fx.Configure(setting)], [first, clear])
+    rig.effects += rig.driver.configured(None)
+    assert rig.written[-1] is after
+
+
+def test_an_interrupted_setting_is_undone_and_ends_once(rig):
+    rig.submit(setting := Submission(Kind.SETTING, "model"))
+    rig.effects += rig.driver.interrupt([setting]) + rig.driver.configured(None)
+    assert (rig.of(fx.Configure)[1:], rig.of(fx.Ended)) == ([fx.Configure(setting, undo=True)], [])
+    rig.effects += rig.driver.configured(None)
+    assert rig.of(fx.Ended) == [fx.Ended(setting, Outcome.WITHDRAWN, "Interrupted.")]
+
+
+@pytest.mark.parametrize("kind", [Kind.RESTART, Kind.MOVE])
+def test_a_task_that_starts_while_a_restart_is_held_refuses_it(rig, kind):
+    rig.submit(first := message())
+    rig.begin(first)
+    rig.submit(restart := Submission(kind, "Changing effort"))
+    rig.receive(e.TaskStarted("t", "call", "training"))
+    rig.end(first)
+    assert (rig.outcomes[restart], rig.of(fx.Launch | fx.Move)) == (Outcome.FAILED, [])
+    assert "1 background task (training)" in rig.of(fx.Ended)[-1].text
+
+
+def test_a_task_that_ends_within_the_turn_refuses_nothing(rig):
+    rig.submit(first := message())
+    rig.begin(first)
+    rig.receive(e.TaskStarted("t", "call", "a long command"))
+    rig.submit(restart := Submission(Kind.RESTART, "Changing effort"))
+    rig.receive(e.TaskEnded("t", e.CallState.DONE))
+    rig.end(first)
+    assert rig.of(fx.Launch) == [fx.Launch(restart)]
+
+
+def test_a_task_that_leaves_the_list_is_over_but_one_that_was_never_on_it_is_not(rig):
+    rig.receive(e.TasksListed({"a": "listed"}), e.TaskStarted("a", "", "listed"), e.TaskStarted("b", "", "foreground"))
+    rig.receive(e.TasksListed({}))
+    assert (rig.driver.tasks, rig.of(fx.TaskOver)) == (("foreground",), [fx.TaskOver("a", None)])
+
+
+def test_a_turn_that_the_cli_started_does_not_fail_in_silence(rig):
+    rig.whole_turn()
+    rig.receive(e.Init("s1"))
+    rig.end(self_started=True, is_error=True, text="Overloaded")
+    assert rig.of(fx.Deliver) == [fx.Deliver(None, e.Notice("This turn failed. Overloaded", warning=True))]

@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
@@ -13,13 +14,16 @@ from turnwise._driver.driver import Driver
 from turnwise._driver.effects import Kind, Outcome, Submission
 
 sessions = itertools.count()
+KINDS = {"/": Kind.COMMAND, "r": Kind.RESTART, "s": Kind.SETTING, "m": Kind.MOVE}
+TEXTS = ["hi", "hi", "alone", "/clear", "/cost", "restart", "setting", "move"]
+MOVES = ["read", "hear", "hear", "go", "speak", "fold", "task", "cron", "spawn", "reap"]
 
 
 class Cli:
     """Acts as the real ones do. What it says names whom it is really for."""
 
-    def __init__(self, lifecycle, started):
-        self.lifecycle, self.started = lifecycle, started
+    def __init__(self, lifecycle, started, setting):
+        self.lifecycle, self.started, self.setting, self.tasks = lifecycle, started, setting, []
         self.inbox, self.queue, self.outbox = deque(), deque(), deque()
         self.turn = None  # the submissions in the running turn
         self.session, self.has_origin, self.unechoed, self.has_spoken = str(next(sessions)), False, None, False
@@ -40,6 +44,19 @@ class Cli:
                 self.outbox.append(submission)
             case fx.Interrupt() if self.turn is not None:
                 self.finish(interrupted=True)
+            case fx.StopTask(id) if id in self.tasks:
+                self.reap(id)
+            case ("set", setting):
+                self.setting = setting
+                self.outbox.append("configured")
+
+    def spawn(self):
+        self.tasks.append(id := str(next(sessions)))
+        self.outbox.append(e.TaskStarted(id, "call", id))
+
+    def reap(self, id):
+        self.tasks.remove(id)
+        self.outbox.append(e.TaskEnded(id, e.CallState.DONE))
 
     def begin(self):
         submission = self.queue.popleft()
@@ -92,20 +109,38 @@ class Gate(RuleBasedStateMachine):
         self.driver, self.lifecycle, self.cli, self.is_ready = Driver(), lifecycle, None, False
         self.submitted, self.written, self.started, self.ended = [], [], [], {}
         self.turn_is_open = self.was_disturbed = False
+        self.setting, self.is_stale, self.tasks = None, False, set()
         self.perform(self.driver.start())
 
     def perform(self, effects):
         for effect in effects:
             match effect:
-                case fx.Launch():
-                    assert not self.in_flight(), "a restart waits like a command"
-                    self.cli, self.is_ready, self.turn_is_open = Cli(self.lifecycle, self.started), False, False
+                case fx.Launch(restart):
+                    assert not (self.in_flight() or self.turn_is_open), "rule 9"
+                    assert not self.tasks, "rule 10"
+                    setting = restart if restart and restart.kind is Kind.SETTING else self.setting
+                    self.cli, self.is_ready, self.is_stale = Cli(self.lifecycle, self.started, setting), False, False
+                    self.is_next(restart)
+                case fx.Configure(submission, undo):
+                    assert undo or not (self.in_flight() or self.turn_is_open), "rule 9"
+                    self.is_next(submission)
+                    self.cli.inbox.append(("set", self.setting if undo else submission))
+                case fx.Move(submission):
+                    assert not (self.in_flight() or self.turn_is_open), "rule 9"
+                    assert not self.tasks, "rule 10"
+                    self.is_next(submission)
+                    self.is_stale = True
+                    self.perform(self.driver.moved(None))
+                case fx.StopTask(id):
+                    self.tasks.discard(id)
+                    self.cli.inbox.append(effect)
                 case fx.Write(submission):
                     assert self.is_ready
+                    assert not self.is_stale, "a CLI with the wrong history or surroundings is sent nothing"
+                    assert self.cli.setting is self.setting, "a setting applies if and only if it was answered"
                     assert not any(it.gated for it in self.in_flight()), "rule 6"
                     assert not (submission.gated and (self.in_flight() or self.turn_is_open)), "rules 1, 2 and 4"
-                    earlier = self.submitted[: self.submitted.index(submission)]
-                    assert all(it in self.written or it in self.ended for it in earlier), "rule 6"
+                    self.is_next(submission)
                     self.written.append(submission)
                     self.cli.inbox.append(effect)
                 case fx.Interrupt() | fx.Recall():
@@ -115,21 +150,29 @@ class Gate(RuleBasedStateMachine):
                 case fx.Ended(submission, outcome, text):
                     assert submission not in self.ended, "rule 8"
                     self.ended[submission] = outcome
-                    if outcome is Outcome.ANSWERED and submission.kind is not Kind.RESTART:
+                    if outcome is Outcome.FAILED and "background task" in text:
+                        assert self.tasks, "rule 10 refuses nothing else"
+                        self.was_disturbed = True
+                    if outcome is Outcome.ANSWERED and submission.kind is Kind.SETTING:
+                        self.setting = submission
+                    if outcome is Outcome.ANSWERED and submission.kind in (Kind.MESSAGE, Kind.COMMAND):
                         assert submission in self.started, "rule 7"
                         assert submission.uuid in text or submission.command == "clear", "rule 8"
+
+    def is_next(self, submission):
+        earlier = self.submitted[: self.submitted.index(submission)] if submission else ()
+        assert all(it in self.written or it in self.ended for it in earlier), "rule 6"
 
     def in_flight(self):
         return [it for it in self.written if it not in self.ended]
 
-    @rule(texts=st.lists(st.sampled_from(["hi", "hi", "alone", "/clear", "/cost", "restart"]), min_size=1, max_size=3))
+    @rule(texts=st.lists(st.sampled_from(TEXTS), min_size=1, max_size=3))
     def submit(self, texts):
-        kinds = {"/": Kind.COMMAND, "r": Kind.RESTART}
-        batch = [Submission(kinds.get(text[0], Kind.MESSAGE), text, alone=text == "alone") for text in texts]
+        batch = [Submission(KINDS.get(text[0], Kind.MESSAGE), text, alone=text == "alone") for text in texts]
         self.submitted += batch
         self.perform(self.driver.submit(*batch))
 
-    @rule(data=st.data(), disturb=st.sampled_from(["interrupt", "withdraw", "kill"]))
+    @rule(data=st.data(), disturb=st.sampled_from(["interrupt", "withdraw", "kill", "stop", "outdate"]))
     def disturb(self, data, disturb):
         self.was_disturbed = True
         chosen = [it for it in self.submitted if it not in self.ended and data.draw(st.booleans())]
@@ -138,10 +181,14 @@ class Gate(RuleBasedStateMachine):
         elif disturb == "withdraw" and chosen:
             self.perform(self.driver.withdraw(chosen[0]))
         elif disturb == "kill" and self.cli:
-            self.cli, self.turn_is_open = None, False
+            self.cli, self.turn_is_open, self.tasks = None, False, set()
             self.perform(self.driver.cli_lost("killed"))
+        elif disturb == "stop":
+            self.perform(self.driver.stop())
+        elif disturb == "outdate":
+            self.driver.outdated, self.is_stale = fx.Outdated("A change", urgent=True), True
 
-    @rule(moves=st.lists(st.sampled_from(["read", "hear", "hear", "go", "speak", "fold", "task", "cron"]), min_size=4))
+    @rule(moves=st.lists(st.sampled_from(MOVES), min_size=4))
     def run(self, moves):
         for move in moves:
             self.move(move)
@@ -167,11 +214,23 @@ class Gate(RuleBasedStateMachine):
             cli.fold()
         elif move in ("task", "cron") and cli.turn is None and cli.has_spoken:
             cli.begin_unprompted(has_origin=move == "task")
+        elif move == "spawn" and cli.turn is not None:
+            cli.spawn()
+        elif move == "reap" and cli.tasks:
+            cli.reap(cli.tasks[0])
 
     def hear(self, line):
         if isinstance(line, e.Init | e.Result):
             self.turn_is_open = isinstance(line, e.Init)
-        self.perform(self.driver.recalled(line) if isinstance(line, Submission) else self.driver.receive(line))
+        match line:
+            case e.TaskStarted(id):
+                self.tasks.add(id)
+            case e.TaskEnded(id):
+                self.tasks.discard(id)
+        if line == "configured":
+            self.perform(self.driver.configured(None))
+        else:
+            self.perform(self.driver.recalled(line) if isinstance(line, Submission) else self.driver.receive(line))
 
     @invariant()
     def the_driver_knows_of_every_turn(self):
@@ -187,5 +246,5 @@ class Gate(RuleBasedStateMachine):
         assert self.was_disturbed or set(self.ended.values()) <= {Outcome.ANSWERED}
 
 
-TestGate = Gate.TestCase
+TestGate = pytest.mark.quick(Gate.TestCase)
 TestGate.settings = settings(max_examples=200, stateful_step_count=30)

@@ -9,7 +9,7 @@ from support import machine
 from support.model import Gate, call, python
 from turnwise import TurnError
 from turnwise._offline.server import Answer
-from turnwise._session import run
+from turnwise._session import connection
 
 
 def script_at(path, body):
@@ -101,7 +101,7 @@ def test_a_cli_that_cannot_start_says_why(start_kernel, model, folder, body, tol
 
 
 def test_a_cli_that_hangs_at_its_start_is_given_up(start_session, folder, monkeypatch):
-    monkeypatch.setattr(run, "START_SECONDS", 1)
+    monkeypatch.setattr(connection, "START_SECONDS", 1)
     session = start_session(cli=script_at(folder / "cli", '[ "$1" = --version ] || exec sleep 600'))
     with pytest.raises(TurnError, match="did not start within"):
         session.ask("hello")

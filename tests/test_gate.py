@@ -18,6 +18,7 @@ def kernel(cli, start_kernel):
     return start_kernel(TURNWISE_ALLOWED_TOOLS="Bash")
 
 
+@pytest.mark.quick
 def test_two_clears_in_one_cell_both_run(kernel):
     cell = kernel.run("%clear\n%clear")
     trace = "commandSent running commandQueued cleared idle commandSent running cleared idle"
@@ -75,7 +76,7 @@ def test_a_message_sent_into_a_tool_turn_is_folded_in(kernel, model, folder):
     first = kernel.run(f"%%ask --bg --out answer\n{model.scene(call('Bash', command=WAIT_FOR_FILE), 'for both')}")
     kernel.until(lambda: "Bash" in first.text)
     second = kernel.run("%%ask --bg\nand this too")
-    kernel.run("%config Turnwise.model = 'sonnet'")  # its reply shows that the message has been read
+    machine.eventually(lambda: not machine.unread_input(machine.cli_of(kernel.pid)))
     (folder / "go").touch()
     kernel.run("%wait")
     assert len(model.prompts) == 2

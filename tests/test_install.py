@@ -12,6 +12,7 @@ import pytest
 
 from support import lab, machine
 from support.kernel import Kernel
+from support.model import call
 
 
 def output_of(*command, **options):
@@ -80,3 +81,20 @@ def test_doctor_says_what_is_missing_and_the_mend(env, folder):
 def test_cli_runs_the_bundled_one_as_it_is(env):
     assert "(Claude Code)" in must("turnwise", "cli", "--version")
     assert output_of("turnwise", "cli", "--no-such-flag")[0] == 1
+
+
+@pytest.mark.parametrize("looks", [True, False], ids=["a model that uses its tool", "one that guesses"])
+def test_the_live_check_says_first_that_it_calls_the_model_and_judges_what_comes_back(env, model, folder, looks):
+    def script(prompt):
+        if prompt.results:
+            return prompt.results[0]
+        if "check_number" in prompt.texts[-1] + model.heard()[-1]:
+            return call("describe_variable", name="check_number") if looks else "123"
+        return "[2, 3, 5]" if "prime" in model.heard()[-1] else "ready"
+
+    model.fallback = script
+    assert (output_of("turnwise", "doctor", cwd=folder)[0], len(model.prompts)) == (0, 0)
+    code, said = output_of("turnwise", "doctor", "--live", cwd=folder)
+    assert said.startswith("This calls the model"), said
+    assert (code, "PROBLEM  tools" in said) == (not looks, not looks), said
+    assert ("ok       typed answer" in said, "scripted model" in said) == (True, True)

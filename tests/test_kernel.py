@@ -12,6 +12,7 @@ from support.model import Gate
 from turnwise._offline.server import Answer
 
 
+@pytest.mark.quick
 def test_a_conversation_is_kept_from_cell_to_cell(cli, kernel, model):
     assert "echo: one" in kernel.run("one").markdown
     kernel.run("two")

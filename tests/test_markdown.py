@@ -11,7 +11,7 @@ from nbconvert.filters import markdown2html_mistune
 
 from support.screen import Screen
 from turnwise._driver import events as e
-from turnwise._session.reply import Finished
+from turnwise._session.content import Finished
 from turnwise._views import markdown
 
 HARMLESS = (

@@ -1,13 +1,16 @@
 """Claude in the notebook's own Python."""
 
+from types import SimpleNamespace
+
 import pytest
 from mcp import types
 
 from support.machine import eventually
 from support.model import Gate, call, python
 from turnwise._driver.events import Image
-from turnwise._namespace import server
-from turnwise._namespace.runner import Output
+from turnwise._session.mcp import McpServer
+from turnwise._session.tools import ToolOutput
+from turnwise._tools.run_python import RunPython
 
 ASYNC = """
 import asyncio
@@ -23,6 +26,7 @@ def claude_runs(magics, model):
     return lambda code: magics.run(f"%%ask\n{model.scene(python(code), 'Done.')}")
 
 
+@pytest.mark.quick
 def test_python_runs_on_the_main_thread_in_the_users_namespace(cli, start_kernel, model):
     kernel = start_kernel()
     kernel.run("%%python\nx = 20")
@@ -38,7 +42,7 @@ def test_plots_and_tracebacks_go_to_the_cell_and_to_claude(claude_runs, model):
     assert sum("image/png" in output for output in cell.outputs) == 1
     for text in (cell.text, model.result()):
         assert "ZeroDivisionError" in text
-        assert "runner.py" not in text
+        assert "turnwise/_" not in text
     claude_runs("plt.figure(figsize=(40, 3)).gca().plot([1]);")
     assert model.images()[-1]["media_type"] == "image/png"
 
@@ -195,9 +199,10 @@ def test_every_proposal_arrives_unrun(kernel, model):
     ],
 )
 def test_our_replies_are_valid_mcp(method, params, shape):
-    replies, output = [], Output("text", (Image("image/png", "AAAA"),), is_error=True)
+    replies, output = [], ToolOutput("text", (Image("image/png", "AAAA"),), is_error=True)
     message = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
-    server.serve(message, replies.append, lambda job: job.finish(output), None)
+    tools = SimpleNamespace(specs=[RunPython.spec], start=lambda use: use.finish(output))
+    McpServer(tools).serve(message, replies.append, None)
     (reply,) = replies
     assert (types.JSONRPCResponse if shape else types.JSONRPCError).model_validate(reply).id == 7
     if shape:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from turnwise._cells.reading import Call, Message, Names, Python, read
+from turnwise._notebook.reading import Call, Message, Names, Python, read
 
 NAMES = Names(
     {"ask", "wait"}, {"clear", "compact", "config"}, {"pip", "config", "load_ext", "time"}, {"time", "python"}

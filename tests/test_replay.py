@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import machine
+from support import layouts, machine
 from support.model import call, python
 from turnwise import TurnwiseError
 from turnwise._history import jsonl
@@ -233,3 +233,13 @@ def test_a_recording_cannot_tell_the_model_what_the_user_does_not_see(run_all, m
     (folder / "work.turns.jsonl").write_text(edited)
     run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", "next")
     assert ("The total is 3." in model.newest(), "UNSEEN" in model.sent()) == (True, False)
+
+
+@pytest.mark.parametrize("rule", ["deny", "ask"])
+def test_replayed_python_obeys_the_folders_rules(run_all, model, folder, rule):
+    run_all(scene := model.scene(python("x = 1")))
+    layouts.write(folder, {".claude/settings.json": layouts.permissions(**{rule: ["mcp__turnwise__run_python"]})})
+    kernel = run_all()[0]
+    cell = kernel.run(scene, answers=["n"])
+    assert ("replayed" in cell.text, len(cell.prompts)) == (True, rule == "ask")
+    assert kernel.value("'x' in dir()") == "False"

@@ -1,6 +1,9 @@
 """Resume and rewind, judged by exactly which earlier messages the model received."""
 
+import contextlib
+import fcntl
 import re
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -157,3 +160,39 @@ def test_rewind_asks_before_ending_background_work(start_kernel, model):
     assert not machine.is_gone(sleep)
     kernel.run("%rewind 1", answers=["y"])
     machine.eventually(lambda: machine.is_gone(sleep))
+
+
+def test_a_journal_that_another_kernel_has_locked_holds_up_no_turn(kernel, env, folder):
+    kernel.run("one")
+    assert len(ids(kernel)) == 1
+    with Journal(folder / "work.ipynb").path.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # as every release takes it
+        for text in ("two", "%clear", "three"):
+            kernel.run(text)
+        assert len(Journal(folder / "work.ipynb").read()) == 1
+    assert len(ids(kernel)) == 2
+
+
+@contextlib.contextmanager
+def full_disk(env):
+    (transcript,) = Path(env["HOME"]).glob(".claude/projects/*/*.jsonl")
+    limit = resource.RLIMIT_FSIZE, (transcript.stat().st_size, resource.RLIM_INFINITY)
+    (process := machine.cli_of(None)).rlimit(*limit)
+    yield
+    process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+
+
+def test_a_turn_that_the_cli_could_not_save_is_not_forgotten(cli, kernel, model, env, start_kernel):
+    kernel.run("one")
+    with full_disk(env):
+        kernel.run("unsaved")
+    kernel.run("three")
+    resumed = start_kernel()
+    assert "did not save all of this conversation" in resumed.run("%resume").text
+    resumed.run("elsewhere")
+    assert model.heard() == ["one", "elsewhere"]
+
+    kernel.run("%config Turnwise.effort = 'low'")
+    assert "goes on from their text" in kernel.run("four").text
+    assert model.heard() == ["one", "four"]
+    assert re.findall("<user>(.*?)</user>", model.newest()) == ["unsaved", "three"]

@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
@@ -25,6 +26,7 @@ class Row(pydantic.BaseModel):
     name: str
 
 
+@pytest.mark.quick
 def test_a_session_holds_a_conversation(cli, start_session, model):
     session = start_session(cli=cli)
     assert session.ask("one") == "echo: one"
@@ -125,3 +127,19 @@ def test_the_trace_keeps_only_its_newest_events():
         "event 1 and more",
         f"event {MAX_TRACE} and more",
     ]
+
+
+def test_a_warning_goes_to_the_call_that_caused_it(start_session, model, monkeypatch):
+    heard = []
+    monkeypatch.setattr(warnings, "warn", lambda text, **_: heard.append((asyncio.current_task().get_name(), text)))
+
+    async def main(session):
+        texts = {"quiet": "hello", "denied": model.scene(call("Bash", command="touch made"), gate := Gate())}
+        tasks = [asyncio.create_task(session.ask_async(text), name=name) for name, text in texts.items()]
+        await asyncio.sleep(0)
+        gate.reached()  # blocks the loop, so the first call has yet to return when the second is denied
+        gate.open()
+        await asyncio.gather(*tasks)
+
+    asyncio.run(main(start_session()))
+    assert [(name, "allowed_tools" in text) for name, text in heard] == [("denied", True)]

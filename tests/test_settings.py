@@ -2,10 +2,11 @@ from pathlib import Path
 
 import pytest
 
-from support import machine
-from support.model import call
+from support import layouts, machine
+from support.model import Gate, call
 from turnwise import TurnwiseError
 from turnwise._cli.options import checked
+from turnwise._offline.server import Answer
 
 
 @pytest.mark.parametrize(
@@ -111,3 +112,67 @@ def test_the_budget_stops_a_turn_that_runs_on(start_kernel, model):
     kernel = start_kernel(TURNWISE_MAX_BUDGET_USD="0.2")
     assert "max_budget_usd" in kernel.attempt(model.scene(*[call("list_variables")] * 20)).error
     assert len(model.prompts) < 10
+
+
+def test_a_restart_that_was_held_never_ends_work_that_began_meanwhile(cli, start_kernel, model):
+    kernel, gate = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash"), Gate(before="", after="")
+    work = call("Bash", command="sleep 600", run_in_background=True)
+    kernel.run(f"%%ask --bg\n{model.scene(lambda prompt: Answer(gate(prompt).words, work.calls))}")
+    gate.reached()
+    change = kernel.start("%config Turnwise.effort = 'low'")
+    kernel.until_status("1 held")
+    gate.open()
+    assert "would end 1 background task" in kernel.finish(change).error
+    assert machine.eventually(lambda: machine.running(kernel.pid, "sleep 600"))
+    assert kernel.run("%config Turnwise.effort").text != "'low'"
+
+
+def test_a_live_setting_does_not_reach_messages_that_were_sent_before_it(cli, kernel, model):
+    kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
+    gate.reached()
+    kernel.run("%%ask --bg\nbefore")
+    change = kernel.start("%config Turnwise.model = 'haiku'")
+    kernel.until_status("Changing model")
+    gate.open()
+    assert kernel.finish(change).ok
+    kernel.run("after")
+    assert ["haiku" in prompt.body["model"] for prompt in model.prompts] == [False, False, True]
+
+
+@pytest.mark.parametrize("thaws", [True, False], ids=["slow", "frozen"])
+def test_an_interrupted_live_setting_does_not_apply(cli, kernel, model, thaws):
+    kernel.run("before")
+    kernel.run("%status")
+    (process := machine.cli_of(kernel.pid)).suspend()
+    change = kernel.start("%config Turnwise.model = 'haiku'")
+    machine.eventually(lambda: machine.unread_input(process))
+    kernel.interrupt()
+    kernel.until_status("stopping")
+    if thaws:
+        process.resume()
+    assert kernel.finish(change).reply["ename"] == "KeyboardInterrupt"
+    kernel.run("after")
+    assert "haiku" not in model.prompts[-1].body["model"]
+    assert kernel.events().count("withdrawn") == 1
+    assert kernel.events().count("starting") == (1 if thaws else 2)
+
+
+def test_a_strict_default_mode_is_honoured_unless_a_mode_is_given(start_kernel, start_session, env, model):
+    layouts.write(Path(env["HOME"]), {".claude/settings.json": layouts.permissions(defaultMode="dontAsk")})
+    assert "▶ dontAsk" in start_kernel().run("%permissions").text
+    assert "▶ default" in start_kernel(TURNWISE_PERMISSION_MODE="default").run("%permissions").text
+    for mode, is_asked in ((None, False), ("default", True)):
+        asked = []
+        session = start_session(permission_mode=mode, approve=lambda *call, asked=asked: asked.append(call))
+        session.ask(model.scene(call("Bash", command="touch made")))
+        assert bool(asked) == is_asked
+
+
+@pytest.mark.parametrize(
+    ("mode", "key"), [("bypassPermissions", "disableBypassPermissionsMode"), ("auto", "disableAutoMode")]
+)
+def test_a_mode_that_the_settings_forbid_is_refused_by_name(start_kernel, folder, mode, key):
+    layouts.write(folder, {".claude/settings.json": layouts.permissions(**{key: "disable"})})
+    kernel = start_kernel()
+    assert f"{key} in {folder}" in kernel.attempt(f"%permissions {mode}").error
+    assert "▶ default" in kernel.run("%permissions").text

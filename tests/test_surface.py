@@ -5,9 +5,9 @@ import pkgutil
 
 import turnwise
 import turnwise_magics
-from turnwise._cells.settings import Turnwise
 from turnwise._command import _parser
-from turnwise_magics._magics import MAGICS
+from turnwise._notebook.settings import Turnwise
+from turnwise_magics._magics import TurnwiseMagics
 
 
 def public(thing):
@@ -26,7 +26,8 @@ def test_the_package():
 
 
 def test_the_functions():
-    assert parameters(turnwise.ask) == parameters(turnwise.ask_async) == "text returns"
+    assert parameters(turnwise.ask) == parameters(turnwise.ask_async) == "text returns attach"
+    assert parameters(turnwise.Session.ask) == parameters(turnwise.Session.ask_async) == "self text returns attach"
     assert public(turnwise.Session) == {"ask", "ask_async", "close", "command", "cost_usd", "events", "stop"}
     assert parameters(turnwise.Session) == (
         "cli model effort permission_mode allowed_tools max_budget_usd append_system_prompt cli_args approve cwd env"
@@ -36,7 +37,7 @@ def test_the_functions():
 
 
 def test_the_magics():
-    assert [magic.usage for magic in MAGICS.values()] == [
+    assert [magic.usage for magic in TurnwiseMagics.declared().values()] == [
         "%ask TEXT, %%ask [--bg] [--out NAME]",
         *("%fix [HINT]", "%wait", "%stop", "%status", "%events", "%permissions [MODE]", "%trust [show|off]"),
         *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict]", "%help"),
@@ -54,3 +55,4 @@ def test_the_command():
     assert "{demo,install,doctor,cli}" in _parser().format_usage()
     assert vars(_parser().parse_args(["demo"])).keys() == {"command", "offline", "folder"}
     assert vars(_parser().parse_args(["install"])).keys() == {"command", "user", "sys_prefix", "prefix"}
+    assert vars(_parser().parse_args(["doctor"])).keys() == {"command", "live"}

@@ -11,7 +11,7 @@ from support.screen import Screen
 from turnwise._driver import events as e
 from turnwise._driver import wire
 from turnwise._offline.server import Answer
-from turnwise._session.reply import Finished
+from turnwise._session.content import Finished
 
 BLOCKS = {
     "list": "\n\n".join(f"{number}. An item of a loose list" for number in range(1, 60)),
@@ -46,7 +46,7 @@ def test_a_very_long_answer_fits_in_the_outputs_that_jupyterlab_shows():
     screen, text = Screen(), "".join(f"Paragraph {number}. {'word ' * 90}end\n\n" for number in range(900))
     stream(screen, text, size=300)
     screen.feed(e.Text(text))
-    screen.page.close()
+    screen.display.close()
     assert len(screen.pieces) < 50
     assert screen.markdown == text.strip()
 
@@ -101,7 +101,7 @@ def test_nothing_from_a_tool_becomes_markup():
 def test_after_its_cell_has_ended_a_page_only_updates():
     screen = Screen()
     screen.feed(e.ToolCall("1", "Agent", {"description": "helper"}), e.Text("Launched."))
-    screen.page.close()
+    screen.display.close()
     screen.feed(e.ToolCall("2", "Bash", {"command": "late"}, parent="1"), e.Text("Later."))
     assert ["late" in screen.pieces[0], screen.pieces[1]] == [True, "Launched.\n\nLater."]
 

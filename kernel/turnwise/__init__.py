@@ -4,12 +4,15 @@ The public surface is the names below, the magics, the settings and the `turnwis
 only from those above it in this list:
 
     _driver      lines to events, and the state machine that alone says whether a turn is running
-    _cli         the CLI as a program: its flags, its process, its files
+    _cli         the CLI as a program: its flags, its process, its files, and a folder's configuration
     _session     a conversation: the driver joined to a CLI. `Session` lives here
-    _views       transcripts, the status line and approvals, rendered
-    _namespace   Claude's tools on the user's Python
-    _history     what is stored for resume, rewind and replay
-    _cells       a notebook: what a cell means, and how it waits. `ask` uses it
+    _jupyter     all that touches the internals of IPython, ipykernel and ipywidgets
+    _namespace   what Claude is told about the user's variables and cells
+    _views       transcripts, the status line and requests, rendered
+    _tools       Claude's tools on the notebook, one a file
+    _cell        a cell while it waits: it runs tools, shows requests, and hears the stop button
+    _history     resume, rewind and replay, and what they store
+    _notebook    reading a cell and sending it, and the file that wires all this together. `ask` uses it
     _offline     the scripted model, for the demo and the tests
     _setup       the demo, the doctor and the kernelspec
 

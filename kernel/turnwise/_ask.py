@@ -6,45 +6,51 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from turnwise._errors import TurnwiseError
 
 if TYPE_CHECKING:
-    from turnwise._cells.notebook import Notebook
+    from turnwise._cell.cells import Operation
+    from turnwise._notebook.notebook import Notebook
 
 T = TypeVar("T")
 
 
 @overload
-def ask(text: str) -> str: ...
+def ask(text: str, *, attach: bool = True) -> str: ...
 @overload
-def ask(text: str, *, returns: type[T]) -> T: ...
+def ask(text: str, *, returns: type[T], attach: bool = True) -> T: ...
 @overload
-def ask(text: str, *, returns: object) -> Any: ...
-def ask(text: str, *, returns: object = None) -> Any:
+def ask(text: str, *, returns: object, attach: bool = True) -> Any: ...
+def ask(text: str, *, returns: object = None, attach: bool = True) -> Any:
     """Send a message in the notebook's conversation, and return the answer.
 
     With `returns` (a dataclass, a pydantic model, `list[str]`, a `Literal` and so on) the answer is a validated object.
     Raises `AnswerError` if it does not fit, and `TurnError` if the turn fails.
+
+    With `attach=False`, no `@name` or `@path` in the text is expanded. Use that for text that comes from data.
     """
     notebook = _notebook()
-    return notebook.run_blocking(lambda cell: notebook.sender.value(cell, text, returns))
+    return notebook.cells.run_blocking(_asking(notebook, text, returns, attach))
 
 
 @overload
-async def ask_async(text: str) -> str: ...
+async def ask_async(text: str, *, attach: bool = True) -> str: ...
 @overload
-async def ask_async(text: str, *, returns: type[T]) -> T: ...
+async def ask_async(text: str, *, returns: type[T], attach: bool = True) -> T: ...
 @overload
-async def ask_async(text: str, *, returns: object) -> Any: ...
-async def ask_async(text: str, *, returns: object = None) -> Any:
+async def ask_async(text: str, *, returns: object, attach: bool = True) -> Any: ...
+async def ask_async(text: str, *, returns: object = None, attach: bool = True) -> Any:
     """`ask`, awaitable. Approvals can then use buttons, and cancelling it withdraws the message."""
     notebook = _notebook()
-    with notebook.cell(blocking=False, whole=False) as cell:
-        return await notebook.sender.value(cell, text, returns)
+    return await notebook.cells.run_in_users_await(_asking(notebook, text, returns, attach))
+
+
+def _asking(notebook: "Notebook", text: str, returns: object, attach: bool) -> "Operation[Any]":
+    return lambda cell: notebook.sender.value(cell, notebook.composer.message(text, attach=attach), returns)
 
 
 def _notebook() -> "Notebook":
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
         raise TurnwiseError("turnwise.ask uses a notebook's conversation. Outside IPython, use turnwise.Session().")
-    from turnwise._cells.notebook import notebooks
+    from turnwise._notebook.notebook import notebooks
 
     shell.extension_manager.load_extension("turnwise")
     return notebooks[shell]

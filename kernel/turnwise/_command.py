@@ -24,9 +24,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: list[str]) -> int:
     match arguments:  # these two take arguments that are not ours to parse
         case ["kernel", *rest]:
-            from turnwise import _kernel
+            from turnwise._jupyter import kernel
 
-            _kernel.main(rest)
+            kernel.main(rest)
             return 0
         case ["cli", *rest]:
             signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the CLI's
@@ -42,7 +42,7 @@ def _run(arguments: list[str]) -> int:
     if options.command == "install":
         print(f"Installed the kernel in {kernelspec.install(sys.prefix if options.sys_prefix else options.prefix)}")
         return 0
-    return doctor.run()
+    return doctor.run(live=options.live)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -59,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     where.add_argument("--user", action="store_true", help="for this user (the default)")
     where.add_argument("--sys-prefix", action="store_true", help="in this Python environment")
     where.add_argument("--prefix", help="in another environment, such as JupyterHub's")
-    commands.add_parser("doctor", help="say what is found, what is missing, and the mend")
+    doctor = commands.add_parser("doctor", help="say what is found, what is missing, and how to fix it")
+    doctor.add_argument("--live", action="store_true", help="also call the model, to check the login and the tools")
     commands.add_parser("cli", help="run the bundled CLI as it is, as in: turnwise cli auth login")
     return parser

@@ -1,14 +1,18 @@
 """Our errors. Each says what happened, what was kept, and what to do next."""
 
+from turnwise._text import printable
+
+
+def without_traceback(error: BaseException) -> list[str]:
+    return [f"\x1b[31m{type(error).__name__}\x1b[0m: {printable(str(error))}"]
+
 
 class TurnwiseError(Exception):
     """Something that was asked of Turnwise could not be done."""
 
     def _render_traceback_(self) -> list[str]:
         """IPython shows this in place of a traceback: our frames would tell the user nothing."""
-        from turnwise._text import printable
-
-        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {printable(str(self))}"]
+        return without_traceback(self)
 
 
 class TurnError(TurnwiseError):

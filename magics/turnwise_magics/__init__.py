@@ -1,23 +1,19 @@
 """The IPython extension behind `%load_ext turnwise`. Nothing here is for importing."""
 
-import contextlib
-
 from IPython.core.interactiveshell import InteractiveShell
 
-from turnwise._cells.notebook import Notebook
-from turnwise_magics import _hooks, _magics
+from turnwise._jupyter.shell import Shell
+from turnwise._notebook.notebook import Notebook, notebooks
+from turnwise_magics._magics import TurnwiseMagics
 
 __all__: list[str] = []
-_loaded: dict[InteractiveShell, contextlib.ExitStack] = {}
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    notebook = Notebook(shell, _magics.MAGICS)
-    _loaded[shell] = undo = contextlib.ExitStack()
-    _hooks.install(notebook, undo)
-    notebook.open()
-    undo.callback(notebook.close)
+    notebooks[shell] = notebook = Notebook(Shell(shell))
+    notebook.magic_table.add_class(TurnwiseMagics(shell, notebook))
+    notebook.conversation.start()
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
-    _loaded.pop(shell).close()
+    notebooks.pop(shell).close()

@@ -1,194 +1,163 @@
-"""Our own magics. Each reads its arguments and hands over. The first line of a docstring is the usage."""
+"""Our own magics. Each reads its arguments and hands over to a part of the notebook."""
 
-import inspect
+import functools
 import keyword
 import re
-import shlex
-from collections.abc import Callable, Coroutine
-from typing import Any
+from argparse import Namespace
 
-from turnwise._cells import configuring, waiting
-from turnwise._cells.cell import Cell
-from turnwise._cells.notebook import Magic, Notebook
-from turnwise._cells.outgoing import attach_failure
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, magics_class
+from IPython.core.magic_arguments import argument
+
+from turnwise._cell.cell import Cell
+from turnwise._cli import project
 from turnwise._cli.options import MODES
 from turnwise._errors import TurnwiseError
-from turnwise._views.blocks import Preformatted
+from turnwise._notebook import waiting
+from turnwise._notebook.notebook import Notebook
+from turnwise_magics._declaring import Declaration, magic
 
-Run = Callable[[Notebook, Cell, str, str | None], Coroutine[Any, Any, object]]
-MAGICS: dict[str, Magic] = {}
-_ASK_FLAG = re.compile(r"\s*(?:--bg|--out(?:=|\s+)(\S+))(?:\s+|$)")
-
-
-def _magic(*choices: str) -> Callable[[Run], Run]:
-    def register(run: Run) -> Run:
-        usage, _, help = (inspect.getdoc(run) or "").partition("\n\n")
-        MAGICS[run.__name__] = Magic(run, usage, help, choices)
-        return run
-
-    return register
+_ASK_OPTIONS = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)\S+)(?:\s+|$))*")
 
 
-def _words(name: str, line: str, body: str | None, *allowed: str) -> str:
-    """The argument, which must be one of `allowed`, or absent."""
-    word = f"{line} {body or ''}".partition("#")[0].strip().lower()
-    if word and not any(re.fullmatch(pattern, word) for pattern in allowed):
-        raise TurnwiseError(f"%{name} does not take “{word}”. Usage: {MAGICS[name].usage}")
-    return word
+def _options_then_prose(line: str, body: str | None) -> tuple[str, str]:
+    """On the line of `%ask`, any other word begins the message. Above a body, an unknown option is a mistake."""
+    end = options.end() if (options := _ASK_OPTIONS.match(line)) else 0
+    if body is not None and line[end:].lstrip().startswith("--"):
+        end = len(line)
+    return line[:end].strip(), "\n".join(filter(None, [line[end:] if line[end:].strip() else "", body]))
 
 
-@_magic("--bg", "--out")
-async def ask(notebook: Notebook, cell: Cell, line: str, body: str | None) -> str:
-    """%ask TEXT, %%ask [--bg] [--out NAME]
-
-    Send a message. --bg returns at once, and --out binds the answer."""
-    background, name = False, None
-    while flag := _ASK_FLAG.match(line):
-        background, name, line = background or flag[1] is None, flag[1] or name, line[flag.end() :]
-    if body is not None and line.lstrip().startswith("--"):
-        raise TurnwiseError(f"%%ask does not take “{line.strip()}”. Nothing was sent. Usage: {MAGICS['ask'].usage}")
-    if name is not None and (not name.isidentifier() or keyword.iskeyword(name)):
-        raise TurnwiseError(f"--out needs a variable's name, not “{name}”. Nothing was sent.")
-    message = notebook.sender.message("\n".join(filter(None, [line if line.strip() else "", body])))
-    if name is not None:
-        message.on_answer.append(lambda answer: notebook.shell.user_ns.update({name: answer}))
-    return await notebook.sender.send(cell, [message], wait=not background)
+def _only_prose(line: str, body: str | None) -> tuple[str, str]:
+    return "", "\n".join(filter(None, [line.strip(), body]))
 
 
-@_magic()
-async def fix(notebook: Notebook, cell: Cell, line: str, body: str | None) -> str:
-    """%fix [HINT]
-
-    Ask about the last Python error, with its cell and traceback."""
-    if (failure := notebook.log.last_failure) is None:
-        raise TurnwiseError("No Python cell has failed, so there is nothing to fix.")
-    hint = "\n".join(filter(None, [line.strip(), body]))
-    text = f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip()
-    return await notebook.sender.send(cell, [notebook.sender.message(text, [attach_failure(failure)])])
+def _unquoted(word: str) -> str:
+    return word.strip("'\"")
 
 
-@_magic()
-async def wait(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%wait
-
-    Wait for all that is running or held, and answer its requests."""
-    _words("wait", line, body)
-    await waiting.wait(notebook, cell)
+def _rewind_target(word: str) -> str | int:
+    return word.lower() if word.lower() in ("auto", "off") else int(word.strip("[]"))
 
 
-@_magic()
-async def stop(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%stop
+@magics_class
+class TurnwiseMagics(Magics):
+    """The magics of one notebook."""
 
-    Interrupt the turn, withdraw what is held, end background tasks."""
-    _words("stop", line, body)
-    await waiting.stop(notebook, cell)
+    def __init__(self, shell: InteractiveShell, notebook: Notebook) -> None:
+        super().__init__(shell)
+        self.notebook = notebook
+        for name, it in self.declared().items():
+            notebook.vocabulary.magics[name] = it.bound_to(self)
 
+    @classmethod
+    def declared(cls) -> dict[str, Declaration]:
+        return {name: it.declaration for name, it in vars(cls).items() if hasattr(it, "declaration")}
 
-@_magic()
-async def status(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%status
+    @magic(
+        "%ask TEXT, %%ask [--bg] [--out NAME]",
+        argument("--bg", action="store_true"),
+        argument("--out"),
+        choices=["--bg", "--out"],
+        split=_options_then_prose,
+    )
+    async def ask(self, cell: Cell, arguments: Namespace) -> str:
+        """Send a message. --bg returns at once, and --out binds the answer."""
+        if (name := arguments.out) is not None and (not name.isidentifier() or keyword.iskeyword(name)):
+            raise TurnwiseError(f"--out needs a variable's name, not “{name}”. Nothing was sent.")
+        message = self.notebook.composer.message(arguments.text)
+        if name is not None:
+            message.on_answer.append(functools.partial(self.notebook.shell.bind, name))
+        return await self.notebook.sender.send(cell, [message], wait=not arguments.bg)
 
-    Show the status widget here."""
-    _words("status", line, body)
-    cell.page.fence()
-    notebook.board.show(cell.outputs)
+    @magic("%fix [HINT]", split=_only_prose)
+    async def fix(self, cell: Cell, arguments: Namespace) -> str:
+        """Ask about the last Python error, with its cell and traceback."""
+        return await self.notebook.sender.send(cell, [self.notebook.composer.about_last_failure(arguments.text)])
 
+    @magic("%wait")
+    async def wait(self, cell: Cell, _: Namespace) -> None:
+        """Wait for all that is running or held, and answer its requests."""
+        await waiting.wait(cell, self.notebook.conversation)
+        await self.notebook.replay.until_saved(cell)
 
-@_magic()
-async def events(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%events
+    @magic("%stop")
+    async def stop(self, cell: Cell, _: Namespace) -> None:
+        """Interrupt the turn, withdraw what is held, end background tasks."""
+        await waiting.stop(cell, self.notebook.conversation)
 
-    Print what the driver has done, one event a line."""
-    _words("events", line, body)
-    cell.page.fence()
-    with notebook.conversation.lock:
-        lines = notebook.conversation.trace.lines()
-    print("\n".join(lines), flush=True)
+    @magic("%status")
+    async def status(self, cell: Cell, _: Namespace) -> None:
+        """Show the status widget here."""
+        cell.display.fence()
+        self.notebook.status.show(cell.outputs)
 
+    @magic("%events")
+    async def events(self, cell: Cell, _: Namespace) -> None:
+        """Print what the driver has done, one event a line."""
+        cell.display.fence()
+        print("\n".join(self.notebook.conversation.events()), flush=True)
 
-@_magic(*MODES)
-async def permissions(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%permissions [MODE]
+    @magic("%permissions [MODE]", argument("mode", nargs="*"), choices=MODES)
+    async def permissions(self, cell: Cell, arguments: Namespace) -> None:
+        """Show or set when tools need your approval."""
+        if arguments.mode:
+            await self.notebook.configurator.change(cell, "permission_mode", " ".join(arguments.mode))
+        else:
+            self.notebook.configurator.show_permissions(cell)
 
-    Show or set when tools need your approval."""
-    if mode := _words("permissions", line, body, ".+"):
-        await configuring.change(notebook, cell, "permission_mode", mode)
-        return
-    options = notebook.conversation.options
-    rows = [f"{'▶' if mode == options.permission_mode else ' '} {mode:<18} {about}" for mode, about in MODES.items()]
-    allowed = [*options.allowed_tools, *sorted(notebook.conversation.consents.always)]
-    cell.page.add(Preformatted("\n".join([*rows, "", f"Allowed without asking: {'; '.join(allowed) or 'nothing'}"])))
+    @magic(
+        "%trust [show|off]",
+        argument("action", nargs="?", type=str.lower, choices=["show", "off"]),
+        choices=["show", "off"],
+    )
+    async def trust(self, cell: Cell, arguments: Namespace) -> None:
+        """List this folder's own .claude/ and .mcp.json, and load them."""
+        if arguments.action == "show":
+            self.notebook.configurator.show_trust(cell)
+        else:
+            change = project.revoke_trust if arguments.action == "off" else project.grant_trust
+            await self.notebook.configurator.change_trust(cell, change)
 
+    @magic("%resume [ID]", argument("id", nargs="?", type=_unquoted, default=""))
+    async def resume(self, cell: Cell, arguments: Namespace) -> None:
+        """Continue this notebook's last conversation, or another."""
+        await self.notebook.resume.resume(cell, arguments.id.lower())
 
-@_magic("show", "off")
-async def trust(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%trust [show|off]
+    @magic("%conversations")
+    async def conversations(self, cell: Cell, _: Namespace) -> None:
+        """List this notebook's conversations."""
+        await self.notebook.resume.list_conversations(cell)
 
-    List this folder's own .claude/ and .mcp.json, and load them."""
-    await configuring.change_trust(notebook, cell, _words("trust", line, body, "show", "off"))
+    @magic("%rewind N|auto|off", argument("target", nargs="?", type=_rewind_target), choices=["auto", "off"])
+    async def rewind(self, cell: Cell, arguments: Namespace) -> None:
+        """Go back to before cell [N]. auto does so when a cell is run again."""
+        if arguments.target is None:
+            raise TurnwiseError(f"Say where to. Usage: {self.declared()['rewind'].usage}")
+        if isinstance(arguments.target, int):
+            await self.notebook.rewind.to_before(cell, arguments.target)
+        else:
+            self.notebook.rewind.set_automatic(cell, on=arguments.target == "auto")
 
+    @magic(
+        "%replay [FILE] [--strict]",
+        argument("file", nargs="*", type=_unquoted),
+        argument("--strict", action="store_true"),
+        choices=["--strict"],
+    )
+    async def replay(self, cell: Cell, arguments: Namespace) -> None:
+        """Answer unchanged cells from a recording, and record the rest."""
+        await self.notebook.replay.begin(cell, " ".join(arguments.file) or None, strict=arguments.strict)
 
-@_magic()
-async def resume(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%resume [ID]
-
-    Continue this notebook's last conversation, or another."""
-    await notebook.past.resume(cell, _words("resume", line, body, r"\S+"))
-
-
-@_magic()
-async def conversations(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%conversations
-
-    List this notebook's conversations."""
-    _words("conversations", line, body)
-    notebook.past.list_conversations(cell)
-
-
-@_magic("auto", "off")
-async def rewind(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%rewind N|auto|off
-
-    Go back to before cell [N]. auto does so when a cell is run again."""
-    word = _words("rewind", line, body, "auto", "off", r"\[?\d{1,9}\]?")
-    if not word:
-        raise TurnwiseError(f"Say where to. Usage: {MAGICS['rewind'].usage}")
-    if word not in ("auto", "off"):
-        await notebook.past.rewind(cell, int(word.strip("[]")))
-        return
-    notebook.past.rewinds_automatically = word == "auto"
-    effect = "replaces its turn and those after it" if word == "auto" else "sends a new message"
-    unable = word == "auto" and notebook.frontend.cell_id is None
-    cell.say(f"Running a message cell again now {effect}." + " This front end gives no cell ids, though." * unable)
-
-
-@_magic("--strict")
-async def replay(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%replay [FILE] [--strict]
-
-    Answer unchanged cells from a recording, and record the rest."""
-    try:
-        words = [word.strip("'\"") for word in shlex.split(f"{line} {body or ''}", comments=True, posix=False)]
-    except ValueError:
-        words = line.split()  # an apostrophe in a name
-    files = [word for word in words if word.lower() != "--strict"]
-    if any(file.startswith("--") for file in files):
-        raise TurnwiseError(f"%replay does not take “{line.strip()}”. Usage: {MAGICS['replay'].usage}")
-    await notebook.replay.begin(cell, " ".join(files) or None, strict=len(files) < len(words))
-
-
-@_magic()
-async def help(notebook: Notebook, cell: Cell, line: str, body: str | None) -> None:
-    """%help
-
-    Show this. Tab lists every command, and Shift-Tab explains one."""
-    _words("help", line, body)
-    rows = [("plain text", "A message to Claude."), ("%%python", "Python, which Claude can see.")] * notebook.prose
-    rows += [
-        ("@df, @data.csv", "In a message: attach a variable or a file."),
-        ("%clear, %compact, %model NAME, …", "The CLI's commands and your skills. /name works too."),
-        *((magic.usage, magic.help) for magic in MAGICS.values()),
-        ("%config Turnwise", "List the settings."),
-    ]
-    cell.page.add(Preformatted("\n".join(f"{usage:<38}{about}" for usage, about in rows)))
+    @magic("%help")
+    async def help(self, cell: Cell, _: Namespace) -> None:
+        """Show this. Tab lists every command, and Shift-Tab explains one."""
+        rows = [("plain text", "A message to Claude."), ("%%python", "Python, which Claude can see.")]
+        rows = [
+            *(rows if self.notebook.vocabulary.prose else []),
+            ("@df, @data.csv", "In a message: attach a variable or a file."),
+            ("%clear, %compact, %model NAME, …", "The CLI's commands and your skills. /name works too."),
+            *((it.usage, it.help) for it in self.declared().values()),
+            ("%config Turnwise", "List the settings."),
+        ]
+        cell.show_text("\n".join(f"{usage:<38}{about}" for usage, about in rows))

@@ -45,8 +45,10 @@ class Cell:
 
 
 class Kernel:
-    def __init__(self, name, folder, env, shows_widgets=False):
+    def __init__(self, name, folder, env, shows_widgets=False, python=None):
         self.manager = KernelManager(kernel_name=name)
+        if python:
+            self.manager.kernel_spec.argv[0] = str(python)
         self._log, start = Path(env["HOME"], "kernels.log").open("a"), time.perf_counter()  # noqa: SIM115
         self.manager.start_kernel(cwd=str(folder), env=env, stdout=self._log, stderr=self._log)
         self.client = self.manager.client()

@@ -9,15 +9,23 @@ from pathlib import Path
 import psutil
 
 from support.model import PATIENCE
+from turnwise import _system
 from turnwise._cli import binary
 
 ROOT = Path(__file__).parents[2]
 OLDEST_CLI = ROOT / ".cache" / "oldest-sdk" / "claude_agent_sdk" / "_bundled" / "claude"
+ENVIRONMENTS = sorted(path.stem for path in (ROOT / "tests/environments").glob("*.txt"))
 
 
 def environment(home, model):
     path = os.pathsep.join([str(Path(sys.executable).parent), "/usr/bin", "/bin"])
     return {"HOME": str(home), "TMPDIR": str(home), "PATH": path, "LANG": "C.UTF-8", **model.environment()}
+
+
+def python_of(environment):
+    python = ROOT / ".cache" / f"environment-{environment}" / "bin/python"
+    assert python.exists(), "./dev test builds the other environments"
+    return python
 
 
 def add_hook(folder, command, event="SessionStart", encoding="utf-8"):
@@ -44,6 +52,11 @@ def running(pid, *words):
 
 def cli_of(pid):
     return eventually(lambda: running(pid, str(binary.find()), str(OLDEST_CLI)))[0]
+
+
+def unread_input(process):
+    with Path(f"/proc/{process.pid}/fd/0").open("rb") as pipe:
+        return _system.bytes_left_in(pipe.fileno())
 
 
 def is_gone(process):

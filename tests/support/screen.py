@@ -1,6 +1,6 @@
 """A transcript on a screen in memory, which paints after every event."""
 
-from turnwise._views.page import Page
+from turnwise._views.display import CellDisplay
 from turnwise._views.transcript import Transcript
 
 
@@ -8,8 +8,8 @@ class Screen:
     def __init__(self, can_update=True):
         self.can_update = can_update
         self.outputs, self.everything_sent = {}, []
-        self.page = Page(self)
-        self.transcript = Transcript(self.page, {})
+        self.display = CellDisplay(self)
+        self.transcript = Transcript(self.display, {})
 
     @property
     def is_crowded(self):
@@ -23,7 +23,7 @@ class Screen:
     def feed(self, *contents):
         for content in contents:
             self.transcript(content)
-            self.page.paint_what_is_due()
+            self.display.paint_what_is_due()
 
     @property
     def pieces(self):

@@ -4,6 +4,7 @@ To go back to a message, we resume a copy that ends there. `--resume-session-at`
 behind a compaction: older CLIs do not find the message, and newer ones give the summary for the last one before it.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -24,8 +25,31 @@ def find(session_id: str, env: Mapping[str, str]) -> Path | None:
     return next(config_folder(env).glob(f"projects/*/{session_id}.jsonl"), None)
 
 
-def message_ids(transcript: Path) -> set[str]:
-    return {entry["uuid"] for _, entry in _entries(transcript) if isinstance(entry.get("uuid"), str)}
+def resumable_ids(transcript: Path) -> set[str]:
+    """The messages whose history is all there. On a full disk the CLI loses lines in silence, and goes on."""
+    whole: set[str] = set()
+    for _, entry in _entries(transcript):
+        if isinstance(uuid := entry.get("uuid"), str) and (
+            (parent := entry.get("parentUuid")) is None or parent in whole
+        ):
+            whole.add(uuid)
+    return whole
+
+
+def attached_paths(transcript: Path, message_id: str) -> set[Path] | None:
+    """The files and folders that the CLI attached to a message, or None if it has no record of that message."""
+    paths: set[Path] | None = None
+    for _, entry in _entries(transcript, from_line_with=message_id):
+        match entry:
+            case {"uuid": uuid} | {"attachment": {"source_uuid": uuid}} if uuid == message_id:
+                paths = set()
+            case {"type": "assistant"} if paths is not None:
+                break
+            case {"attachment": {"type": "file" | "already_read_file", "filename": str(path)}} | {
+                "attachment": {"type": "directory", "path": str(path)}
+            } if paths is not None:
+                paths.add(Path(path))
+    return paths
 
 
 def copy_until(transcript: Path, message_id: str, copy: Path) -> None:
@@ -41,9 +65,11 @@ def copy_until(transcript: Path, message_id: str, copy: Path) -> None:
 
 def summary(transcript: Path, known_end: str | None = None) -> tuple[str, str | None]:
     """The first thing that the user said, and the id of the message that ends the last finished turn."""
-    first, last = "", None
+    first, last, whole = "", None, resumable_ids(transcript)
     for _, entry in _entries(transcript):
         match entry:
+            case {"uuid": str(uuid)} if uuid not in whole:
+                pass
             case {"uuid": str(uuid)} if uuid == known_end:
                 last = uuid
             case {"isSidechain": True} | {"isMeta": True}:
@@ -57,9 +83,9 @@ def summary(transcript: Path, known_end: str | None = None) -> tuple[str, str | 
     return first, last
 
 
-def _entries(transcript: Path) -> Iterator[tuple[bytes, Json]]:
+def _entries(transcript: Path, from_line_with: str = "") -> Iterator[tuple[bytes, Json]]:
     with transcript.open("rb") as lines:
-        for line in lines:
+        for line in itertools.dropwhile(lambda line: from_line_with.encode() not in line, lines):
             try:
                 entry = json.loads(line)
             except ValueError:

@@ -12,13 +12,16 @@ queued, and the CLI starts turns of its own. So the driver sees every line writt
 6. Nothing overtakes a command.
 7. A command's effect is confirmed from the CLI's lines.
 8. Every submission ends exactly once, and its output goes to it alone.
+9. A setting, a restart and a move in history wait like a command.
+10. Replacing the CLI ends its background tasks. Whatever needs that is refused on release while any is alive.
 
 A submission moves one way:
 
     held --write--> written --started, or echoed--> taken --result--> judged --completed--> ended
 
-Older CLIs send no lifecycle lines. There the echo stands for `started`, and a judged submission ends at once. At most
-one submission is written but not taken, since the CLI would merge two such messages into one.
+A message that was folded into a turn is completed before it is judged. Older CLIs send no lifecycle lines. There the
+echo stands for `started`, and a judged submission ends at once. At most one submission is written but not taken, since
+the CLI would merge two such messages into one.
 
 There is no I/O here, and no thread or clock. Each method returns effects, which the caller performs under the lock
 that it called with.
@@ -26,12 +29,13 @@ that it called with.
 
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from turnwise._driver import effects as fx
 from turnwise._driver import events as e
-from turnwise._driver.effects import Effect, Kind, Outcome, Submission
+from turnwise._driver.effects import Effect, Kind, Outcome, Phase, Submission
+from turnwise._driver.tasks import Tasks
 
 
 class _Cli(Enum):
@@ -40,31 +44,57 @@ class _Cli(Enum):
     READY = auto()
 
 
+class _Stage(Enum):
+    WRITTEN = auto()
+    TAKEN = auto()  # a turn has begun on it
+    COMPLETED = auto()  # its last lifecycle line has come, and its result has not
+    JUDGED = auto()  # its result has come, and its last lifecycle line has not
+
+
 @dataclass
 class _Written:
+    """A message or a command that the CLI has been sent."""
+
     submission: Submission
-    taken: bool = False
-    completed: bool = False  # the CLI's last lifecycle line for it has come
+    stage: _Stage = _Stage.WRITTEN
     withdrawn: bool = False
     failure: str | None = None
-    verdict: fx.Ended | None = None
+    verdict: fx.Ended | None = None  # once it is judged
+
+    @property
+    def taken(self) -> bool:
+        return self.stage is not _Stage.WRITTEN
+
+
+@dataclass
+class _Change:
+    """A restart, a setting or a move that has been released. Nothing else is released until it has ended."""
+
+    submission: Submission
+    withdrawn: bool = False
+    replies_due: int = 0  # from the running CLI, for a setting and for its undoing
 
 
 @dataclass
 class _Turn:
+    """The turn that is running, and the submissions that it has taken in."""
+
     members: list[_Written] = field(default_factory=list)
     # Without lifecycle lines, a turn opens before anything says whose it is. This is whose it looks like.
     presumed: _Written | None = None
     cleared: bool = False
     interrupted: bool = False
+    stop_reason: str = ""  # from a hook
 
 
 class Driver:
+    """The gate. It is not thread-safe: its caller holds a lock."""
+
     def __init__(self) -> None:
         self.refusal: str | None = None  # while set, what would call the model fails for this reason instead
         self._held: deque[Submission] = deque()
         self._batches: dict[Submission, tuple[Submission, ...]] = {}
-        self._restart: Submission | None = None
+        self._change: _Change | None = None
         self._held_again: str | None = None
         self._effects: list[Effect] = []
         self._reported_running = False
@@ -77,20 +107,22 @@ class Driver:
         self._session_id: str | None = None
         self._has_lifecycle = False
         self._retired = False
+        self._tasks = Tasks()
+        self.outdated: fx.Outdated | None = None  # while set, the CLI is replaced before anything more is written
 
-    # What is so
+    # State
 
     def between_turns(self) -> bool:
         return self._turn is None and not self._written
 
     def at_rest(self) -> bool:
-        return self.between_turns() and not self._held and self._restart is None
+        return self.between_turns() and not self._held and self._change is None
 
     @property
-    def phase(self) -> str:
+    def phase(self) -> Phase:
         if self._cli is _Cli.READY:
-            return "idle" if self.between_turns() else "running"
-        return "starting" if self._cli is _Cli.STARTING else "stopped"
+            return Phase.IDLE if self.between_turns() else Phase.RUNNING
+        return Phase.STARTING if self._cli is _Cli.STARTING else Phase.STOPPED
 
     @property
     def held(self) -> tuple[Submission, ...]:
@@ -108,7 +140,19 @@ class Driver:
     @property
     def stopping(self) -> bool:
         """An interrupt has been sent and has yet to work."""
+        if self._change is not None and self._change.withdrawn:
+            return True
         return bool(self._turn and self._turn.interrupted) or any(w.withdrawn for w in self._written.values())
+
+    @property
+    def configuring(self) -> bool:
+        """The running CLI has been asked to take a setting, and has yet to answer."""
+        return self._change is not None and self._change.replies_due > 0
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """The descriptions of the background tasks."""
+        return self._tasks.alive
 
     # What the user does
 
@@ -131,10 +175,8 @@ class Driver:
         """Interrupt whatever is running, and withdraw these. With `failure`, the turn fails for that reason."""
         for submission in withdraw:
             self._withdraw_held(submission, "Withdrawn before it was sent.")
-        if self._restart is not None and self._restart in withdraw:
-            restart, self._restart = self._restart, None
-            self._end(fx.Ended(restart, Outcome.WITHDRAWN, "Interrupted."))
-            self._launch()
+        if self._change is not None and self._change.submission in withdraw:
+            self._withdraw_change(self._change)
         for written in self._written.values():
             running = written.verdict is None and (written.taken or written.submission is self.owner)
             if running or (written.submission in withdraw and written.verdict is None):
@@ -143,28 +185,46 @@ class Driver:
                     self._effects.append(fx.Recall(written.submission))
         if self._turn is not None:
             self._turn.interrupted = True
-        if self.stopping:
+        if self.stopping and not self.between_turns():
             self._send_interrupt()
         return self._step()
 
+    def stop(self) -> list[Effect]:
+        """Interrupt whatever is running, withdraw everything, and end the background tasks."""
+        self._effects += self._tasks.stop()
+        return self.interrupt(list(self._batches))
+
     def withdraw(self, submission: Submission) -> list[Effect]:
-        """Like `interrupt`, but a held submission goes quietly."""
-        if submission.uuid in self._written or submission is self._restart:
+        """Like `interrupt`, but a turn is disturbed only if this submission has been written."""
+        if submission.uuid in self._written:
             return self.interrupt([submission])
+        if self._change is not None and self._change.submission is submission:
+            self._withdraw_change(self._change)
         self._withdraw_held(submission, "Withdrawn before it was sent.")
         return self._step()
 
     def retire(self) -> None:
-        """This CLI is out of date: replace it before anything more is written."""
+        """This CLI holds the wrong history: replace it before anything more is written."""
         self._retired = True
 
     # What the CLI does
 
     def cli_ready(self) -> list[Effect]:
         self._cli = _Cli.READY
-        if (restart := self._restart) is not None:
-            self._restart = None
-            self._end(fx.Ended(restart, Outcome.ANSWERED))
+        self._end_change(None)
+        return self._step()
+
+    def configured(self, error: str | None) -> list[Effect]:
+        assert self._change is not None, "an answer to a setting that was never sent"
+        self._change.replies_due -= 1
+        if not self._change.replies_due:
+            self._retired |= self._change.withdrawn and error is not None  # it may have kept the setting
+            self._end_change(error)
+        return self._step()
+
+    def moved(self, error: str | None) -> list[Effect]:
+        self._retired |= error is None
+        self._end_change(error)
         return self._step()
 
     def cli_lost(self, reason: str, unread: str | None = None, *, for_good: bool = False) -> list[Effect]:
@@ -181,9 +241,7 @@ class Driver:
                 self._held.appendleft(written.submission)
             else:
                 self._end(written.verdict or self._unanswered(written, reason))
-        if (restart := self._restart) is not None:
-            self._restart = None
-            self._end(fx.Ended(restart, Outcome.FAILED, reason))
+        self._end_change(reason)
         while self._held and (never_ready or for_good):  # launching again for them would be a crash loop
             self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, reason))
         return self._step()
@@ -209,6 +267,10 @@ class Driver:
                 self._written[owner.uuid].failure = reason
             case e.CommandFailed(reason):
                 return [fx.Deliver(self.owner, e.Notice(reason, warning=True))]
+            case e.HookStopped(reason) if self._turn is not None:
+                self._turn.stop_reason = reason
+            case e.TaskStarted() | e.TaskEnded() | e.TasksListed():
+                self._effects += self._tasks.follow(event, interrupting=self.stopping)
             case e.Result():
                 self._close_turn(event)
         return self._step()
@@ -222,25 +284,50 @@ class Driver:
 
     def _release(self) -> None:
         self._report()
-        while self._held and self._restart is None:
+        while self._held and self._change is None:
             first = self._held[0]
             if self.refusal and (first.kind is Kind.MESSAGE or first.command == "compact"):
                 self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self.refusal))
-            elif first.kind is Kind.RESTART and self.between_turns():
-                self._restart = self._held.popleft()
-                self._launch()
-            elif self._cli is _Cli.DOWN or (self._retired and self.between_turns()):
-                self._launch()
-            elif self._may_write(first):
+            elif (cause := self._needs_another_cli(first)) is not None:
+                if not self.between_turns():
+                    break
+                self._replace_cli(first, cause)
+            elif not self._may_write(first):
+                break
+            elif first.kind is Kind.SETTING:
+                self._change = _Change(self._held.popleft(), replies_due=1)
+                self._effects.append(fx.Configure(first))
+            else:
                 self._written[first.uuid] = _Written(self._held.popleft())
                 self._effects.append(fx.Write(first))
                 self._trace(f"{first.kind.value}Sent", first.text)
                 self._report()
-            else:
-                break
+
+    def _needs_another_cli(self, submission: Submission) -> str | None:
+        """Why the present CLI will not do for this submission, as the subject of a sentence."""
+        if submission.kind in (Kind.RESTART, Kind.MOVE):
+            return submission.text
+        if submission.kind is Kind.SETTING and self._cli is not _Cli.READY:
+            return submission.text  # the old setting may be the reason that no CLI starts
+        if self._cli is _Cli.DOWN or self._retired:
+            return "Going on from here"
+        if self.outdated is not None and (self.outdated.urgent or not self._tasks.wanted):
+            return self.outdated.cause
+        return None
+
+    def _replace_cli(self, submission: Submission, cause: str) -> None:
+        if self._tasks.wanted:
+            self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self._tasks.refusal(cause)))
+            return
+        if submission.kind not in (Kind.MESSAGE, Kind.COMMAND):
+            self._change = _Change(self._held.popleft())
+        if submission.kind is Kind.MOVE:
+            self._effects.append(fx.Move(submission))
+        else:
+            self._launch()
 
     def _may_write(self, submission: Submission) -> bool:
-        if self._cli is not _Cli.READY or self._retired or self.stopping:
+        if self._cli is not _Cli.READY or self.stopping:
             return False
         if submission.gated:
             return self.between_turns()
@@ -249,7 +336,7 @@ class Driver:
     def _launch(self) -> None:
         self._forget_cli(_Cli.STARTING)
         self._trace("starting")
-        self._effects.append(fx.Launch(self._restart))
+        self._effects.append(fx.Launch(self._change.submission if self._change else None))
 
     def _report(self) -> None:
         running = not self.between_turns()
@@ -285,16 +372,17 @@ class Driver:
         if event.state == "started":
             self._take(written)
         elif event.state in ("completed", "cancelled", "discarded", "refused"):
-            written.completed = True
             if written.verdict is not None:
                 self._finish(written, written.verdict)
-            elif not (written.taken and self._turn):  # a folded message completes just before its result
+            elif written.taken and self._turn:  # a folded message completes just before its result
+                written.stage = _Stage.COMPLETED
+            else:
                 self._drop(written)
 
     def _take(self, written: _Written) -> None:
-        if written.taken or written.verdict is not None:
+        if written.taken:
             return
-        written.taken = True
+        written.stage = _Stage.TAKEN
         if (turn := self._turn) is None:
             return
         if turn.presumed is not written:
@@ -316,11 +404,17 @@ class Driver:
         if turn is None:
             return
         members = [turn.presumed] if turn.presumed else turn.members
+        if result.is_error and turn.stop_reason:
+            result = replace(result, text=turn.stop_reason)
+        if result.is_error and not (members or result.aborted or turn.interrupted):  # no submission will report it
+            self._effects.append(fx.Deliver(None, e.Notice(f"This turn failed. {result.text}", warning=True)))
         self._effects.append(fx.TurnClosed(tuple(w.submission for w in members), result, turn.cleared))
         for written in members:
             written.verdict = self._judge(written, turn, result)
-            if written.completed or not self._has_lifecycle:
+            if written.stage is _Stage.COMPLETED or not self._has_lifecycle:
                 self._finish(written, written.verdict)
+            else:
+                written.stage = _Stage.JUDGED
 
     def _judge(self, written: _Written, turn: _Turn, result: e.Result) -> fx.Ended:
         submission = written.submission
@@ -357,6 +451,24 @@ class Driver:
             self._trace(ended.outcome.value, ended.submission.text)
             for later in batch[batch.index(ended.submission) + 1 :]:
                 self._withdraw_held(later, "Not sent, since what came before it did not succeed.")
+
+    def _end_change(self, error: str | None) -> None:
+        change, self._change = self._change, None
+        if change is not None and change.withdrawn:
+            self._end(fx.Ended(change.submission, Outcome.WITHDRAWN, "Interrupted."))
+        elif change is not None:
+            self._end(fx.Ended(change.submission, Outcome.ANSWERED if error is None else Outcome.FAILED, error or ""))
+
+    def _withdraw_change(self, change: _Change) -> None:
+        if change.withdrawn:
+            return
+        change.withdrawn = True
+        if change.replies_due:  # the request cannot be recalled, so its opposite follows it
+            change.replies_due += 1
+            self._effects.append(fx.Configure(change.submission, undo=True))
+        else:
+            self._end_change(None)
+            self._launch()
 
     def _withdraw_held(self, submission: Submission, reason: str) -> None:
         if submission in self._held:

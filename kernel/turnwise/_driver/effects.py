@@ -1,19 +1,34 @@
 """What is handed to the driver, and what it hands back for its caller to do, in order."""
 
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, StrEnum
 from uuid import uuid4
 
-from turnwise._driver.events import Content, Result
+from turnwise._driver.events import CallState, Content, Result
 
 
 class Kind(Enum):
+    """What a submission is. All but a message wait until no turn is running."""
+
     MESSAGE = "message"
     COMMAND = "command"
     RESTART = "restart"  # replace the CLI, for a new setting or another point in history
+    SETTING = "setting"  # change the running CLI. Where none can be used, it is a restart
+    MOVE = "move"  # go to another point in history, and replace the CLI only when it is next needed
+
+
+class Phase(StrEnum):
+    """What the CLI is doing. The values are shown to the user."""
+
+    STOPPED = "stopped"
+    STARTING = "starting"
+    IDLE = "idle"
+    RUNNING = "running"
 
 
 class Outcome(Enum):
+    """How a submission ended."""
+
     ANSWERED = "answered"
     FAILED = "failed"
     WITHDRAWN = "withdrawn"
@@ -21,6 +36,8 @@ class Outcome(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Submission:
+    """Something that waits its turn at the gate."""
+
     kind: Kind
     text: str
     alone: bool = False  # a message that must not share its turn, because its answer is used as a value
@@ -36,8 +53,16 @@ class Submission:
 
 
 @dataclass(frozen=True)
+class Outdated:
+    """Something that the CLI read at start has changed. Unless it is `urgent`, that waits for background tasks."""
+
+    cause: str
+    urgent: bool
+
+
+@dataclass(frozen=True)
 class Effect:
-    pass
+    """Something for the driver's caller to do."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +74,46 @@ class Launch(Effect):
 
 @dataclass(frozen=True)
 class Write(Effect):
+    """Send a message or a command."""
+
     submission: Submission
 
 
 @dataclass(frozen=True)
+class Configure(Effect):
+    """Ask the CLI to take a setting or, with `undo`, to go back on it. Call `configured` with each answer."""
+
+    submission: Submission
+    undo: bool = False
+
+
+@dataclass(frozen=True)
+class Move(Effect):
+    """Go to the submission's point in history, if the conversation is still where it expects. Then call `moved`."""
+
+    submission: Submission
+
+
+@dataclass(frozen=True)
+class StopTask(Effect):
+    """Ask the CLI to end a background task."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class TaskOver(Effect):
+    """A task has ended. With no state, it left the CLI's list and nothing said why."""
+
+    id: str
+    state: CallState | None
+    by_interrupt: bool = False  # nobody asked for that, but older CLIs end their agents with the turn
+
+
+@dataclass(frozen=True)
 class Interrupt(Effect):
+    """Ask the CLI to end the running turn."""
+
     cancel_queued: bool
 
 
@@ -100,5 +160,7 @@ class Ended(Effect):
 
 @dataclass(frozen=True)
 class Trace(Effect):
+    """A line for `%events`."""
+
     name: str
     detail: str = ""

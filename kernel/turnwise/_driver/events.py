@@ -1,6 +1,7 @@
 """What the CLI can say, as values. One line may hold several events, or none that matter to us."""
 
 from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
 from typing import Any
 
 Json = dict[str, Any]
@@ -8,7 +9,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Event:
-    pass
+    """Anything that the CLI has said."""
 
 
 # The course of a turn
@@ -55,8 +56,32 @@ class CommandFailed(Event):
 
 
 @dataclass(frozen=True)
+class HookStopped(Event):
+    """A hook has told the CLI to end the turn. The result does not repeat the reason."""
+
+    reason: str
+
+
+class Failure(Enum):
+    """Why a turn failed, where that changes what happens next or what the user should do."""
+
+    LOGIN = auto()
+    REFUSED = auto()  # the API would refuse the same history again
+    TOO_LONG = auto()
+    BUDGET = auto()
+    API = auto()  # any other error from the API
+
+
+@dataclass(frozen=True)
 class ApiFailed(Event):
-    kind: str
+    """The API has ended the turn with an error. The result that follows has the text."""
+
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class Progress(Event):
+    """The turn is moving, though there is nothing to show yet."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +98,7 @@ class Result(Event):
     tokens_out: int = 0
     seconds: float = 0.0
     context_windows: dict[str, int] = field(default_factory=dict)
+    failure: Failure | None = None
 
 
 # What a turn has to show
@@ -93,27 +119,37 @@ class DraftStarted(Content):
 
 @dataclass(frozen=True)
 class TextDelta(Content):
+    """A piece of an answer, as it streams."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class ThinkingDelta(Content):
+    """A piece of thinking, as it streams."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Text(Content):
+    """A whole block of an answer, or the output of a command."""
+
     text: str
     from_model: bool = True
 
 
 @dataclass(frozen=True)
 class Thinking(Content):
+    """A whole block of thinking."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class ToolCall(Content):
+    """The model calls a tool."""
+
     id: str
     name: str
     input: Json
@@ -121,16 +157,42 @@ class ToolCall(Content):
 
 @dataclass(frozen=True)
 class Image:
+    """A picture, as the API takes it."""
+
     media_type: str
     base64: str
 
 
 @dataclass(frozen=True)
 class ToolResult(Content):
+    """What a tool gave back to the model."""
+
     id: str
     text: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
+    was_stopped: bool = False
+
+
+class CallState(StrEnum):
+    """How a tool call is doing. The values are shown to the user, and stored in recordings."""
+
+    RUNNING = "running"
+    WAITING = "waiting for you"
+    DONE = "done"
+    FAILED = "failed"
+    DENIED = "denied"
+    STOPPED = "stopped"
+
+
+class Decider(Enum):
+    """Who or what settled a request."""
+
+    USER = auto()
+    ALWAYS = auto()  # the user's earlier "always"
+    RULE = auto()  # a rule, a mode or a hook
+    NOBODY = auto()  # there was nobody to ask
+    WITHDRAWN = auto()
 
 
 @dataclass(frozen=True)
@@ -140,6 +202,7 @@ class Decided(Content):
     call_id: str
     allowed: bool
     text: str
+    by: Decider = Decider.USER
 
 
 @dataclass(frozen=True)
@@ -151,14 +214,19 @@ class Retracted(Content):
 
 @dataclass(frozen=True)
 class Retry(Content):
+    """The API failed, and the CLI will try again."""
+
     attempt: int
     limit: int
     status: int | None
     cause: str
+    resets: str = ""  # when the usage limit that caused it is lifted
 
 
 @dataclass(frozen=True)
 class Notice(Content):
+    """A line for the user that is not from the model."""
+
     text: str
     warning: bool = False
 
@@ -168,11 +236,15 @@ class Notice(Content):
 
 @dataclass(frozen=True)
 class ModeChanged(Event):
+    """The permission mode has changed."""
+
     mode: str
 
 
 @dataclass(frozen=True)
 class Command:
+    """One of the commands or skills that the CLI lists."""
+
     name: str
     description: str = ""
     hint: str = ""
@@ -181,11 +253,15 @@ class Command:
 
 @dataclass(frozen=True)
 class CommandsChanged(Event):
+    """The whole new list of commands."""
+
     commands: tuple[Command, ...]
 
 
 @dataclass(frozen=True)
 class TaskStarted(Event):
+    """A tool call has begun work that may outlive its turn."""
+
     id: str
     call_id: str
     description: str
@@ -193,8 +269,40 @@ class TaskStarted(Event):
 
 @dataclass(frozen=True)
 class TaskEnded(Event):
+    """A task is over. The CLI may say so twice."""
+
     id: str
-    status: str
+    state: CallState
+
+
+@dataclass(frozen=True)
+class TasksListed(Event):
+    """Every background task that is alive, by id. A task can leave this list with no `TaskEnded`."""
+
+    descriptions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Problem(Event):
+    """Something is wrong with the CLI's set-up. It may say so in every turn, and the user is told once."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class HookFailed(Event):
+    """A hook broke, objected or was cancelled. A time-out cancels a hook, and so does an interrupt."""
+
+    text: str
+    was_cancelled: bool = False
+
+
+@dataclass(frozen=True)
+class ServerDown(Event):
+    """An MCP server is configured, but its tools are missing."""
+
+    name: str
+    needs_login: bool
 
 
 @dataclass(frozen=True)
@@ -209,6 +317,8 @@ class Unreadable(Event):
 
 @dataclass(frozen=True)
 class ControlReply(Event):
+    """The answer to one of our control requests."""
+
     id: str
     body: Json
     error: str | None = None
@@ -216,6 +326,8 @@ class ControlReply(Event):
 
 @dataclass(frozen=True)
 class PermissionAsked(Event):
+    """The CLI asks whether a tool may run."""
+
     id: str
     call_id: str
     tool: str
@@ -226,7 +338,30 @@ class PermissionAsked(Event):
 
 
 @dataclass(frozen=True)
+class ServerAsked(Event):
+    """An MCP server's question for the user (an elicitation): a form to fill in, or a web page to visit."""
+
+    id: str
+    server: str
+    message: str
+    schema: Json
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class ToolPending(Event):
+    """A call to a tool that we asked to hear of, before the CLI applies its own permission rules."""
+
+    id: str
+    tool: str
+    input: Json
+    mode: str
+
+
+@dataclass(frozen=True)
 class McpMessage(Event):
+    """A JSON-RPC message for our own MCP server."""
+
     id: str
     message: Json
 
@@ -240,4 +375,6 @@ class UnknownRequest(Event):
 
 @dataclass(frozen=True)
 class RequestCancelled(Event):
+    """The CLI no longer wants the answer to one of its requests."""
+
     id: str

@@ -1,12 +1,16 @@
-"""Lines to events, and back. The CLI gains new lines every week, so an unknown one means nothing and never raises."""
+"""Lines to events, and back. The CLI gains new lines every week, so an unknown one means nothing and never raises.
+
+Where the CLI tells two cases apart only by its wording, that wording is matched here and nowhere else.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from turnwise._driver import events as e
+from turnwise._driver import fields, mentions, system_lines
 from turnwise._driver.events import Json
-from turnwise._text import tokens
+from turnwise._driver.ignored import IGNORED
 
 _INPUT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 # Requests that are meant to reach a person every time.
@@ -18,6 +22,19 @@ _ALWAYS_ASK_FLAGS = (
     "auto_mode_unchecked",
 )
 _UNAVAILABLE = "isn't available in this environment."
+_STOPPED_CALL = "The user doesn't want to proceed"
+_API_FAILURES = {
+    "authentication_failed": e.Failure.LOGIN,
+    "invalid_request": e.Failure.REFUSED,
+    "unknown": e.Failure.REFUSED,
+}
+# Ways for a turn to end before its answer, which the CLI may still call a success.
+_CUT_SHORT = {
+    "hook_stopped": "A hook stopped the turn.",
+    "tool_deferred": "A hook deferred a tool call, which ends the turn.",
+    "max_turns": "The turn reached the CLI's limit on steps.",
+    "blocking_limit": "The conversation is too long for the model. Make room with %compact or %clear.",
+}
 
 
 def parse(raw: bytes) -> list[e.Event]:
@@ -28,11 +45,13 @@ def parse(raw: bytes) -> list[e.Event]:
         line = None
     if not isinstance(line, dict):
         return [e.Unreadable(text[:500].strip())] if text.strip() else []
+    if fields.text(line, "subtype" if line.get("type") == "system" else "type") in IGNORED:
+        return []
     return list(_events(line))
 
 
 def _events(line: Json) -> Iterator[e.Event]:
-    parent = _text(line, "parent_tool_use_id") or None
+    parent = fields.text(line, "parent_tool_use_id") or None
     match line:
         case {"type": "stream_event", "event": event} if parent is None:
             match event:
@@ -42,78 +61,50 @@ def _events(line: Json) -> Iterator[e.Event]:
                     yield e.ThinkingDelta(text)
                 case {"type": "message_start"}:
                     yield e.DraftStarted()
+                case _:
+                    yield e.Progress()  # such as a piece of a tool's input
+        case {"type": "stream_event" | "tool_progress"}:
+            yield e.Progress()
         case {"type": "command_lifecycle", "command_uuid": str(uuid), "state": str(state)}:
             yield e.Lifecycle(uuid, state)
         case {"type": "system"}:
-            yield from _system(line)
+            yield from system_lines.events(line)
         case {"type": "assistant", "message": dict(message)}:
             yield from _assistant(line, message, parent)
         case {"type": "user", "isReplay": True, "uuid": str(uuid)}:
             yield e.Echo(uuid)
         case {"type": "user", "message": dict(message)}:
             if parent is None:
-                yield e.Stored(_text(line, "uuid"))
+                yield e.Stored(fields.text(line, "uuid"))
             yield from _tool_results(message, parent)
         case {"type": "result"}:
             yield _result(line)
         case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected" | "allowed_warning"} as info}:
             how = "reached" if info["status"] == "rejected" else "nearly reached"
-            which = _text(info, "rateLimitType").replace("_", " ") or "usage"
-            yield e.Notice(f"The {which} limit is {how}.", warning=True)
+            which = fields.text(info, "rateLimitType").replace("_", " ") or "usage"
+            resets = system_lines.reset_time(fields.number(info, "resetsAt"))
+            yield e.Notice(f"The {which} limit is {how}." + f" It resets on {resets}." * bool(resets), warning=True)
+        case {"type": "auth_status"} if said := fields.text(line, "error") or "\n".join(fields.strings(line, "output")):
+            yield e.Notice(f"Logging in: {said}", warning=True)
         case {"type": "control_response", "response": {"request_id": str(id)} as reply}:
-            error = (_text(reply, "error") or "refused") if reply.get("subtype") == "error" else None
-            yield e.ControlReply(id, field(reply, "response"), error)
+            error = (fields.text(reply, "error") or "refused") if reply.get("subtype") == "error" else None
+            yield e.ControlReply(id, fields.mapping(reply, "response"), error)
         case {"type": "control_request", "request_id": str(id)}:
-            yield _request(id, field(line, "request"))
+            yield _request(id, fields.mapping(line, "request"))
         case {"type": "control_cancel_request", "request_id": str(id)}:
             yield e.RequestCancelled(id)
 
 
-def _system(line: Json) -> Iterator[e.Event]:
-    match line:
-        case {"subtype": "init"}:
-            yield e.Init(_text(line, "session_id"), _text(line, "model"), _text(line, "permissionMode"))
-        case {"subtype": "status", "compact_result": "failed"}:
-            yield e.CommandFailed(_text(line, "compact_error") or "Compaction failed.")
-        case {"subtype": "status", "permissionMode": str(mode)}:
-            yield e.ModeChanged(mode)
-        case {"subtype": "api_retry"}:
-            attempt, limit, status = (int(_number(line, key)) for key in ("attempt", "max_retries", "error_status"))
-            yield e.Retry(attempt, limit, status or None, _text(line, "error"))
-        case {"subtype": "compact_boundary", "compact_metadata": dict(sizes)}:
-            before, after = int(_number(sizes, "pre_tokens")), int(_number(sizes, "post_tokens"))
-            yield e.Stored("", context_tokens=after)
-            yield e.Notice(f"Compacted the conversation from {tokens(before)} tokens to {tokens(after)}.")
-        case {"subtype": "model_fallback" | "model_refusal_fallback", "fallback_model": str(model)}:
-            yield from _retractions(line, "retracted_message_uuids")
-            yield e.Notice(f"Fell back from {_text(line, 'original_model')} to {model}.", warning=True)
-        case {"subtype": "permission_denied", "tool_use_id": str(id)}:
-            yield e.Decided(
-                id, False, f"Denied by the CLI: {_text(line, 'decision_reason') or 'its rules forbid this'}"
-            )
-        case {"subtype": "local_command_output", "content": str(text)}:
-            yield e.Text(text, from_model=False)
-        case {"subtype": "informational", "content": str(text), "level": "notice" | "warning" as level}:
-            yield e.Notice(text, warning=level == "warning")
-        case {"subtype": "session_writes_lost"}:
-            yield e.Notice("The disk is full, so the CLI cannot save this conversation.", warning=True)
-        case {"subtype": "commands_changed"}:
-            yield e.CommandsChanged(commands(line))
-        case {"subtype": "task_started", "task_id": str(id)} if not line.get("ambient"):
-            yield e.TaskStarted(id, _text(line, "tool_use_id"), _text(line, "description"))
-        case {"subtype": "task_notification", "task_id": str(id)}:
-            yield e.TaskEnded(id, _text(line, "status"))
-
-
 def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Event]:
-    from_model, uuid = message.get("model") != "<synthetic>", _text(line, "uuid")
-    yield from _retractions(line, "supersedes")
+    from_model, uuid = message.get("model") != "<synthetic>", fields.text(line, "uuid")
+    if superseded := fields.strings(line, "supersedes"):
+        yield e.Retracted(superseded)
     if parent is None and from_model:
-        yield e.Stored(uuid, True, _input_tokens(field(message, "usage")))
-    elif parent is None and (kind := _text(line, "error")):
-        yield e.ApiFailed(kind)  # the result repeats its text
+        yield e.Stored(uuid, True, _input_tokens(fields.mapping(message, "usage")))
+    elif parent is None and (kind := fields.text(line, "error")):
+        yield e.ApiFailed(_API_FAILURES.get(kind, e.Failure.API))
         return
-    for block in objects(message, "content"):
+    for block in fields.objects(message, "content"):
         match block:
             case {"type": "text", "text": str(text)} if from_model:
                 yield e.Text(text, parent=parent, uuid=uuid)
@@ -124,54 +115,57 @@ def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Even
             case {"type": "thinking", "thinking": str(text)}:
                 yield e.Thinking(text, parent=parent, uuid=uuid)
             case {"type": "tool_use", "id": str(id), "name": str(name)}:
-                yield e.ToolCall(id, name, field(block, "input"), parent=parent)
-
-
-def _retractions(line: Json, key: str) -> Iterator[e.Retracted]:
-    if uuids := _strings(line, key):
-        yield e.Retracted(uuids)
+                yield e.ToolCall(id, name, fields.mapping(block, "input"), parent=parent)
 
 
 def _is_failure(line: Json, text: str) -> bool:
-    kind = _text(field(line, "local_command_outcome"), "kind")
+    kind = fields.text(fields.mapping(line, "local_command_outcome"), "kind")
     in_words = text.startswith("Error: ") or text.endswith(_UNAVAILABLE)  # older CLIs give no kind
     return kind in ("failed", "unknown", "unavailable_headless") or in_words
 
 
 def _tool_results(message: Json, parent: str | None) -> Iterator[e.ToolResult]:
-    for block in objects(message, "content"):
+    for block in fields.objects(message, "content"):
         if block.get("type") != "tool_result":
             continue
-        texts, images = [_text(block, "content")], []
-        for part in objects(block, "content"):
+        texts, images = [fields.text(block, "content")], []
+        for part in fields.objects(block, "content"):
             match part:
                 case {"type": "text", "text": str(text)} if not text.startswith("[Image: source: "):  # the CLI's copy
                     texts.append(text)
                 case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
                     images.append(e.Image(media_type, data))
         text, failed = "\n".join(filter(None, texts)), block.get("is_error") is True
-        yield e.ToolResult(_text(block, "tool_use_id"), text, failed, tuple(images), parent=parent)
+        was_stopped = failed and text.startswith(_STOPPED_CALL)
+        yield e.ToolResult(fields.text(block, "tool_use_id"), text, failed, tuple(images), was_stopped, parent=parent)
 
 
 def _result(line: Json) -> e.Result:
-    usage, models, errors = field(line, "usage"), field(line, "modelUsage"), line.get("errors")
-    origin = _text(field(line, "origin"), "kind")
+    usage, models = fields.mapping(line, "usage"), fields.mapping(line, "modelUsage")
+    origin, ending = fields.text(fields.mapping(line, "origin"), "kind"), fields.text(line, "terminal_reason")
+    text = fields.text(line, "result") or "\n".join(fields.strings(line, "errors"))
+    is_error, failure = line.get("is_error") is True, None
+    if line.get("subtype") == "error_max_budget_usd":
+        failure = e.Failure.BUDGET
+    elif is_error and (ending == "prompt_too_long" or "too long" in text.lower()):
+        failure = e.Failure.TOO_LONG
     return e.Result(
-        text=_text(line, "result") or ("\n".join(map(str, errors)) if isinstance(errors, list) else ""),
-        is_error=line.get("is_error") is True,
-        aborted=_text(line, "terminal_reason").startswith("aborted"),
+        text=text.removesuffix(" · Please run /login") if is_error else _CUT_SHORT.get(ending, text),
+        is_error=is_error or ending in _CUT_SHORT,
+        failure=failure,
+        aborted=ending.startswith("aborted"),
         reached_model=line.get("num_turns") != 0,
         self_started=origin not in ("", "human"),
-        total_cost=_number(line, "total_cost_usd"),
+        total_cost=fields.number(line, "total_cost_usd"),
         tokens_in=_input_tokens(usage),
-        tokens_out=int(_number(usage, "output_tokens")),
-        seconds=_number(line, "duration_ms") / 1000,
-        context_windows={name: int(_number(field(models, name), "contextWindow")) for name in models},
+        tokens_out=int(fields.number(usage, "output_tokens")),
+        seconds=fields.number(line, "duration_ms") / 1000,
+        context_windows={name: int(fields.number(fields.mapping(models, name), "contextWindow")) for name in models},
     )
 
 
 def _input_tokens(usage: Json) -> int:
-    return sum(int(_number(usage, key)) for key in _INPUT_TOKENS)
+    return sum(int(fields.number(usage, key)) for key in _INPUT_TOKENS)
 
 
 def _request(id: str, request: Json) -> e.Event:
@@ -181,64 +175,53 @@ def _request(id: str, request: Json) -> e.Event:
                 request.get(key) for key in _ALWAYS_ASK_FLAGS
             )
             always_ask |= "classifier_approvable" in request  # set, either way, for a safety check in any subcommand
-            call_id, reason = _text(request, "tool_use_id"), _text(request, "decision_reason")
+            call_id, reason = fields.text(request, "tool_use_id"), fields.text(request, "decision_reason")
             return e.PermissionAsked(
-                id, call_id, tool, arguments, reason, not always_ask, _text(request, "agent_id") or None
+                id, call_id, tool, arguments, reason, not always_ask, fields.text(request, "agent_id") or None
             )
+        case {"subtype": "elicitation", "mcp_server_name": str(server)}:
+            schema, url = fields.mapping(request, "requested_schema"), fields.text(request, "url")
+            return e.ServerAsked(id, server, fields.text(request, "message"), schema, url)
+        case {"subtype": "hook_callback", "input": {"tool_name": str(tool), "tool_input": dict(arguments)} as hook}:
+            return e.ToolPending(id, tool, arguments, fields.text(hook, "permission_mode"))
         case {"subtype": "mcp_message", "message": dict(message)}:
             return e.McpMessage(id, message)
     return e.UnknownRequest(id)
 
 
-def commands(body: Json) -> tuple[e.Command, ...]:
-    return tuple(
-        e.Command(name, _text(item, "description"), _text(item, "argumentHint"), _strings(item, "aliases"))
-        for item in objects(body, "commands")
-        if (name := _text(item, "name"))
-    )
-
-
 def models(body: Json) -> tuple[str, ...]:
-    return tuple(_text(item, "value") for item in objects(body, "models"))
+    return tuple(fields.text(item, "value") for item in fields.objects(body, "models"))
 
 
 def billing(body: Json) -> str:
     """Who pays, from the reply to `initialize`. It names the source of a credential, never the credential."""
-    account = field(body, "account")
-    if (provider := _text(account, "apiProvider")) not in ("", "firstParty"):
+    account = fields.mapping(body, "account")
+    if (provider := fields.text(account, "apiProvider")) not in ("", "firstParty"):
         return provider
-    if _text(account, "apiKeySource") not in ("", "none"):
+    if fields.text(account, "apiKeySource") not in ("", "none"):
         return "API key"
-    if plan := _text(account, "subscriptionType"):
+    if plan := fields.text(account, "subscriptionType"):
         return f"{plan} subscription"
-    return "not logged in" if _text(account, "tokenSource") == "none" else "token"
+    return "not logged in" if fields.text(account, "tokenSource") == "none" else "token"
 
 
-def _text(source: Any, key: str) -> str:
-    return value if isinstance(value := source.get(key), str) else ""
+def server_error(status: Json, name: str) -> str:
+    """Why a server failed, from the reply to `mcp_status`."""
+    servers = fields.objects(status, "mcpServers")
+    return next((fields.text(server, "error") for server in servers if server.get("name") == name), "")
 
 
-def _number(source: Json, key: str) -> float:
-    return value if isinstance(value := source.get(key), int | float) and 0 <= value < 1e15 else 0
+def message_line(
+    uuid: str, text: str, context: Sequence[str | e.Image] = (), attach: Sequence[str] | None = None
+) -> bytes:
+    """With `attach`, the CLI expands those mentions, and none that are in the text.
 
-
-def field(source: Any, key: str) -> Json:
-    return value if isinstance(value := source.get(key), dict) else {}
-
-
-def objects(source: Json, key: str) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value := source.get(key), list) else []
-
-
-def _strings(source: Json, key: str) -> tuple[str, ...]:
-    return tuple(map(str, value)) if isinstance(value := source.get(key), list) else ()
-
-
-def message_line(uuid: str, text: str, context: Sequence[str | e.Image] = ()) -> bytes:
-    """The CLI looks for commands and `@paths` in the last block only, so the user's text goes last."""
-    blocks = [*context, text]
-    if text.startswith("/"):
-        blocks.append(" ")  # hides the slash, and is dropped. `client_composed` would too, but not on older CLIs
+    It looks for commands and `@paths` in the last block only, so another block after the text hides both. A blank one
+    is then dropped. `client_composed` would hide them too, but not on older CLIs.
+    """
+    if attach is None and text.startswith("/"):
+        attach = [text[mention.start : mention.end] for mention in mentions.find(text)]
+    blocks = [*context, text] if attach is None else [*context, text, " " + " ".join(attach)]
     return _user_line(uuid, text if len(blocks) == 1 else [_block(block) for block in blocks])
 
 
@@ -246,8 +229,8 @@ def command_line(uuid: str, text: str) -> bytes:
     return _user_line(uuid, text)
 
 
-def request_line(id: str, subtype: str, **fields: Any) -> bytes:
-    return _line({"type": "control_request", "request_id": id, "request": {"subtype": subtype, **fields}})
+def request_line(id: str, subtype: str, **arguments: Any) -> bytes:
+    return _line({"type": "control_request", "request_id": id, "request": {"subtype": subtype, **arguments}})
 
 
 def reply_line(id: str, body: Json) -> bytes:

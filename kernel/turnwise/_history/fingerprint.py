@@ -7,13 +7,14 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from turnwise._driver.events import Image
+from turnwise._cell.outgoing import Outgoing
 
 _VOLATILE = re.compile(
     r"\b0x[0-9a-fA-F]{6,}\b"  # an address
     r"|(?<![\w.])\d+(?:\.\d+)?(?:e-\d+)? ?(?:[nµμum]?s|secs?|seconds?|it/s)\b"  # a timing
     r"|ipykernel_\d+[/\\]\d+|Claude's code \d+"
 )
+_PATH = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')  # as format 1 has it, which is not quite as the CLI does
 _MAX_HASHED_BYTES = 10_000_000
 
 
@@ -22,14 +23,22 @@ def steady(output: str) -> str:
     return _VOLATILE.sub("~", output)
 
 
-def fingerprint(typed: Iterable[str], attached: Iterable[str | Image], files: Iterable[Path]) -> str:
-    """`typed` is the cell's text and its Python predecessors, where only the way of saving may differ."""
+def fingerprint(outgoing: Outgoing) -> str:
+    """A cell that was run twice, or failed and was fixed, must match the same notebook run from the top."""
+    newest = {cell.id or cell.source: cell for cell in outgoing.cells}
+    typed = [outgoing.kind.value, outgoing.text, *(cell.source for cell in newest.values() if not cell.error)]
+    attached = [part for it in outgoing.attachments for part in (it.identity or it.text, it.image) if part]
+    paths = [quoted or bare.rstrip(".,;:!?)") for quoted, bare in _PATH.findall(outgoing.text)]
     parts = [
         [unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip() for text in typed],
-        [steady(part) if isinstance(part, str) else part.base64 for part in attached],
-        [digest for path in files if (digest := _digest(path))],
+        [steady(part) if isinstance(part, str) else part.base64 for part in (*attached, *outgoing.format)],
+        [digest for path in paths if (digest := _first_digest(path, outgoing.folders))],
     ]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _first_digest(path: str, folders: Iterable[Path]) -> str | None:
+    return next(filter(None, (_digest(folder / path) for folder in folders)), None)
 
 
 def _digest(path: Path) -> str | None:

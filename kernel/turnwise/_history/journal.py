@@ -1,14 +1,16 @@
 """Where each of a notebook's conversations has got to. The CLI keeps what was said."""
 
+import contextlib
 import dataclasses
 import json
 import weakref
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from turnwise._history import jsonl
 from turnwise._secrets import mask
-from turnwise._session.exchange import Checkpoint, Exchange, remembered
+from turnwise._session.exchange import Exchange, remembered
 from turnwise._storage import data_file, make_room
 from turnwise._text import one_line
 
@@ -17,6 +19,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Entry:
+    """A finished turn, and what is needed to list its conversation."""
+
     session: str
     message: str
     after: str | None  # the message of the entry that this one goes on from
@@ -25,11 +29,10 @@ class Entry:
     cost: float  # of the conversation up to here
     time: float
 
-    def as_exchange(self) -> Exchange:
-        return Exchange(None, "message", self.title, "", Checkpoint(self.session, self.message), self.cost, self.time)
-
 
 class Journal:
+    """One notebook's file. One thread may record while another reads."""
+
     def __init__(self, notebook: Path) -> None:
         self.notebook = notebook
         self.path = data_file("conversations", notebook, ".jsonl")
@@ -42,27 +45,15 @@ class Journal:
             data = self.path.read_bytes()
         except OSError:
             return []
-        entries: list[Entry | None] = []
-        for _, line in jsonl.lines(data):
-            try:
-                fields = json.loads(line)
-            except ValueError:
-                continue
-            match fields:
-                case {"version": 1, "cleared": True}:
-                    entries.append(None)
-                case {
-                    "version": 1,
-                    "session": str(session),
-                    "message": str(message),
-                    "after": str() | None as after,
-                    "title": str(title),
-                    "last": str(last),
-                    "cost": float() | int() as cost,
-                    "time": float() | int() as time,
-                }:
-                    entries.append(Entry(session, message, after, title, last, cost, time))
-        return entries
+        return list(_entries(data))
+
+    def last_entry(self) -> Entry | None:
+        return next(reversed(self.read()), None)
+
+    def create(self) -> None:
+        """Raises OSError if it cannot be written."""
+        make_room(self.path)
+        self.path.open("ab").close()
 
     def conversations(self) -> list[Entry]:
         """The end of every branch, newest first."""
@@ -100,3 +91,15 @@ class Journal:
                 time=exchange.time,
             )
         return entry
+
+
+def _entries(data: bytes) -> Iterator[Entry | None]:
+    import msgspec  # not at the kernel's start
+
+    for _, line in jsonl.lines(data):
+        with contextlib.suppress(ValueError, msgspec.ValidationError):
+            match json.loads(line):
+                case {"version": 1, "cleared": True}:
+                    yield None
+                case {"version": 1} as fields:
+                    yield msgspec.convert(fields, Entry)

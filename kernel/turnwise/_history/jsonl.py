@@ -1,11 +1,12 @@
 """Files of JSON lines that several kernels append to, and that a kill can cut short."""
 
+import errno
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
-from turnwise import _system
 from turnwise._driver.events import Json
 
 _STARTS = b'{"version":'
@@ -22,7 +23,8 @@ def lines(data: bytes) -> Iterator[tuple[int, bytes]]:
 def append(path: Path, entry: Json) -> None:
     """Adds the whole line or, if that raises OSError, none of it. The entry's first key is `version`."""
     line = json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
-    with path.open("a+b", buffering=0) as file, _system.locked(file.fileno()):
+    with path.open("a+b", buffering=0) as file:
+        _lock(file)
         end = file.seek(0, os.SEEK_END)
         file.seek(max(end - 1, 0))
         if file.read(1) not in b"\r\n":  # rare, so reading it all is no cost
@@ -39,6 +41,16 @@ def append(path: Path, entry: Json) -> None:
         except OSError:
             file.truncate(end)
             raise
+
+
+def _lock(file: IO[bytes]) -> None:
+    """Until the file is closed. The lock is on the file itself, so it leaves nothing beside the user's notebook."""
+    import portalocker  # not at the kernel's start
+
+    try:
+        portalocker.lock(file, portalocker.LOCK_EX)
+    except portalocker.LockException as error:
+        raise OSError(errno.ENOLCK, f"it cannot be locked ({error})") from error
 
 
 def _is_torn(last: bytes) -> bool:

@@ -1,76 +1,80 @@
 """Listening to live turns, and adding each to a recording once it has been answered."""
 
-import dataclasses
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable
 
 from turnwise._driver import events as e
 from turnwise._driver.effects import Outcome
-from turnwise._history.recording import Recording, Turn
-from turnwise._session.approvals import RUN_PYTHON
+from turnwise._history.recording import Recording
+from turnwise._history.turn import UNPROMPTED, Turn
+from turnwise._session.content import Finished, Listener, ToolBegan
 from turnwise._session.exchange import Exchange, lineage
-from turnwise._session.reply import Finished, Listener, Reply
-
-UNPROMPTED = "unprompted"  # the fingerprint of a turn that the CLI started
+from turnwise._session.mailbox import Mailbox
+from turnwise._session.reply import Reply
+from turnwise._session.tool_names import RUN_PYTHON
 
 
 class Recorder:
-    def __init__(self, recording: Recording) -> None:
+    """Works on its mailbox's thread, so that a slow disk or another kernel's lock holds up no transcript."""
+
+    def __init__(self, recording: Recording, mailbox: Mailbox) -> None:
         self.recording = recording
-        self.ran: set[str] = set()  # the calls whose Python really ran
-        self._unprompted: tuple[Sequence[e.Content], Finished, Listener] | None = None
+        self._mailbox = mailbox
 
     def last_recorded(self, head: Exchange | None) -> str | None:
         """Failed turns are in the conversation, but not in the recording."""
         return next((exchange.id for exchange in lineage(head) if exchange.id in self.recording.ids), None)
 
-    def follow(self, reply: Reply, fingerprint: str) -> None:
-        show, contents, usage = reply.listener, list[e.Content](), Finished()
-
-        def take() -> list[e.Content]:
-            taken, contents[:] = contents[:], []
-            return taken
-
-        def listen(content: e.Content) -> None:
-            nonlocal usage
-            match content:
-                case Finished() if reply.outcome is not None:
-                    self._unprompted = take(), content, show
-                case Finished():
-                    usage = content
-                case e.Retracted(uuids):
-                    contents[:] = [it for it in contents if it.uuid not in uuids]
-                case _ if not isinstance(content, e.TextDelta | e.ThinkingDelta):
-                    contents.append(content)
-            show(content)
-
-        def save(reply: Reply) -> None:
-            taken = take()
-            if reply.outcome is Outcome.ANSWERED and reply.exchange is not None:
-                self._add(reply.exchange, fingerprint, reply.text, (taken, usage, show))
-
-        reply.listener = listen
-        reply.on_end.append(save)
-
-    def turn_finished(self, exchange: Exchange) -> None:
-        """A subagent's answer usually comes in a turn that the CLI starts, so those are recorded too."""
-        heard, self._unprompted = self._unprompted, None
-        if exchange.kind == "unprompted" and heard is not None:
-            self._add(exchange, UNPROMPTED, exchange.answer, heard)
+    def follow(self, reply: Reply, fingerprint: str, show: Listener) -> None:
+        """`show` is told if a turn cannot be saved."""
+        heard = _Heard(functools.partial(self._add, show))
+        reply.listeners.append(lambda content: self._mailbox.post(heard.take_in, content))
+        reply.on_end.append(lambda _: self._mailbox.post(heard.end, reply, fingerprint))
 
     def _add(
-        self, it: Exchange, fingerprint: str, answer: str, heard: tuple[Sequence[e.Content], Finished, Listener]
+        self, show: Listener, it: Exchange, fingerprint: str, answer: str, usage: Finished, contents: list[e.Content]
     ) -> None:
-        contents, usage, show = heard
-        turn = Turn(
-            it.id, self.last_recorded(it.previous), fingerprint, it.kind, it.prompt, answer, it.checkpoint, usage, ()
-        )
+        after, contents = self.last_recorded(it.previous), [*contents, *_never_ran(contents)]
+        turn = Turn(it.id, after, fingerprint, it.kind, it.prompt, answer, it.checkpoint, usage, tuple(contents))
         try:
-            self.recording.add(dataclasses.replace(turn, contents=(*contents, *self._never_ran(contents))))
+            self.recording.add(turn)
         except OSError as error:
             show(e.Notice(f"This turn was not recorded: {self.recording.path}: {error.strerror}.", warning=True))
 
-    def _never_ran(self, contents: Sequence[e.Content]) -> list[e.Decided]:
-        """A hook can block a call with no word to us, and a replay must not run what did not run."""
-        denied = {it.call_id for it in contents if isinstance(it, e.Decided) and not it.allowed}
-        calls = [it.id for it in contents if isinstance(it, e.ToolCall) and it.name == RUN_PYTHON]
-        return [e.Decided(id, False, "This Python did not run") for id in calls if id not in self.ran | denied]
+
+class _Heard:
+    """What one reply's listeners have been told since its last turn ended."""
+
+    def __init__(self, add: Callable[[Exchange, str, str, Finished, list[e.Content]], None]) -> None:
+        self._add = add
+        self._contents: list[e.Content] = []
+        self._usage = Finished()
+
+    def take_in(self, content: e.Content) -> None:
+        match content:
+            case Finished(exchange=Exchange(kind="unprompted") as exchange):
+                # A subagent's answer usually comes in a turn that the CLI starts, so those are recorded too.
+                self._add(exchange, UNPROMPTED, exchange.answer, content, self._take())
+            case Finished():
+                self._usage = content
+            case e.Retracted(uuids):
+                self._contents = [it for it in self._contents if it.uuid not in uuids]
+            case _ if not isinstance(content, e.TextDelta | e.ThinkingDelta):
+                self._contents.append(content)
+
+    def end(self, reply: Reply, fingerprint: str) -> None:
+        contents = self._take()
+        if reply.outcome is Outcome.ANSWERED and reply.exchange is not None:
+            self._add(reply.exchange, fingerprint, reply.text, self._usage, contents)
+
+    def _take(self) -> list[e.Content]:
+        taken, self._contents = self._contents, []
+        return taken
+
+
+def _never_ran(contents: list[e.Content]) -> list[e.Decided]:
+    """A replay must not run what did not run."""
+    denied = {it.call_id for it in contents if isinstance(it, e.Decided) and not it.allowed}
+    ran = {it.call_id for it in contents if isinstance(it, ToolBegan)}
+    calls = [it.id for it in contents if isinstance(it, e.ToolCall) and it.name == RUN_PYTHON]
+    return [e.Decided(id, False, "This Python did not run", e.Decider.RULE) for id in calls if id not in ran | denied]

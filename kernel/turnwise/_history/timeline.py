@@ -8,12 +8,16 @@ from turnwise._session.exchange import Exchange, lineage
 
 @dataclass
 class Moment:
+    """The start of one cell."""
+
     head: Exchange | None
     told: int  # the last Python cell that Claude had heard of
     first_turn: Exchange | None = None  # of those that the cell went on to make
 
 
 class Timeline:
+    """Cells are noted on the main thread, and their turns on the delivery thread."""
+
     def __init__(self) -> None:
         self._moments: dict[int, Moment] = {}
         self._message_cells: dict[str, int] = {}  # by cell id: the number that it last ran as

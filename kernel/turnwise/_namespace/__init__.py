@@ -1,1 +1,1 @@
-"""Claude's tools on the user's Python. All of it runs on the main thread, in a cell that is waiting."""
+"""What Claude is told about the user's Python: its variables, its images and the cells that ran."""

@@ -5,7 +5,6 @@ import traceback
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from turnwise._errors import TurnwiseError
 from turnwise._secrets import mask
@@ -18,6 +17,8 @@ _SET_UP = re.compile(r"^[ \t]*%(?:load_ext|reload_ext|config|env|set_env|replay|
 
 @dataclass(frozen=True)
 class PythonCell:
+    """One run of a Python cell."""
+
     number: int
     id: str | None
     source: str
@@ -26,10 +27,23 @@ class PythonCell:
 
 
 class CellLog:
+    """The newest cells, and how far Claude has been told of them."""
+
     def __init__(self) -> None:
         self.cells: deque[PythonCell] = deque(maxlen=_KEPT_CELLS)
-        self.told = 0  # the number of the last cell that Claude has heard of
+        self._told = 0  # the number of the last cell that Claude has heard of
         self.last_failure: PythonCell | None = None
+
+    @property
+    def told(self) -> int:
+        return self._told
+
+    def mark_told(self, number: int) -> None:
+        self._told = number
+
+    def tell_again(self, after: int) -> None:
+        """The message that carried the later cells was not answered. Called on the delivery thread."""
+        self._told = min(self._told, after)
 
     def add(self, number: int, id: str | None, source: str, error: BaseException | None) -> None:
         if not (source := _SET_UP.sub("", source.replace("\r\n", "\n")).strip()):
@@ -46,7 +60,7 @@ class CellLog:
     def untold(self) -> list[PythonCell]:
         cells = []
         for cell in reversed(self.cells):
-            if cell.number <= self.told:
+            if cell.number <= self._told:
                 break
             cells.append(cell)
         return cells[::-1]
@@ -65,9 +79,7 @@ def note(cells: list[PythonCell]) -> str:
     return f"<notebook-activity>\nSince the last message, the user ran these cells.\n\n{body}\n</notebook-activity>"
 
 
-def with_outputs(cell: PythonCell, outputs: Iterable[Any]) -> str:
-    """`outputs` is what IPython's history holds for the cell."""
-    texts = ["".join(out.bundle.get("stream", ())) or str(out.bundle.get("text/plain", "")) for out in outputs]
+def with_outputs(cell: PythonCell, texts: Iterable[str]) -> str:
     shown = cut_middle(uncoloured("\n".join(filter(None, [*texts, cell.traceback]))), 3000)
     return mask(f"[{cell.number}]\n{cut_middle(cell.source, 3000)}\noutput:\n{shown or '(none)'}")
 

@@ -20,6 +20,8 @@ _SCANNED_ROWS = 10_000  # pandas has to look at every value to count its nulls
 
 @dataclass(frozen=True)
 class Description:
+    """A variable in words, and as a picture if it is one."""
+
     text: str
     image: Image | None = None
 

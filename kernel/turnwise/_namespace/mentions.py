@@ -1,4 +1,4 @@
-"""What an `@` in a message refers to."""
+"""The variables that a message mentions with `@`."""
 
 import keyword
 import re
@@ -13,7 +13,6 @@ _CODE = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`", re.MULT
 _DECORATORS = re.compile(r"(?:^[ \t]*@.*\n)++(?P<defines>[ \t]*(?:async def|def|class) \w+ ?[(:\[])?", re.MULTILINE)
 # Not after the first half of an e-mail address, and not the start of a path or a call.
 _NAME = re.compile(r"(?<![A-Za-z0-9_.@/\\+-])@([^\W\d]\w*+)(?![/\\(@]|[.-]\w)")
-_PATH = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 
 
 def variables(text: str, namespace: Mapping[str, Any]) -> list[str]:
@@ -32,8 +31,3 @@ def _name_in(word: str, namespace: Mapping[str, Any]) -> str | None:
     latin = re.match(r"[A-Za-z0-9_]+(?=[\u0e00-\ud7ff])", word)
     candidates = (word, latin[0] if latin else "")
     return next((name for name in candidates if name in namespace and not keyword.iskeyword(name)), None)
-
-
-def paths(text: str) -> list[str]:
-    """What the CLI may take for a file to attach."""
-    return [quoted or bare.rstrip(".,;:!?)") for quoted, bare in _PATH.findall(text)]

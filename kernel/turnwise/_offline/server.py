@@ -12,7 +12,7 @@ from typing import Any, Self
 from uuid import uuid4
 
 from turnwise._driver.events import Json
-from turnwise._session.conversation import OFFLINE
+from turnwise._session.status import OFFLINE
 
 _ERRORS = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
@@ -42,11 +42,14 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Answer:
+    """What the scripted model says to one request."""
+
     words: Iterable[str] = ()  # each is sent as soon as it is produced
     calls: Sequence[tuple[str, Json]] = ()
     thinking: str = ""
     status: int = 200
     error: str = "scripted failure"
+    split_input: Callable[[str], Iterable[str]] = lambda text: [text]  # into the pieces that a call's input streams in
 
 
 def paced(text: str, seconds: float) -> Iterator[str]:
@@ -85,6 +88,8 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """One connection, on a thread of its own."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: ScriptedModel
@@ -138,7 +143,9 @@ class _Handler(BaseHTTPRequestHandler):
         if answer.words:
             block({"type": "text", "text": ""}, "text_delta", "text", answer.words)
         for call in calls:
-            block(call | {"input": {}}, "input_json_delta", "partial_json", [json.dumps(call["input"])])
+            block(
+                call | {"input": {}}, "input_json_delta", "partial_json", answer.split_input(json.dumps(call["input"]))
+            )
         self._event("message_delta", delta=stop, usage={"output_tokens": deltas})
         self._event("message_stop")
         self.wfile.write(b"0\r\n\r\n")

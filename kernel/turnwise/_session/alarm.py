@@ -14,6 +14,8 @@ _LINGER_SECONDS = 2
 
 
 class _Clock:
+    """The deadlines of every alarm, and the thread that waits for the first of them."""
+
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.deadlines: dict[Alarm, float] = {}

@@ -1,7 +1,7 @@
 """Finding a command among those that the CLI lists. It would pass any other to the model as text, in silence."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from turnwise._driver.effects import Kind, Submission
 from turnwise._driver.events import Command
@@ -32,9 +32,8 @@ def index(commands: Iterable[Command]) -> dict[str, Command]:
     return aliases | {command.name.lower(): command for command in commands}
 
 
-def submission(commands: Iterable[Command], name: str, arguments: str, others: Iterable[str] = ()) -> Submission:
+def submission(known: Mapping[str, Command], name: str, arguments: str, others: Iterable[str] = ()) -> Submission:
     """`others` are further names to suggest."""
-    known = index(commands)
     if (command := known.get(name.lower())) is None:
         if name.lower() in TERMINAL_ONLY:
             raise TurnwiseError(f"/{name} only works in a terminal. {TERMINAL_ONLY[name.lower()]}")

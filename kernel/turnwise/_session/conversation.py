@@ -5,160 +5,185 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 from turnwise._cli.options import MODES, Options
 from turnwise._cli.process import Process
-from turnwise._cli.project import Caution
 from turnwise._driver import effects as fx
 from turnwise._driver import events as e
 from turnwise._driver import wire
 from turnwise._driver.driver import Driver
-from turnwise._driver.effects import Kind, Outcome, Submission
+from turnwise._driver.effects import Kind, Outcome, Phase, Submission
 from turnwise._errors import TurnError, TurnwiseError
-from turnwise._session import failures, startup
+from turnwise._session import failures, setup_warnings, startup
 from turnwise._session.alarm import Alarm
-from turnwise._session.consents import Consents
+from turnwise._session.approvals import Approvals, Approver
+from turnwise._session.connection import CliConnection
+from turnwise._session.content import Detailed, Finished, Listener
+from turnwise._session.delivery import Delivery
 from turnwise._session.exchange import Exchange
-from turnwise._session.host import Host
-from turnwise._session.reply import Detailed, Finished, Listener, Reply, Restart, check_text
+from turnwise._session.mailbox import Mailbox
+from turnwise._session.reply import Jump, Move, Reply, Restart, Setting, check_text
+from turnwise._session.requests import Request
+from turnwise._session.responder import CliRequest, Responder
 from turnwise._session.routing import Router
-from turnwise._session.run import Run
 from turnwise._session.status import Facts, Status, Trace
+from turnwise._session.subscriptions import CommandsListed, Moved, News, StatusChanged, Subscriptions
+from turnwise._session.surroundings import Surroundings
+from turnwise._session.tools import Tools
 from turnwise._text import revealed
 
 MAX_HELD = 1000
 STOP_SECONDS = 4
-OFFLINE = "TURNWISE_OFFLINE"  # set by the demo, so that the scripted model is always marked as such
 
 
 class Conversation:
-    """Any thread may call any method."""
+    """Any thread may call any method, and none waits for the CLI.
 
-    def __init__(self, options: Options, host: Host, folder: Path, env: Mapping[str, str] = os.environ) -> None:
-        self.options, self.folder, self.env = options, folder.resolve(), env
-        self.head: Exchange | None = None  # the last finished turn
-        self.lock = threading.RLock()
-        self.facts, self.trace = Facts(scripted=bool(env.get(OFFLINE))), Trace()
-        self.consents, self.router = Consents(self.lock, host, self.folder), Router()
-        self._host, self._driver = host, Driver()
+    No code of the caller's runs under the lock. Listeners, the approver and the tools are called on the delivery
+    thread, and each subscriber on its own.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        folder: Path,
+        approver: Approver,
+        tools: Tools | None = None,
+        system_prompt: Callable[[], str] = str,
+        env: Mapping[str, str] = os.environ,
+    ) -> None:
+        self.folder, self.env = folder.resolve(), env
+        self._options, self._system_prompt = options, system_prompt
+        self._hosted = startup.Hosted(tools.specs if tools else (), approver.watched_tools)
+        self._surroundings = self._look_around()
+        self._head: Exchange | None = None
+        self._lock = threading.RLock()
+        self._driver, self._router, self._warnings = Driver(), Router(), setup_warnings.SetupWarnings()
+        self._facts, self._trace = Facts(), Trace()
+        self._delivery, self._subscriptions = Delivery(), Subscriptions()
+        self._approvals = Approvals(approver, self._status_changed)
+        self._responder = Responder(approver, self._approvals, tools, self._router, self._delivery, self.folder)
         self._replies: dict[Submission, Reply] = {}
-        self._run: Run | None = None
+        self._cli: CliConnection | None = None
         self._leaving: deque[Process] = deque(maxlen=5)
         self._stop_alarm = Alarm(self._too_slow_to_stop)
         self._last_loss = ""
-        self._cautioned: set[Caution] = set()
         self._pid, self._is_closed = os.getpid(), False
 
     # What the user does
 
+    def subscribe(self, kind: type[News], callback: Callable[[News], object]) -> Mailbox:
+        """Returns the subscriber's mailbox, for other work that must stay in order with the news."""
+        return self._subscriptions.add(kind, callback)
+
     def start(self) -> None:
         self.check_usable()
-        with self.lock:
+        surroundings = self._look_around()
+        with self._lock:
+            self._surroundings = surroundings
             self._perform(self._driver.start())
 
     def submit(self, *replies: Reply) -> None:
         self.check_usable()
         for reply in replies:
             check_text(reply.submission.text)
-        with self.lock:
+        surroundings = self._look_around()
+        with self._lock:
             if len(self._driver.held) + len(replies) > MAX_HELD:
                 raise TurnwiseError(f"At most {MAX_HELD:,} messages and commands can be held. Nothing was sent.")
-            if self._run is not None and self._run.project and self._run.project.is_outdated():
-                self._driver.retire()
+            self._surroundings = surroundings
+            self._check_cli()
             self._replies |= {reply.submission: reply for reply in replies}
             self._perform(self._driver.submit(*(reply.submission for reply in replies)))
 
-    def interrupt(self, replies: Collection[Reply]) -> None:
+    def interrupt(self, replies: Collection[Reply] = ()) -> None:
         """Interrupt the running turn, whoever's it is, and withdraw these."""
-        with self.lock:
+        with self._lock:
             self._perform(self._driver.interrupt([reply.submission for reply in replies]))
-            for reply in replies:
-                if reply.outcome is None and reply.submission not in self._replies:  # a change in the running CLI
-                    reply.end(Outcome.WITHDRAWN, "Interrupted.")
 
     def withdraw(self, reply: Reply) -> None:
         """Take back one submission. If it is only held, nothing else is disturbed."""
-        with self.lock:
-            self._perform(self._driver.withdraw(reply.submission))
+        with self._lock:
+            if reply.outcome is None:
+                self._perform(self._driver.withdraw(reply.submission))
 
-    def stop(self) -> None:
-        """Interrupt the running turn, withdraw all that is held, and end background tasks."""
-        with self.lock:
-            for task_id in self.router.tasks:
-                self._running().request("stop_task", task_id=task_id)
-            self.interrupt(list(self._replies.values()))
+    def stop(self) -> Status:
+        """Interrupt the running turn, withdraw all that is held, and end background tasks. Returns what there was."""
+        with self._lock:
+            before = self.status()
+            self._perform(self._driver.stop())
+            return before
 
-    def configure(self, name: str, value: Any) -> Reply:
-        """Change an option and keep the conversation: in the running CLI where it allows that, or else by a restart."""
-        reply = Restart(f"set {name}", changes={name: value})
+    def ask_user(self, request: Request, listener: Listener) -> None:
+        """For a request that does not come from the CLI."""
+        self._delivery.post(self._approvals.ask, request, self._delivery.queued(listener))
 
-        def on_reply(answer: e.ControlReply) -> None:
-            if answer.error is None:
-                self._use(dataclasses.replace(self.options, **reply.changes))
-            reply.end(Outcome.FAILED if answer.error else Outcome.ANSWERED, answer.error or "")
-            self._host.changed()
-
-        with self.lock:
-            run = self._run if self._run is not None and self._run.is_ready else None
-            if run and name == "model":
-                run.request("set_model", on_reply, model=value)
-            elif run and name == "permission_mode" and value != "bypassPermissions":
-                run.request("set_permission_mode", on_reply, mode=value)
-            else:
-                failures.refuse_if_tasks(f"Changing {name}", self.status().tasks)
-                self.submit(reply)
-        return reply
-
-    def adopt(self, head: Exchange | None) -> None:
-        """Go to another point in history. The CLI is replaced only when something is next sent."""
-        with self.lock:
-            self._driver.retire()
-            self._move(head)
-            if head is not None and head.kind == "command":
-                self._use(self.options.after_command(head.prompt))
+    def after_delivery(self, callback: Callable[[], object]) -> None:
+        """Call back once listeners have heard all that has happened so far."""
+        with self._lock:
+            self._delivery.after_posted(callback)
 
     def close(self) -> None:
         if os.getpid() != self._pid:
             return
-        with self.lock:
+        with self._lock:
             self._is_closed = True
             self._dismiss_cli()
             self._perform(self._driver.cli_lost("The conversation was closed.", for_good=True))
+        self._delivery.close()
+        self._subscriptions.close()
         for process in self._leaving:
             process.join()
 
-    # What is so
+    # State
+
+    @property
+    def options(self) -> Options:
+        return self._options
+
+    @property
+    def head(self) -> Exchange | None:
+        """The last finished turn."""
+        return self._head
+
+    @property
+    def commands(self) -> Mapping[str, e.Command]:
+        """By name and by alias, in lower case. Empty until a CLI has listed them."""
+        return self._facts.commands
+
+    def requests(self) -> tuple[Request, ...]:
+        return self._approvals.pending()
 
     def at_rest(self) -> bool:
-        with self.lock:
+        """For waiting and for showing. To act only between turns, submit."""
+        with self._lock:
             return self._driver.at_rest()
 
     def starting(self) -> bool:
-        with self.lock:
-            return self._driver.phase == "starting"
+        with self._lock:
+            return self._driver.phase is Phase.STARTING
 
-    def listed_commands(self) -> tuple[e.Command, ...]:
-        """Call this once the CLI is no longer `starting`. If none has ever started, it raises the reason."""
-        with self.lock:
-            if not self.facts.commands and self._run is None:
-                raise TurnError(self._last_loss)
-            return self.facts.commands
+    def events(self) -> list[str]:
+        with self._lock:
+            return self._trace.lines()
 
     def status(self) -> Status:
-        with self.lock:
+        with self._lock:
             driver = self._driver
             return Status(
                 phase=driver.phase,
-                self_started=driver.phase == "running" and driver.owner is None,
+                self_started=driver.phase is Phase.RUNNING and driver.owner is None,
                 stopping=driver.stopping,
+                at_rest=driver.at_rest(),
+                expects_a_turn=self._router.expects_a_turn,
                 held=tuple(submission.text for submission in driver.held),
-                tasks=tuple(task.description for task in self.router.tasks.values()),
-                requests=self.consents.pending(),
-                options=self.options,
-                facts=dataclasses.replace(self.facts),
+                tasks=driver.tasks,
+                requests=self._approvals.pending(),
+                always=self._approvals.always,
+                options=self._options,
+                facts=dataclasses.replace(self._facts),
             )
 
     def check_usable(self) -> None:
@@ -167,52 +192,79 @@ class Conversation:
         if self._is_closed:
             raise TurnwiseError("This conversation has been closed.")
 
-    # What the CLI says
+    def check_started(self) -> None:
+        """Call this once the CLI is no longer `starting`. If none has ever started, it raises the reason."""
+        with self._lock:
+            if not self._facts.commands and self._cli is None:
+                raise TurnError(self._last_loss)
+
+    # What the CLI says. These are called with the lock held
 
     def _on_ready(self, body: e.Json) -> None:
-        self.facts.introduce(body)
-        self._host.commands_changed()
+        self._facts.introduce(body)
+        self._subscriptions.publish(CommandsListed())
         self._perform(self._driver.cli_ready())
 
-    def _on_event(self, run: Run, event: e.Event) -> None:
-        is_news = self.facts.observe(event)
+    def _on_event(self, cli: CliConnection, event: e.Event) -> None:
+        is_news = self._facts.observe(event)
         match event:
-            case e.Init(mode=mode) | e.ModeChanged(mode) if mode in MODES:
-                self.options = dataclasses.replace(self.options, permission_mode=mode)
+            case e.Init(mode=mode) | e.ModeChanged(mode) if mode in MODES and not self._driver.configuring:
+                self._options = dataclasses.replace(self._options, permission_mode=mode)
             case e.Retry(status=401, attempt=attempt) if attempt > 1:  # the first retry may have refreshed a token
-                run.api_error = "authentication_failed"
+                cli.failures.add(e.Failure.LOGIN)
                 self._perform(self._driver.interrupt((), failure=failures.REJECTED))
             case e.Result():
-                self._before_result(run)
-            case e.TaskStarted() | e.TaskEnded():
-                self.router.follow_task(event)
-                self.trace.add("taskStarted" if isinstance(event, e.TaskStarted) else "taskEnded")
+                self._before_result(cli, event)
+            case e.TaskStarted():
+                self._router.task_started(event)
             case e.CommandsChanged():
-                self._host.commands_changed()
-            case e.PermissionAsked():
-                if self.options.permission_mode == "plan":  # whose point is that nothing changes unasked
-                    event = dataclasses.replace(event, may_remember=False)
-                self.consents.ask_for_cli(event, self.router.for_call(event.call_id, event.task_id), run.write)
+                self._subscriptions.publish(CommandsListed())
+            case e.Problem() | e.HookFailed() | e.ServerDown():
+                self._warn_of(cli, event)
             case e.RequestCancelled(id):
-                self.consents.withdraw(id)
-            case e.McpMessage(id, message):
-                self._host.serve(message, lambda answer: run.write(wire.reply_line(id, {"mcp_response": answer})))
-            case e.UnknownRequest(id):
-                run.write(wire.refusal_line(id, "Turnwise does not support this request."))
+                self._responder.withdraw(id)
+            case _ if isinstance(event, CliRequest):
+                self._responder.respond(event, functools.partial(self._answer, cli), mode=self._options.permission_mode)
         owner, effects = self._driver.owner, self._driver.receive(event)
         self._perform(effects, is_news=is_news or (owner is None) != (self._driver.owner is None))
 
-    def _before_result(self, run: Run) -> None:
+    def _answer(self, cli: CliConnection, line: bytes) -> None:
+        with self._lock:
+            self._facts.hear()  # the wait was ours, not the CLI's
+            cli.write(line)
+
+    def _warn_of(self, cli: CliConnection, event: e.Problem | e.HookFailed | e.ServerDown) -> None:
+        listener = self._listener(self._driver.owner) or self._router.latest
+        match event:
+            case e.Problem(text):
+                self._warnings.once(e.Notice(text, warning=True))
+            case e.HookFailed(text, was_cancelled) if not (was_cancelled and self._driver.stopping):
+                self._warnings.once_a_turn(text)
+            case e.ServerDown(name) if self._warnings.is_news(event):
+                cli.request(
+                    "mcp_status",
+                    lambda it: listener(setup_warnings.server_down(event, wire.server_error(it.body, name))),
+                )
+        if not self._driver.between_turns():
+            for warning in self._warnings.take():
+                listener(warning)
+
+    def _before_result(self, cli: CliConnection, result: e.Result) -> None:
         """Settle what must hold before the driver releases the next submission."""
-        self._use(self.options)
-        owner = self._driver.owner
+        self._use(self._options)
+        if self._driver.held:
+            self._check_cli()  # the turn itself may have changed the folder's settings
+        if self._driver.tasks:
+            return
+        if result.aborted:
+            self._responder.withdraw()  # older CLIs do not cancel a server's question
         # A new CLI drops a turn that the API refused, which could otherwise fail every later turn. It also sees
         # a new login, and is told what is left of a budget that the old one has begun to count afresh.
-        recounting = self.options.max_budget_usd and owner and owner.command == "clear"
-        if (run.api_error or recounting) and not self.router.tasks:
+        owner = self._driver.owner
+        if cli.failures - {e.Failure.BUDGET} or (self._options.max_budget_usd and owner and owner.command == "clear"):
             self._driver.retire()
-            if run.api_error in failures.REFUSALS:
-                run.checkpoint = None
+            if e.Failure.REFUSED in cli.failures:
+                cli.checkpoint = None
 
     def _on_lost(self, reason: str, unread: str | None) -> None:
         self._last_loss = f"{reason}\n{failures.AFTER_A_CRASH if self._running().is_ready else failures.AT_START}"
@@ -220,7 +272,7 @@ class Conversation:
         self._perform(self._driver.cli_lost(self._last_loss, unread))
 
     def _too_slow_to_stop(self) -> None:
-        with self.lock:
+        with self._lock:
             if self._driver.stopping:
                 self._on_lost("The CLI ignored the interrupt and was replaced.", None)
 
@@ -230,20 +282,29 @@ class Conversation:
         for effect in effects:
             match effect:
                 case fx.Deliver(owner, content):
-                    self.router.deliver(self._listener(owner), content)
+                    self._router.deliver(self._listener(owner), content)
                 case fx.Trace(name, detail):
-                    self.trace.add(name, detail)
+                    self._trace.add(name, detail)
                 case fx.Write(submission):
                     self._write(self._replies[submission])
                 case fx.Launch(restart):
                     self._launch(self._replies[restart] if restart else None)
+                case fx.Configure(submission, undo):
+                    self._configure(self._replies[submission], undo=undo)
+                case fx.Move(submission):
+                    self._perform(self._driver.moved(self._try_move(self._replies[submission])))
                 case fx.Interrupt(cancel_queued):
                     self._running().request("interrupt", cancel_queued=cancel_queued)
                 case fx.Recall(submission):
                     on_reply = functools.partial(self._on_recall, submission)
                     self._running().request("cancel_async_message", on_reply, message_uuid=submission.uuid)
+                case fx.StopTask(id):
+                    self._running().request("stop_task", task_id=id)
+                    self._router.task_stopping(id, self._listener(self._driver.owner))
+                case fx.TaskOver():
+                    self._router.task_over(effect, self._listener(self._driver.owner))
                 case fx.Folded(previous=previous):
-                    self.router.hand_over(self._listener(previous), Finished(scripted=self.facts.scripted))
+                    self._router.hand_over(self._listener(previous), Finished(scripted=self._facts.scripted))
                 case fx.TurnClosed():
                     self._close_turn(effect)
                 case fx.Ended():
@@ -253,86 +314,125 @@ class Conversation:
         else:
             self._stop_alarm.cancel()
         if is_news or any(isinstance(effect, fx.Trace | fx.Ended) for effect in effects):
-            self._host.changed()
+            self._status_changed()
+
+    def _status_changed(self) -> None:
+        self._subscriptions.publish(StatusChanged())
 
     def _listener(self, owner: Submission | None) -> Listener | None:
-        return self._replies[owner].listener if owner else None
+        return self._delivery.listener_for(self._replies[owner]) if owner else None
 
-    def _running(self) -> Run:
-        assert self._run is not None, "the driver knows of a CLI that we do not"
-        return self._run
+    def _running(self) -> CliConnection:
+        assert self._cli is not None, "the driver knows of a CLI that we do not"
+        return self._cli
 
     def _write(self, reply: Reply) -> None:
-        run = self._running()
-        run.send(reply)
-        self.facts.hear()
-        if run.project is not None and reply.submission.kind is Kind.MESSAGE:
-            for caution in run.project.cautions:
-                if caution not in self._cautioned:
-                    self._cautioned.add(caution)
-                    reply.listener(Detailed(caution.text, revealed(caution.detail)))
+        cli, listener = self._running(), self._delivery.listener_for(reply)
+        cli.send(reply, listener)
+        self._facts.hear()
+        if reply.submission.kind is Kind.MESSAGE:
+            for caution in cli.project.cautions if cli.project else ():
+                self._warnings.once(Detailed(caution.text, revealed(caution.detail)))
+            if (outdated := self._driver.outdated) is not None:
+                self._warnings.once(e.Notice(f"{outdated.cause} reaches the CLI once background work has ended.", True))
+        for warning in self._warnings.take():
+            listener(warning)
+
+    def _configure(self, setting: Reply, *, undo: bool) -> None:
+        assert isinstance(setting, Setting)
+        value = getattr(self._options, setting.name) if undo else setting.value
+        subtype, key = ("set_model", "model") if setting.name == "model" else ("set_permission_mode", "mode")
+        self._running().request(subtype, lambda it: self._perform(self._driver.configured(it.error)), **{key: value})
 
     def _on_recall(self, submission: Submission, reply: e.ControlReply) -> None:
         if reply.body.get("cancelled"):
             self._perform(self._driver.recalled(submission))
 
     def _close_turn(self, turn: fx.TurnClosed) -> None:
-        replies, finished = [self._replies[it] for it in turn.members], self.facts.usage(turn.result)
-        self.router.finish_turn(replies, finished)
-        if turn.result is None:
-            return
-        run = self._running()
-        exchange = Exchange.of_turn(self.head, turn, run.checkpoint, finished.cost)
-        run.checkpoint = None
+        finished, exchange = self._facts.usage(turn.result), None
+        if turn.result is not None:
+            exchange = Exchange.of_turn(self._head, turn, self._running().end_turn(cleared=turn.cleared), finished.cost)
+            self._move(exchange)
         if turn.cleared:
-            run.recap, self.facts.context_tokens = "", 0
-        for reply in replies:
-            reply.exchange = exchange
-        self._move(exchange)
+            self._facts.forget_context()
+        for member in turn.members:
+            self._replies[member].exchange = exchange
+        listener = self._listener(turn.members[-1] if turn.members else None)
+        self._router.finish_turn(listener, dataclasses.replace(finished, exchange=exchange))
+        if listener is not None and (turn.members[-1].kind is Kind.MESSAGE or finished.tokens_out):
+            self._router.latest = listener
+        self._warnings.turn_closed()
 
     def _end(self, ended: fx.Ended) -> None:
         reply, text = self._replies.pop(ended.submission), ended.text
-        if ended.outcome is Outcome.ANSWERED and isinstance(reply, Restart):
-            self._use(dataclasses.replace(self.options, **reply.changes))
-            if reply.moves:
-                self.facts.context_tokens, self.router.latest = 0, reply.listener
+        if ended.outcome is Outcome.ANSWERED:
+            self._use(_options_after(reply, self._options))
+            if isinstance(reply, Jump):
+                self._facts.forget_context()
+                self._router.latest = self._delivery.listener_for(reply)
                 self._move(reply.head)
-        elif ended.outcome is Outcome.ANSWERED and ended.submission.kind is Kind.COMMAND:
-            self._use(self.options.after_command(ended.submission.text))
-        elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._run is not None:
-            text = failures.with_mend(text, self._run.api_error, self._driver.refusal)
-        reply.end(ended.outcome, text)
+        elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._cli is not None:
+            text = failures.with_fix(text, self._cli.failures, self._driver.refusal)
+        reply.text, reply.context, reply.outcome = text, (), ended.outcome
+        self._delivery.end(reply)
+
+    def _try_move(self, move: Reply) -> str | None:
+        """Returns the reason, if it cannot."""
+        assert isinstance(move, Move)
+        if self._head is not move.start:
+            return "Another turn finished first, so nothing was changed. Run this again."
+        for head in move.steps:
+            self._move(head)
+            if head is not None and head.kind == "command":
+                self._use(self._options.after_command(head.prompt))
+        return None
 
     def _move(self, head: Exchange | None) -> None:
-        if head is None or head.kind == "clear" or head.previous is not self.head:
-            self.consents.always.clear()
-        self.head = head
-        self._host.moved(head)
+        if head is None or head.kind == "clear" or head.previous is not self._head:
+            self._delivery.post(self._approvals.forget_always)
+        self._head = head
+        self._subscriptions.publish(Moved(head))
 
     def _use(self, options: Options) -> None:
-        if options.model != self.options.model:
-            self.facts.model = ""
-        self.options, budget, spent = options, options.max_budget_usd, self.facts.spent
+        if options.model != self._options.model:
+            self._facts.forget_model()
+        self._options, budget, spent = options, options.max_budget_usd, self._facts.spent
         self._driver.refusal = failures.over_budget(spent, budget) if budget and spent >= budget else None
+
+    # The CLI's life
+
+    def _look_around(self) -> Surroundings:
+        return Surroundings(dict(self.env), self._system_prompt())
+
+    def _check_cli(self) -> None:
+        if self._cli is not None:
+            self._driver.outdated = self._cli.outdated_by(self._surroundings)
 
     def _launch(self, restart: Reply | None) -> None:
         """A restart's changes become ours only once its CLI is ready, so one that fails changes nothing."""
         self._dismiss_cli()
-        options, head = self.options, self.head
-        if isinstance(restart, Restart):
-            options, head = dataclasses.replace(options, **restart.changes), restart.head if restart.moves else head
-        prepare = functools.partial(
-            startup.prepare, options.less_spent(self.facts.spent), head, self.folder, dict(self.env), self._host
+        options = _options_after(restart, self._options) if restart else self._options
+        plan = startup.Plan(
+            options.less_spent(self._facts.spent),
+            restart.head if isinstance(restart, Jump) else self._head,
+            self.folder,
+            self._surroundings,
+            self._hosted,
+            restart.prepare if isinstance(restart, Restart) else None,
         )
-        self.facts.new_cli()
-        self._run = Run(self.lock, prepare, self._on_ready, self._on_event, self._on_lost)
+        self._facts.new_cli(self._surroundings.env)
+        self._cli = CliConnection(self._lock, plan, self._on_ready, self._on_event, self._on_lost)
 
     def _dismiss_cli(self, *, gently: bool = True) -> None:
-        run, self._run = self._run, None
-        if run is not None:
-            # A CLI that is asked to stop runs its folder's hooks, so not if those have changed since they were trusted.
-            run.stop(gently=gently and not (run.project and run.project.has_lost_trust()))
-            self._leaving.append(run.process)
-            self.consents.withdraw()
-            self.router.cli_gone()
-            self._host.cli_gone()
+        cli, self._cli = self._cli, None
+        if cli is not None:
+            cli.stop(gently=gently)
+            self._leaving.append(cli.process)
+            self._responder.cli_gone()
+            self._router.cli_gone()
+
+
+def _options_after(reply: Reply, options: Options) -> Options:
+    if isinstance(reply, Setting):
+        return dataclasses.replace(options, **{reply.name: reply.value})
+    return options.after_command(reply.submission.text) if reply.submission.kind is Kind.COMMAND else options

@@ -23,6 +23,8 @@ class Checkpoint:
 
 @dataclass(eq=False)
 class Exchange:
+    """One finished turn."""
+
     previous: "Exchange | None" = field(repr=False)
     kind: TurnKind
     prompt: str = ""

@@ -1,85 +1,42 @@
-"""One submission as its sender sees it, and what the conversation adds to the CLI's events for a transcript."""
+"""A submission as its sender sees it: where its output goes, and how it ended."""
 
-import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from concurrent.futures import Future
 from typing import Any
 
 from turnwise._driver.effects import Kind, Outcome, Submission
-from turnwise._driver.events import Content, Image
+from turnwise._driver.events import Image
 from turnwise._errors import TurnError, TurnwiseError
+from turnwise._session.content import Listener
 from turnwise._session.exchange import Exchange
 
 MAX_MESSAGE_CHARACTERS = 4_000_000
 
-Listener = Callable[[Content], None]
-"""Called with the conversation locked, on any thread, and also after the reply has ended. It must not block."""
-
-
-@dataclass(frozen=True)
-class Unprompted(Content):
-    """What follows, up to a `Finished`, is from a turn that the CLI started."""
-
-    cause: str
-
-
-@dataclass(frozen=True)
-class Detailed(Content):
-    """A warning that unfolds."""
-
-    text: str
-    detail: str
-
-
-@dataclass(frozen=True)
-class Asked(Content):
-    call_id: str
-
-
-@dataclass(frozen=True)
-class TaskState(Content):
-    """How the background work of a tool call is doing: running, done, failed or stopped."""
-
-    call_id: str
-    state: str
-
-
-@dataclass(frozen=True)
-class Finished(Content):
-    """The turn is over, one way or another."""
-
-    seconds: float = 0.0
-    tokens_in: int = 0
-    tokens_out: int = 0
-    cost: float = 0.0
-    scripted: bool = False
-    goes_on: bool = False  # under a later message, which was folded into it
-
 
 class Reply:
+    """Fill `listeners` and `on_end` before submitting it. They are called in order, on the delivery thread.
+
+    Listeners are also called after the end, with the output of background work. `outcome` is set as soon as it is
+    known, and `ended` once everything up to that point has been delivered.
+    """
+
     def __init__(
         self,
         submission: Submission,
-        listener: Listener = lambda content: None,
+        *listeners: Listener,
         context: Sequence[str | Image] = (),
+        mentions: Sequence[str] | None = None,
     ) -> None:
         self.submission = submission
-        self.listener = listener
         self.context = context  # blocks that are sent ahead of a message's text
+        self.mentions = mentions  # if given, the CLI expands these and none in the text
+        self.listeners = list(listeners)
+        self.on_end: list[Callable[[Reply], object]] = []
         self.exchange: Exchange | None = None  # its turn, once that has finished
         self.outcome: Outcome | None = None
         self.text = ""
-        self.ended = threading.Event()
-        self.on_end: list[Callable[[Reply], None]] = []  # fill this before submitting
-
-    def end(self, outcome: Outcome, text: str = "") -> None:
-        self.outcome, self.text, self.context = outcome, text, ()
-        callbacks, self.on_end = self.on_end, []
-        try:
-            for callback in callbacks:
-                callback(self)
-        finally:
-            self.ended.set()
+        self.ended: Future[None] = Future()
+        self.ended.set_running_or_notify_cancel()  # so that cancelling an `await` on it leaves it alone
 
     def answer(self) -> str:
         if self.outcome is not Outcome.ANSWERED:
@@ -87,20 +44,37 @@ class Reply:
         return self.text
 
 
-class Restart(Reply):
-    """Replaces the CLI between turns: with other options, or, if it `moves`, at another point in history."""
+class Setting(Reply):
+    """Changes one option: in the running CLI where it allows that, or else by a restart."""
 
-    def __init__(
-        self,
-        why: str,
-        listener: Listener = lambda content: None,
-        *,
-        changes: dict[str, Any] | None = None,
-        moves: bool = False,
-        head: Exchange | None = None,
-    ) -> None:
-        super().__init__(Submission(Kind.RESTART, why), listener)
-        self.changes, self.moves, self.head = changes or {}, moves, head
+    def __init__(self, name: str, value: Any) -> None:
+        is_live = name == "model" or (name == "permission_mode" and value != "bypassPermissions")
+        super().__init__(Submission(Kind.SETTING if is_live else Kind.RESTART, f"Changing {name}"))
+        self.name, self.value = name, value
+
+
+class Restart(Reply):
+    """Replaces the CLI. `prepare` is called once that is going ahead, off the lock, and may raise `TurnwiseError`."""
+
+    def __init__(self, action: str, prepare: Callable[[], object]) -> None:
+        super().__init__(Submission(Kind.RESTART, action))
+        self.prepare = prepare
+
+
+class Jump(Reply):
+    """Replaces the CLI with one at another point in history. If that does not start, nothing changes."""
+
+    def __init__(self, action: str, head: Exchange | None, listener: Listener) -> None:
+        super().__init__(Submission(Kind.RESTART, action), listener)
+        self.head = head
+
+
+class Move(Reply):
+    """Goes through these points in history with no CLI. It fails unless the conversation is then still at `start`."""
+
+    def __init__(self, action: str, start: Exchange | None, *steps: Exchange | None) -> None:
+        super().__init__(Submission(Kind.MOVE, action))
+        self.start, self.steps = start, steps
 
 
 def check_text(text: object) -> None:

@@ -1,38 +1,46 @@
 """Which transcript a piece of content belongs in, when that is not simply the owner of the running turn."""
 
 import dataclasses
+import re
 from collections import OrderedDict, deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from turnwise._driver import events as e
-from turnwise._driver.effects import Kind
-from turnwise._session.reply import Finished, Listener, Reply, TaskState, Unprompted
+from turnwise._driver.effects import TaskOver
+from turnwise._driver.events import CallState
+from turnwise._session.content import Finished, Listener, TaskState, Unprompted
 
-_CALLS_KEPT = 200
-_TASK_STATES = {"completed": "done", "failed": "failed"}
-
-
-@dataclass(frozen=True)
-class Task:
-    description: str
-    call_id: str
-    listener: Listener
-    is_nested: bool  # a subagent's own, whose end is news to that subagent alone
+_ANSWERED_CALLS_KEPT = 200
 
 
 @dataclass(frozen=True)
 class _Call:
+    """Where a tool call was shown."""
+
+    name: str
     listener: Listener
-    is_nested: bool
+    is_nested: bool  # a subagent's own, whose end is news to that subagent alone
+
+
+@dataclass
+class _Task:
+    """Work that a call began."""
+
+    description: str
+    call_id: str
+    call: _Call
+    in_background: bool = False  # its call has returned
 
 
 class Router:
+    """Called with the conversation locked, so the listeners that it is given must only queue."""
+
     def __init__(self) -> None:
-        self.tasks: dict[str, Task] = {}
         self.latest: Listener = lambda content: None  # where content goes that belongs nowhere else
-        self._calls: OrderedDict[str, _Call] = OrderedDict()
-        self._causes: deque[Task] = deque(maxlen=_CALLS_KEPT)  # tasks whose end the CLI has yet to act on
+        self._tasks: dict[str, _Task] = {}
+        self._open: dict[str, _Call] = {}
+        self._answered: OrderedDict[str, _Call] = OrderedDict()  # a line about one can still come late
+        self._causes: deque[_Task] = deque(maxlen=_ANSWERED_CALLS_KEPT)  # ended, and the CLI has yet to act on that
         self._unprompted: Listener | None = None  # has the turn that the CLI started
 
     @property
@@ -55,27 +63,43 @@ class Router:
         else:
             listener = self._label_unprompted()
         if isinstance(content, e.ToolCall):
-            self._calls[content.id] = _Call(listener, is_nested=content.parent is not None)
-            if len(self._calls) > _CALLS_KEPT:
-                self._calls.popitem(last=False)
-        elif isinstance(content, e.ToolResult) and any(task.call_id == content.id for task in self.tasks.values()):
-            listener(TaskState(content.id, "running"))
+            self._open[content.id] = _Call(content.name, listener, is_nested=content.parent is not None)
+        elif isinstance(content, e.ToolResult):
+            self._close_call(content.id)
         listener(content)
 
     def for_call(self, call_id: str, task_id: str | None = None) -> Listener:
-        if call_id in self._calls:
-            return self._calls[call_id].listener
-        tasks = (task for id, task in self.tasks.items() if id == task_id or task.call_id == call_id)
-        return next((task.listener for task in tasks), self.latest)
+        if (call := self._call(call_id)) is None and task_id in self._tasks:
+            call = self._tasks[task_id].call
+        return call.listener if call else self.latest
 
-    def follow_task(self, event: e.TaskStarted | e.TaskEnded) -> None:
-        if isinstance(event, e.TaskStarted):
-            call = self._calls.get(event.call_id, _Call(self.latest, is_nested=False))
-            self.tasks[event.id] = Task(event.description, event.call_id, call.listener, call.is_nested)
-        elif (task := self.tasks.pop(event.id, None)) is not None:
-            task.listener(TaskState(task.call_id, _TASK_STATES.get(event.status, "stopped")))
-            if event.status != "stopped" and not task.is_nested:
-                self._causes.append(task)
+    def newest_call_to(self, server: str) -> str:
+        """The call that a server's question is probably about. The CLI does not say."""
+        prefix = f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', server)}__"
+        return next((id for id, call in reversed(self._open.items()) if call.name.startswith(prefix)), "")
+
+    def task_started(self, event: e.TaskStarted) -> None:
+        call = self._call(event.call_id) or _Call("", self.latest, is_nested=False)
+        self._tasks[event.id] = _Task(event.description, event.call_id, call)
+
+    def task_stopping(self, id: str, owner: Listener | None) -> None:
+        """Stop ends more than the turn, and the turn's cell says so."""
+        if owner is not None and (task := self._tasks.get(id)) and task.in_background:
+            owner(e.Notice(f"Stop also ends the background task “{task.description}”.", warning=True))
+
+    def task_over(self, over: TaskOver, owner: Listener | None) -> None:
+        if (task := self._tasks.pop(over.id, None)) is None:
+            return
+        listener = task.call.listener
+        self._remember(task.call_id, task.call)
+        listener(TaskState(task.call_id, over.state or CallState.STOPPED))
+        if over.state is None:
+            listener(e.Notice(f"The background task “{task.description}” ended, and the CLI did not say how.", True))
+        elif over.by_interrupt and task.in_background:
+            text = f"This CLI cannot stop a turn alone, so the background task “{task.description}” was ended too."
+            (owner or listener)(e.Notice(text, warning=True))
+        elif over.state is not CallState.STOPPED and not task.call.is_nested:
+            self._causes.append(task)
 
     def hand_over(self, previous: Listener | None, so_far: Finished) -> None:
         """The running turn has taken in a message, which gets the rest of it."""
@@ -84,26 +108,40 @@ class Router:
             listener(dataclasses.replace(so_far, goes_on=True))
         self._unprompted = None
 
-    def finish_turn(self, members: Sequence[Reply], finished: Finished) -> None:
-        listener, self._unprompted = members[-1].listener if members else self._unprompted, None
+    def finish_turn(self, owner: Listener | None, finished: Finished) -> None:
+        listener, self._unprompted = owner or self._unprompted, None
         if listener is not None:
             listener(finished)
         elif self._causes:
             self._causes.popleft()  # when tasks end together, all but the last get an empty turn
-        if members and (members[-1].submission.kind is Kind.MESSAGE or finished.tokens_out):
-            self.latest = members[-1].listener
 
     def cli_gone(self) -> None:
-        for task in self.tasks.values():
-            task.listener(TaskState(task.call_id, "stopped"))
-            task.listener(e.Notice(f"Background work ended with the CLI: {task.description}", warning=True))
-        self.tasks.clear()
-        self._calls.clear()
-        self._causes.clear()
+        for task in self._tasks.values():
+            task.call.listener(TaskState(task.call_id, CallState.STOPPED))
+            task.call.listener(e.Notice(f"Background work ended with the CLI: {task.description}", warning=True))
+        for kept in (self._tasks, self._open, self._answered, self._causes):
+            kept.clear()
+
+    def _call(self, id: str) -> _Call | None:
+        tasks = (task.call for task in self._tasks.values() if task.call_id == id)
+        return self._open.get(id) or self._answered.get(id) or next(tasks, None)
+
+    def _close_call(self, id: str) -> None:
+        if (call := self._open.pop(id, None)) is not None:
+            self._remember(id, call)
+        for task in self._tasks.values():
+            if task.call_id == id:
+                task.in_background = True
+                task.call.listener(TaskState(id, CallState.RUNNING))
+
+    def _remember(self, id: str, call: _Call) -> None:
+        self._answered[id] = call
+        if len(self._answered) > _ANSWERED_CALLS_KEPT:
+            self._answered.popitem(last=False)
 
     def _label_unprompted(self) -> Listener:
         if self._unprompted is None:
             cause = self._causes.popleft() if self._causes else None
-            self._unprompted = cause.listener if cause else self.latest
+            self._unprompted = cause.call.listener if cause else self.latest
             self._unprompted(Unprompted(cause.description if cause else ""))
         return self._unprompted

@@ -2,26 +2,32 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import threading
 import warnings
 import weakref
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
+from turnwise._cli import project
 from turnwise._cli.options import Options, checked
 from turnwise._driver.effects import Kind, Submission
-from turnwise._driver.events import Decided, Notice
+from turnwise._driver.events import Content, Decided, Decider, Notice
 from turnwise._session import commands
-from turnwise._session.approvals import Decision, Request
+from turnwise._session.approvals import Approver
+from turnwise._session.content import Detailed
 from turnwise._session.conversation import Conversation
-from turnwise._session.host import Host
-from turnwise._session.reply import Detailed, Reply
+from turnwise._session.reply import Reply
+from turnwise._session.requests import Decision, Request, ToolRequest
+from turnwise._session.subscriptions import StatusChanged
 from turnwise._session.typed import Shape
 
 T = TypeVar("T")
 Approve = Callable[[str, dict[str, Any]], bool]
+_MAX_LATE_WARNINGS = 100
 
 
 class Session:
@@ -40,7 +46,7 @@ class Session:
         cli: str | os.PathLike[str] | None = None,
         model: str | None = None,
         effort: str | None = None,
-        permission_mode: str = "default",
+        permission_mode: str | None = None,
         allowed_tools: Sequence[str] = (),
         max_budget_usd: float | None = None,
         append_system_prompt: str | None = None,
@@ -49,64 +55,64 @@ class Session:
         cwd: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
+        folder, env = Path(cwd or ".").resolve(), os.environ if env is None else env
         options = Options(
             checked("cli", cli),
             checked("model", model),
             checked("effort", effort),
-            checked("permission_mode", permission_mode),
+            checked("permission_mode", permission_mode or project.default_mode(folder, env)),
             checked("allowed_tools", allowed_tools),
             checked("max_budget_usd", max_budget_usd),
             checked("append_system_prompt", append_system_prompt),
             checked("cli_args", cli_args),
         )
-        self._host = _Program(approve)
-        self._conversation = Conversation(options, self._host, Path(cwd or "."), os.environ if env is None else env)
-        self._host.state_changed = threading.Condition(self._conversation.lock)
+        self._conversation = Conversation(options, folder, _Callback(approve) if approve else Approver(), env=env)
+        self._late_warnings: deque[str] = deque(maxlen=_MAX_LATE_WARNINGS)
+        self._warns_of = {Decider.NOBODY} if approve else {Decider.NOBODY, Decider.RULE}
+        self._changed = threading.Condition()
+        self._conversation.subscribe(StatusChanged, functools.partial(_notify, self._changed))
         self._close = weakref.finalize(self, self._conversation.close)
         self._conversation.start()
 
     @overload
-    def ask(self, text: str) -> str: ...
+    def ask(self, text: str, *, attach: bool = True) -> str: ...
     @overload
-    def ask(self, text: str, *, returns: type[T]) -> T: ...
+    def ask(self, text: str, *, returns: type[T], attach: bool = True) -> T: ...
     @overload
-    def ask(self, text: str, *, returns: object) -> Any: ...
-    def ask(self, text: str, *, returns: object = None) -> Any:
-        """Send a message exactly as it is, and return the answer: its text, or a validated `returns`."""
+    def ask(self, text: str, *, returns: object, attach: bool = True) -> Any: ...
+    def ask(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
+        """Send a message exactly as it is, and return the answer: its text, or a validated `returns`.
+
+        With `attach=False`, an `@path` in the text attaches no file. Use that for text that comes from data.
+        """
         shape = Shape(returns)
-        return shape.value(self._wait(self._message(text, shape)))
+        return shape.value(self._wait(self._message(text, shape, attach)))
 
     @overload
-    async def ask_async(self, text: str) -> str: ...
+    async def ask_async(self, text: str, *, attach: bool = True) -> str: ...
     @overload
-    async def ask_async(self, text: str, *, returns: type[T]) -> T: ...
+    async def ask_async(self, text: str, *, returns: type[T], attach: bool = True) -> T: ...
     @overload
-    async def ask_async(self, text: str, *, returns: object) -> Any: ...
-    async def ask_async(self, text: str, *, returns: object = None) -> Any:
+    async def ask_async(self, text: str, *, returns: object, attach: bool = True) -> Any: ...
+    async def ask_async(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
         """`ask`, awaitable. Cancelling it withdraws the message, or interrupts its turn."""
-        shape, loop, ended = Shape(returns), asyncio.get_running_loop(), asyncio.Event()
-        reply = self._message(text, shape)
-
-        def wake(_: Reply) -> None:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(ended.set)
-
-        reply.on_end.append(wake)
-        self._conversation.submit(reply)
+        shape = Shape(returns)
+        self._conversation.submit(call := self._message(text, shape, attach))
         try:
-            await ended.wait()
+            await asyncio.wrap_future(call.ended)
         finally:
-            self._conversation.withdraw(reply)
-        return shape.value(self._answer(reply))
+            self._conversation.withdraw(call)
+        return shape.value(self._answer(call))
 
     def command(self, line: str) -> str:
         """Run one of the CLI's commands, such as `"clear"` or `"/model opus"`, between turns. Returns what it said."""
         name, *arguments = line.strip().lstrip("/%").split(maxsplit=1) or [""]
         self._conversation.start()
-        with self._host.state_changed:
-            self._host.state_changed.wait_for(lambda: not self._conversation.starting())
-        submission = commands.submission(self._conversation.listed_commands(), name, "".join(arguments))
-        return self._wait(Reply(submission, self._host.listen))
+        with self._changed:
+            self._changed.wait_for(lambda: not self._conversation.starting())
+        self._conversation.check_started()
+        submission = commands.submission(self._conversation.commands, name, "".join(arguments))
+        return self._wait(_Call(submission, self._late_warnings, self._warns_of))
 
     def stop(self) -> None:
         """Interrupt the running turn, withdraw what is held, and end background tasks. The conversation is kept."""
@@ -114,13 +120,12 @@ class Session:
 
     def events(self) -> list[str]:
         """The trace, as `%events` prints it."""
-        with self._conversation.lock:
-            return self._conversation.trace.lines()
+        return self._conversation.events()
 
     @property
     def cost_usd(self) -> float:
         """The CLI's estimate of what this session has cost, across clears."""
-        return self._conversation.facts.spent
+        return self._conversation.status().facts.spent
 
     def close(self) -> None:
         """End the CLI and whatever it started."""
@@ -132,49 +137,66 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _message(self, text: str, shape: Shape) -> Reply:
-        return Reply(Submission(Kind.MESSAGE, text, alone=True), self._host.listen, shape.context)
+    def _message(self, text: str, shape: Shape, attach: bool) -> "_Call":
+        call = _Call(Submission(Kind.MESSAGE, text, alone=True), self._late_warnings, self._warns_of)
+        call.context, call.mentions = shape.context, None if attach else ()
+        return call
 
-    def _wait(self, reply: Reply) -> str:
-        self._conversation.submit(reply)
+    def _wait(self, call: "_Call") -> str:
+        self._conversation.submit(call)
         try:
-            reply.ended.wait()
+            call.ended.result()
         finally:
-            self._conversation.withdraw(reply)
-        return self._answer(reply)
+            self._conversation.withdraw(call)
+        return self._answer(call)
 
-    def _answer(self, reply: Reply) -> str:
-        while self._host.warnings:
-            warnings.warn(self._host.warnings.pop(0), stacklevel=4)
-        return reply.answer()
+    def _answer(self, call: "_Call") -> str:
+        for waiting in (self._late_warnings, call.warnings):
+            with contextlib.suppress(
+                IndexError
+            ):  # no test for emptiness would hold, with other threads taking them too
+                while True:
+                    warnings.warn(waiting.popleft(), stacklevel=4)
+        return call.answer()
 
 
-class _Program(Host):
-    def __init__(self, approve: Approve | None) -> None:
-        self._approve = approve
-        self.warnings: list[str] = []
-        self.state_changed = threading.Condition()
+class _Call(Reply):
+    """One call and its own warnings. Those from background work, after it has returned, go to the next call to end."""
 
-    def listen(self, content: object) -> None:
+    def __init__(self, submission: Submission, late_warnings: deque[str], warns_of: set[Decider]) -> None:
+        super().__init__(submission, self._listen)
+        self.warnings: deque[str] = deque()
+        self._collecting, self._warns_of = self.warnings, warns_of
+        self.on_end.append(lambda _: setattr(self, "_collecting", late_warnings))
+
+    def _listen(self, content: Content) -> None:
         match content:
             case Notice(text, warning=True) | Detailed(text):
-                self.warnings.append(text)
-            case Decided(allowed=False, text=text) if self._approve is None:
-                self.warnings.append(text)
+                self._collecting.append(text)
+            case Decided(text=text, by=by) if by in self._warns_of:
+                self._collecting.append(text)
 
-    def changed(self) -> None:
-        with self.state_changed:
-            self.state_changed.notify_all()
+
+class _Callback(Approver):
+    """Asks the program's `approve`. That gives only a yes or a no, so it cannot fill in a server's form."""
+
+    def __init__(self, approve: Approve) -> None:
+        self._approve = approve
 
     def decide(self, request: Request) -> None:
-        if self._approve is None:
-            super().decide(request)
+        if isinstance(request, ToolRequest):
+            threading.Thread(target=self._consult, args=[request], name="turnwise-approve", daemon=True).start()
         else:
-            threading.Thread(target=self._consult, args=[self._approve, request], daemon=True).start()
+            super().decide(request)
 
-    def _consult(self, approve: Approve, request: Request) -> None:
+    def _consult(self, request: ToolRequest) -> None:
         allowed = False
         try:
-            allowed = approve(request.asked.tool, request.asked.input) is True
+            allowed = self._approve(request.tool, request.arguments) is True
         finally:
             request.settle(Decision.allow() if allowed else Decision.deny())
+
+
+def _notify(changed: threading.Condition, _: StatusChanged) -> None:
+    with changed:
+        changed.notify_all()

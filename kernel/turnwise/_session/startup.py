@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,16 +12,39 @@ from turnwise._cli.options import Options
 from turnwise._cli.process import Invocation
 from turnwise._cli.project import Project
 from turnwise._driver.events import Json
-from turnwise._session.approvals import RUN_PYTHON, SERVER
 from turnwise._session.exchange import Exchange, remembered
-from turnwise._session.host import Host
+from turnwise._session.surroundings import Surroundings
+from turnwise._session.tool_names import RUN_PYTHON, SERVER, full_name
+from turnwise._session.tools import ToolSpec
 from turnwise._text import cut_middle
 
 MAX_RECAP_CHARACTERS = 300_000
 
 
 @dataclass(frozen=True)
+class Hosted:
+    """What our side of the pipe offers the CLI."""
+
+    tools: Sequence[ToolSpec]
+    watched_tools: Sequence[str]  # the CLI's own, whose calls we want to hear of first
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a CLI is to be started with."""
+
+    options: Options
+    head: Exchange | None
+    folder: Path
+    surroundings: Surroundings
+    hosted: Hosted
+    first: Callable[[], object] | None  # called before anything is read
+
+
+@dataclass(frozen=True)
 class Startup:
+    """A plan, once the disk has been read."""
+
     invocation: Invocation
     initialize: Json  # the fields of the first request
     project: Project
@@ -29,27 +52,35 @@ class Startup:
 
 
 @contextlib.contextmanager
-def prepare(
-    options: Options, head: Exchange | None, folder: Path, env: Mapping[str, str], host: Host
-) -> Iterator[Startup]:
-    prompt, tools = host.system_prompt(), host.free_tools
-    project = Project.read(folder, env)
-    prompts = (prompt, project.instructions, options.append_system_prompt)
-    initialize: Json = {
+def prepare(plan: Plan) -> Iterator[Startup]:
+    if plan.first is not None:
+        plan.first()
+    env = plan.surroundings.env
+    project = Project.read(plan.folder, env)
+    free = (full_name(tool.name) for tool in plan.hosted.tools if tool.read_only)
+    allowed = (*free, *(RUN_PYTHON if rule == "run_python" else rule for rule in plan.options.allowed_tools))
+    with contextlib.ExitStack() as cleanup:
+        resume, recap = _restore(plan.head, env, cleanup)
+        with launch.invocation(dataclasses.replace(plan.options, allowed_tools=allowed), project, resume) as invocation:
+            yield Startup(invocation, _initialize(plan, project), project, recap)
+
+
+def _initialize(plan: Plan, project: Project) -> Json:
+    prompts = (plan.surroundings.system_prompt, project.instructions, plan.options.append_system_prompt)
+    request: Json = {
         "appendSystemPrompt": "\n\n".join(filter(None, prompts)),
         "systemPromptSnapshot": False,  # or a resumed conversation would keep its old system prompt
         "forwardSubagentText": True,
+        "perTaskStopAffordance": True,  # or an interrupt would end background agents along with the turn
     }
-    if tools:
-        initialize["sdkMcpServers"] = [SERVER]
-        initialize["sdkMcpServerConfigs"] = {
-            SERVER: {"timeout": launch.LONGEST_TIMEOUT_MS, "disableAutoBackground": True}
+    if plan.hosted.tools:
+        request["sdkMcpServers"] = [SERVER]
+        request["sdkMcpServerConfigs"] = {SERVER: {"timeout": launch.LONGEST_TIMEOUT_MS, "disableAutoBackground": True}}
+    if plan.hosted.watched_tools:
+        request["hooks"] = {
+            "PreToolUse": [{"matcher": "|".join(plan.hosted.watched_tools), "hookCallbackIds": [SERVER]}]
         }
-    allowed = (*tools, *(RUN_PYTHON if rule == "run_python" else rule for rule in options.allowed_tools))
-    with contextlib.ExitStack() as cleanup:
-        resume, recap = _restore(head, env, cleanup)
-        with launch.invocation(dataclasses.replace(options, allowed_tools=allowed), project, resume) as invocation:
-            yield Startup(invocation, initialize, project, recap)
+    return request
 
 
 def _restore(head: Exchange | None, env: Mapping[str, str], cleanup: contextlib.ExitStack) -> tuple[Path | None, str]:
@@ -61,7 +92,7 @@ def _restore(head: Exchange | None, env: Mapping[str, str], cleanup: contextlib.
         session_id, message_id = exchange.checkpoint.session_id, exchange.checkpoint.message_id
         if session_id not in sessions:
             found = transcripts.find(session_id, env)
-            sessions[session_id] = found, transcripts.message_ids(found) if found else set()
+            sessions[session_id] = found, transcripts.resumable_ids(found) if found else set()
         transcript, messages = sessions[session_id]
         if transcript is not None and message_id in messages:
             with contextlib.suppress(OSError):  # with no room for the copy, the recap will have to do

@@ -2,25 +2,29 @@
 
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from turnwise._cli.options import Options
 from turnwise._driver import events as e
-from turnwise._driver import wire
-from turnwise._session.approvals import Request
-from turnwise._session.reply import Finished
+from turnwise._driver import system_lines, wire
+from turnwise._driver.effects import Phase
+from turnwise._session import commands
+from turnwise._session.content import Finished
+from turnwise._session.requests import Request
 from turnwise._text import one_line
 
 MAX_TRACE = 10_000
 SILENCE_SECONDS = 15
+OFFLINE = "TURNWISE_OFFLINE"  # set by the demo, so that the scripted model is always marked as such
 
 
 @dataclass
 class Facts:
     """What the CLI has reported about itself."""
 
-    scripted: bool
-    commands: tuple[e.Command, ...] = ()
+    scripted: bool = False
+    commands: Mapping[str, e.Command] = field(default_factory=dict)
     models: tuple[str, ...] = ()
     billing: str = ""
     model: str = ""
@@ -32,11 +36,18 @@ class Facts:
     _turn_cost: float = 0.0
     _cli_total: float = 0.0
 
-    def new_cli(self) -> None:
-        self._cli_total, self.retry = 0.0, None
+    def new_cli(self, env: Mapping[str, str]) -> None:
+        self._cli_total, self.retry, self.scripted = 0.0, None, bool(env.get(OFFLINE))
+
+    def forget_context(self) -> None:
+        self.context_tokens = 0
+
+    def forget_model(self) -> None:
+        self.model = ""
 
     def introduce(self, body: e.Json) -> None:
-        self.commands, self.models, self.billing = wire.commands(body), wire.models(body), wire.billing(body)
+        self.commands = commands.index(system_lines.commands(body))
+        self.models, self.billing = wire.models(body), wire.billing(body)
 
     def hear(self) -> None:
         self.last_heard = time.monotonic()
@@ -60,8 +71,8 @@ class Facts:
                 return True
             case e.Stored(context_tokens=size):
                 self.context_tokens = size or self.context_tokens
-            case e.CommandsChanged(commands):
-                self.commands = commands
+            case e.CommandsChanged(listed):
+                self.commands = commands.index(listed)
             case e.Result(total_cost=total):
                 total = total or (self._cli_total if event.is_error else 0)  # a failure may report nothing
                 # Some CLIs start the total again at a clear, and some do not.
@@ -69,7 +80,7 @@ class Facts:
                 self.spent += self._turn_cost
                 self._cli_total, self.retry = total, None
                 self.context_window = event.context_windows.get(self.model, self.context_window)
-        return was_stalled or isinstance(event, e.TaskStarted | e.TaskEnded | e.ModeChanged)
+        return was_stalled or isinstance(event, e.TasksListed | e.ModeChanged)
 
     def usage(self, result: e.Result | None) -> Finished:
         """For the result that was observed last."""
@@ -80,21 +91,28 @@ class Facts:
 
 @dataclass(frozen=True)
 class Status:
-    phase: str  # starting, idle, running or stopped
+    """A conversation at one moment."""
+
+    phase: Phase
     self_started: bool
     stopping: bool
+    at_rest: bool
+    expects_a_turn: bool  # a task has ended, and the CLI will probably start a turn about it
     held: tuple[str, ...]
     tasks: tuple[str, ...]
     requests: tuple[Request, ...]
+    always: frozenset[str]
     options: Options
     facts: Facts
 
     @property
     def active(self) -> bool:
-        return self.phase in ("starting", "running") or bool(self.held or self.tasks or self.requests)
+        return self.phase in (Phase.STARTING, Phase.RUNNING) or bool(self.held or self.tasks or self.requests)
 
 
 class Trace:
+    """The newest of the driver's events, for `%events`."""
+
     def __init__(self) -> None:
         self._started = time.monotonic()
         self._lines: deque[str] = deque(maxlen=MAX_TRACE)

@@ -1,4 +1,4 @@
-"""`turnwise doctor`. It calls no model, and reads no credential."""
+"""`turnwise doctor`. It reads no credential, and calls the model only with `--live`."""
 
 import importlib.metadata
 import os
@@ -10,14 +10,16 @@ from pathlib import Path
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from jupyter_core.paths import jupyter_data_dir
 
-from turnwise._cells.settings import NAMES, parsed
-from turnwise._cli import binary, trust
+from turnwise._cli import binary, project
 from turnwise._errors import TurnwiseError
-from turnwise._setup import kernelspec
+from turnwise._notebook.settings import NAMES, parsed
+from turnwise._setup import kernelspec, live_check
 from turnwise._version import __version__
 
 
-def run() -> int:
+def run(*, live: bool = False) -> int:
+    if live:
+        print(live_check.NOTICE, flush=True)
     checks: dict[str, Callable[[], str]] = {
         "Turnwise": lambda: f"{__version__} on Python {sys.version.split()[0]} ({sys.executable})",
         "CLI": _cli,
@@ -28,14 +30,25 @@ def run() -> int:
         "storage": _storage,
         "this folder": _folder,
     }
+    if not _passes(checks):
+        if live:
+            print("The model was not called. Fix the above first.")
+        return 1
+    if not live:
+        return 0
+    with live_check.in_a_kernel() as check:
+        return 0 if _passes(check.first()) and _passes(check.others()) else 1
+
+
+def _passes(checks: dict[str, Callable[[], str]]) -> bool:
     problems = 0
     for name, check in checks.items():
         try:
-            print(f"ok       {name}: {check()}")
+            print(f"ok       {name}: {check()}", flush=True)
         except TurnwiseError as error:
             problems += 1
-            print(f"PROBLEM  {name}: {error}")
-    return 1 if problems else 0
+            print(f"PROBLEM  {name}: {error}", flush=True)
+    return not problems
 
 
 def is_logged_in() -> bool:
@@ -92,7 +105,4 @@ def _storage() -> str:
 
 
 def _folder() -> str:
-    config = trust.scan(Path.cwd().resolve(), os.environ)
-    if not config.files:
-        return "has no .claude/ or .mcp.json of its own"
-    return "trusted" if config.trusted else "its .claude/ and .mcp.json are not loaded until %trust"
+    return project.show_trust(Path.cwd().resolve(), os.environ).summary

@@ -14,6 +14,8 @@ MAX_THINKING_CHARACTERS = 20_000
 
 
 class Streamed(Block):
+    """Text that arrives in pieces."""
+
     def __init__(self, text: str = "", *, growing: bool = False) -> None:
         self.growing = growing
         self.text = text
@@ -52,6 +54,8 @@ class Prose(Streamed):
 
 
 class Thought(Streamed):
+    """The model's thinking, folded."""
+
     def render(self) -> Rendered:
         text = cut_middle(self.text.strip(), MAX_THINKING_CHARACTERS)
         summary = markup.coloured("Thinking…" if self.growing else "Thinking", markup.GREY)
@@ -63,18 +67,20 @@ class Line(Block):
     """Something that Turnwise says. `detail` and `images` are folded under it."""
 
     def __init__(self, text: str, colour: str = markup.GREY, detail: str = "", images: Sequence[Image] = ()) -> None:
-        self.text, self._colour, self._detail, self._images = text, colour, detail, images
+        self.text, self.colour, self._detail, self._images = text, colour, detail, images
 
     def render(self) -> Rendered:
         html = markup.words(self.text).replace("&#10;", "<br>")
         if not self._detail:
-            return Rendered(markup.aside(html, self._colour), printable(self.text))
+            return Rendered(markup.aside(html, self.colour), printable(self.text))
         body = markup.pre(markup.escape(self._detail)) + "".join(map(markup.picture, self._images))
-        folded = markup.fold(markup.coloured(html, self._colour), body)
+        folded = markup.fold(markup.coloured(html, self.colour), body)
         return Rendered(folded, printable(f"{self.text}\n{self._detail}"))
 
 
 class Preformatted(Block):
+    """Text in a fixed-width font."""
+
     def __init__(self, text: str) -> None:
         self._text = text
 

@@ -3,37 +3,38 @@
 import functools
 import textwrap
 
-from turnwise._driver.events import ToolCall, ToolResult
-from turnwise._session.approvals import PLAN, RUN_PYTHON, SERVER
+from turnwise._driver.events import CallState, ToolCall, ToolResult
+from turnwise._session.tool_names import PLAN, PROPOSE_CELL, RUN_PYTHON
 from turnwise._text import cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
 
 MAX_SHOWN_CHARACTERS = 6000
-_PROPOSE_CELL = f"mcp__{SERVER}__propose_cell"
 _STATES = {
-    "running": ("●", markup.BLUE),
-    "waiting for you": ("●", markup.AMBER),
-    "done": ("✓", markup.GREEN),
-    "failed": ("✗", markup.RED),
-    "denied": ("⊘", markup.AMBER),
-    "stopped": ("■", markup.GREY),
+    CallState.RUNNING: ("●", markup.BLUE),
+    CallState.WAITING: ("●", markup.AMBER),
+    CallState.DONE: ("✓", markup.GREEN),
+    CallState.FAILED: ("✗", markup.RED),
+    CallState.DENIED: ("⊘", markup.AMBER),
+    CallState.STOPPED: ("■", markup.GREY),
 }
 _cut = functools.partial(cut_middle, limit=MAX_SHOWN_CHARACTERS)
 
 
 class Call(Block):
+    """One call, with its subagent's blocks as its children."""
+
     def __init__(self, call: ToolCall, parent: "Call | None") -> None:
         self.parent = parent
         self.children: list[Block] = []
-        self.state, self.note = "running", ""
+        self.state, self.note = CallState.RUNNING, ""
         self.in_background = self.is_waiting = False
         self._title, self._headline = inputs.title(call.name), printable(inputs.headline(call.input))
         self._runs_here = call.name == RUN_PYTHON
         # A plan, or code for this notebook, is the point of the call, so it is shown unfolded and whole.
         match call.input:
-            case {"code": str(code)} if call.name in (RUN_PYTHON, _PROPOSE_CELL):
+            case {"code": str(code)} if call.name in (RUN_PYTHON, PROPOSE_CELL):
                 self._point, self._input = markdown.fence(code, "python"), inputs.Shown("", printable(code))
             case {"plan": str(plan)} if call.name == PLAN:
                 self._point, self._input = markdown.safe(plan), inputs.Shown("", printable(plan))
@@ -47,32 +48,31 @@ class Call(Block):
 
     @property
     def busy(self) -> bool:
-        return self.state == "running"
+        return self.state is CallState.RUNNING
 
     def finish(self, result: ToolResult) -> None:
-        if self.state == "denied" or (self.in_background and not result.is_error):
+        if self.state is CallState.DENIED or (self.in_background and not result.is_error):
             return  # the result is only a note for the model
-        self.state = "failed" if result.is_error else "done"
-        if result.is_error and result.text.startswith("The user doesn't want to proceed"):
-            self.state = "stopped"
+        self.state = CallState.FAILED if result.is_error else CallState.DONE
+        if result.was_stopped:
+            self.state = CallState.STOPPED
         elif not self._point or result.is_error:  # Python's output is in the cell, and the others' is for the model
             text = printable(_cut(uncoloured(result.text)))
             html = markup.pre(markup.escape(text)) if text else ""
             self._result = inputs.Shown(html + "".join(map(markup.picture, result.images)), text)
 
     def render(self) -> Rendered:
-        state = "waiting for you" if self.is_waiting else self.state
+        state = CallState.WAITING if self.is_waiting else self.state
         mark, colour = _STATES[state]
         headline = self._headline
-        if self.in_background and state == "running":
-            state = "running in the background"
-        state = " · ".join(filter(None, [state, self.note]))
+        where = " in the background" if self.in_background and state is CallState.RUNNING else ""
+        said = " · ".join(filter(None, [state + where, self.note]))
         summary = " ".join(
             [
                 markup.coloured(mark, colour),
                 f"<b>{markup.words(self._title)}</b>",
                 markup.code(headline) if headline else "",
-                markup.coloured(markup.words(state), markup.GREY),
+                markup.coloured(markup.words(said), markup.GREY),
             ]
         )
         children = [child.rendered() for child in self.children]
@@ -85,7 +85,7 @@ class Call(Block):
         else:
             html = markup.fold(summary, self._input.html + result)
         details = [self._input.plain if self._input.plain != headline else ""]
-        if self.state != "running":
+        if self.state is not CallState.RUNNING:
             details += [*(child.plain for child in children), self._result.plain]
         body = textwrap.indent(cut_middle("\n".join(filter(None, details)), 2 * MAX_SHOWN_CHARACTERS), "    ")
-        return Rendered(html, f"{mark} {self.name} ({state})\n{body}".rstrip())
+        return Rendered(html, f"{mark} {self.name} ({said})\n{body}".rstrip())

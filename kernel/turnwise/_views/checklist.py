@@ -33,6 +33,8 @@ def apply(tasks: Tasks, call: ToolCall, result: ToolResult) -> None:
 
 
 class Checklist(Block):
+    """The task list as one turn left it."""
+
     def __init__(self) -> None:
         self.items: list[tuple[str, str]] = []
 

@@ -2,11 +2,13 @@
 
 import difflib
 import json
+import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from turnwise._driver.events import Json
-from turnwise._session.approvals import questions, short_name
+from turnwise._session.questions import Question, asked_by_claude
+from turnwise._session.tool_names import short_name
 from turnwise._text import one_line, printable
 from turnwise._views import markup
 
@@ -18,6 +20,8 @@ _MAX_COMPARED_LINES = 2000  # comparing is quadratic at worst
 
 @dataclass(frozen=True)
 class Shown:
+    """The same thing as HTML and as plain text."""
+
     html: str
     plain: str
 
@@ -45,8 +49,8 @@ def shown(tool: str, arguments: Json, prepare: Callable[[str], str], existing: s
         case "Write", {"content": str(new)}:
             body = _diff(existing, new, prepare)
             del rest["content"]
-        case "AskUserQuestion", _ if asked := questions(arguments):
-            text = printable(prepare("\n".join(f"{it.text}\n{it.numbered()}" for it in asked)))
+        case "AskUserQuestion", _ if asked := asked_by_claude(arguments):
+            text = printable(prepare("\n".join(f"{it.text}\n{numbered_options(it)}" for it in asked)))
             return Shown(markup.pre(markup.escape(text)), text)
         case _:
             key = next((key for key in _BODIES if isinstance(arguments.get(key), str)), None)
@@ -55,6 +59,14 @@ def shown(tool: str, arguments: Json, prepare: Callable[[str], str], existing: s
     fields = [printable(prepare(f"{key}: {_as_text(value)}")) for key, value in rest.items()]
     html = "".join(markup.aside(markup.words(field).replace("&#10;", "⏎ ")) for field in fields)
     return Shown(html + body.html, "\n".join(filter(None, [*fields, body.plain])))
+
+
+def numbered_options(question: Question) -> str:
+    lines = []
+    for number, option in enumerate(question.options, 1):
+        lines.append(f"{number}. {option.label}" + f": {option.description}" * bool(option.description))
+        lines += [textwrap.indent(option.preview, "   │ ", lambda _: True)] * bool(option.preview)
+    return "\n".join(lines)
 
 
 def _as_text(value: object) -> str:

@@ -17,6 +17,8 @@ _FEWEST_TO_FOLD = 4
 
 
 class Block:
+    """One thing that a cell shows. Its rendering is kept until it has `changed`."""
+
     growing = False  # it is being streamed, so a moment's delay loses nothing
     size = 0  # while growing: about how long it is
     widget: Json | None = None  # shown in place of the Markdown
@@ -57,6 +59,8 @@ class Slot:
 
 
 class Layout:
+    """The slots of one cell, and which of them must be sent again."""
+
     def __init__(self) -> None:
         self.slots: list[Slot] = []
         self.dirty: dict[Slot, None] = {}  # in the order in which they must be sent

@@ -19,6 +19,8 @@ _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 @dataclass(frozen=True)
 class Rendered:
+    """A block as Markdown and as plain text."""
+
     markdown: str
     plain: str
 

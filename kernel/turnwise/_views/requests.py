@@ -1,9 +1,13 @@
-"""What a request for consent shows, whichever way it is then answered."""
+"""What a request shows, whichever way it is then answered."""
 
+import os
 from pathlib import Path
 
 from turnwise._driver.events import Json
-from turnwise._session.approvals import PLAN, Question, Request
+from turnwise._session.elicitation import Elicitation
+from turnwise._session.questions import Question
+from turnwise._session.requests import Request, ToolRequest
+from turnwise._session.tool_names import PLAN
 from turnwise._text import revealed
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.inputs import Shown
@@ -15,27 +19,42 @@ _MAX_COMPARED_BYTES = 1_000_000
 
 def details(request: Request, *, in_widget: bool) -> Shown:
     """Exactly what would run: nothing is cut, and nothing is invisible."""
-    asked = request.asked
-    plan, existing = asked.input.get("plan"), ""
-    cautions = [request.warning, asked.reason]
-    if asked.tool == "Write" and (path := Path(str(asked.input.get("file_path")))).is_file():
-        cautions.append("This replaces a file that exists.")
-        existing = _contents(path)
-    if asked.tool == PLAN:
-        title, text = "Claude has a plan. Go ahead with it?", revealed(plan) if isinstance(plan, str) else ""
-        body = Shown(markdown.as_html(text) if in_widget else markup.pre(markup.escape(text)) * bool(text), text)
-    else:
-        title = f"Claude wants to use {revealed(inputs.title(asked.tool))}"
-        body = inputs.shown(asked.tool, asked.input, revealed, existing)
-    warnings = [f"⚠ {revealed(caution)}" for caution in cautions if caution]
-    scope = [f"“Always” covers {revealed(request.scope).partition(': ')[0]}."] if request.scope else []
+    if isinstance(request, Elicitation):
+        visit = f"\n\nOpen this page yourself if you trust it, then allow:\n{request.url}" if request.url else ""
+        return _framed(f"The MCP server {request.server} asks", [], _verbatim(request.message + visit))
+    assert isinstance(request, ToolRequest)
+    if request.tool == PLAN:
+        text = plan if isinstance(plan := request.arguments.get("plan"), str) else ""
+        body = Shown(markdown.as_html(revealed(text)), revealed(text)) if in_widget else _verbatim(text)
+        return _framed("Claude has a plan. Go ahead with it?", request.warnings, body)
+    warnings, existing = list(request.warnings), ""
+    path = str(request.arguments.get("file_path"))
+    if request.tool == "Write" and os.path.isfile(path):  # noqa: PTH113 - unlike the method, it never raises
+        warnings.append("This replaces a file that exists.")
+        existing = _contents(Path(path))
+    body = inputs.shown(request.tool, request.arguments, revealed, existing)
+    scope = f"“Always” covers {request.scope.partition(': ')[0]}." if request.scope else ""
+    return _framed(f"Claude wants to use {inputs.title(request.tool)}", warnings, body, scope)
+
+
+def numbered(question: Question) -> Shown:
+    title, options = revealed(question.text), _verbatim(inputs.numbered_options(question))
+    return Shown(f"<div><b>{markup.words(title)}</b>{options.html}</div>", f"{title}\n{options.plain}".rstrip())
+
+
+def _verbatim(text: str) -> Shown:
+    return Shown(markup.pre(markup.escape(revealed(text))) if text else "", revealed(text))
+
+
+def _framed(title: str, warnings: list[str], body: Shown, footnote: str = "") -> Shown:
+    title, footnote, warnings = revealed(title), revealed(footnote), [f"⚠ {revealed(it)}" for it in warnings]
     html = [
         f"<b>{markup.words(title)}</b>",
         *(markup.aside(markup.words(warning), markup.RED) for warning in warnings),
         body.html,
-        *(markup.aside(markup.words(line)) for line in scope),
+        markup.aside(markup.words(footnote)) if footnote else "",
     ]
-    plain = "\n".join(filter(None, [title, *warnings, body.plain, *scope]))
+    plain = "\n".join(filter(None, [title, *warnings, body.plain, footnote]))
     return Shown(f'<div style="line-height:1.5">{"".join(html)}</div>', plain)
 
 
@@ -46,13 +65,9 @@ def _contents(path: Path) -> str:
         return ""
 
 
-def numbered(question: Question) -> Shown:
-    title, options = revealed(question.text), revealed(question.numbered())
-    html = f"<div><b>{markup.words(title)}</b>{markup.pre(markup.escape(options))}</div>"
-    return Shown(html, f"{title}\n{options}")
+class RequestBlock(Block):
+    """A request's place in a cell: its form, or the text above its prompt."""
 
-
-class Asking(Block):
     def __init__(self, shown: Shown, widget: Json | None = None) -> None:
         self._shown, self.widget = shown, widget
 

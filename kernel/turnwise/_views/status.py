@@ -1,6 +1,7 @@
 """The status in one line, as HTML and as plain text."""
 
 from turnwise._cli.options import MODES_THAT_SKIP_APPROVALS
+from turnwise._driver.effects import Phase
 from turnwise._session.status import SILENCE_SECONDS, Status
 from turnwise._text import count, dollars, one_line, printable, tokens
 from turnwise._views import markup
@@ -25,7 +26,7 @@ def line(status: Status, when: str = "") -> Shown:
 
 def silence(status: Status) -> str:
     seconds = int(status.facts.silent_seconds // SILENCE_SECONDS) * SILENCE_SECONDS
-    return f"silent for {seconds} s" if seconds and status.phase == "running" and not status.requests else ""
+    return f"silent for {seconds} s" if seconds and status.phase is Phase.RUNNING and not status.requests else ""
 
 
 def hint(status: Status) -> str:
@@ -34,11 +35,11 @@ def hint(status: Status) -> str:
         return ""
     if status.stopping:
         return "Stopping…"
-    if status.phase == "starting":
+    if status.phase is Phase.STARTING:
         return "Starting the CLI…"
     if quiet := silence(status):
         return f"Still running, but {quiet}. The stop button interrupts it."
-    if status.phase == "idle":
+    if status.phase is Phase.IDLE:
         return f"Waiting for {one_line(', '.join(status.tasks))}…" if status.tasks else ""
     return f"Working, with {len(status.held)} held until this turn ends…" if status.held else "Working…"
 
@@ -50,9 +51,9 @@ def _state(status: Status) -> tuple[str, str]:
         return "stopping", markup.AMBER
     if (retry := status.facts.retry) is not None:
         return f"retrying ({retry.attempt} of {retry.limit})", markup.AMBER
-    if status.phase == "running":
+    if status.phase is Phase.RUNNING:
         return f"running (started by {'Claude' if status.self_started else 'you'})", markup.BLUE
-    return status.phase, {"idle": markup.GREEN, "stopped": markup.RED}.get(status.phase, markup.GREY)
+    return status.phase, {Phase.IDLE: markup.GREEN, Phase.STOPPED: markup.RED}.get(status.phase, markup.GREY)
 
 
 def _facts(status: Status) -> list[str]:

@@ -1,23 +1,23 @@
-"""One submission's events, turned into blocks on a page as they happen."""
+"""One submission's events, turned into blocks in its cell as they happen."""
 
 from turnwise._driver import events as e
-from turnwise._session.approvals import COVERED
-from turnwise._session.reply import Asked, Detailed, Finished, TaskState, Unprompted
+from turnwise._driver.events import CallState, Decider
+from turnwise._session.content import Asked, Detailed, Finished, TaskState, Unprompted
 from turnwise._text import dollars, tokens
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
 from turnwise._views.calls import Call
+from turnwise._views.display import CellDisplay
 from turnwise._views.layout import Block
-from turnwise._views.page import Page
 
 
 class Transcript:
     """A listener. With `quiet`, the answer's own text is left out, because the caller gets it as a value."""
 
-    def __init__(self, page: Page, tasks: checklist.Tasks, *, quiet: bool = False) -> None:
+    def __init__(self, display: CellDisplay, tasks: checklist.Tasks, *, quiet: bool = False) -> None:
         self.replayed = False
         self.is_empty = True
-        self._page, self._tasks, self._quiet = page, tasks, quiet
+        self._display, self._tasks, self._quiet = display, tasks, quiet
         self._draft: list[Streamed] = []  # streamed, and not yet confirmed
         self._confirmed: dict[str, list[Streamed]] = {}  # since the last tool result
         self._earlier_attempts: dict[str, list[Streamed]] = {}
@@ -29,15 +29,15 @@ class Transcript:
         self._has_streamed = False
 
     def __call__(self, content: e.Content) -> None:
-        with self._page.lock:
+        with self._display.lock:
             self._take(content)
             self.is_empty &= not isinstance(content, e.Text | e.Notice | e.ToolCall)
             first_word = isinstance(content, e.TextDelta) and not self._has_streamed
             self._has_streamed |= first_word
             if first_word or isinstance(content, Finished | TaskState | Asked):
-                self._page.paint()
+                self._display.paint()
             elif not self.replayed:
-                self._page.paint_soon()
+                self._display.paint_soon()
 
     def _take(self, content: e.Content) -> None:
         parent = self._calls.get(content.parent or "")
@@ -68,34 +68,34 @@ class Transcript:
                 self._finish_call(content)
             case Asked(call_id):
                 self._mark_waiting(self._calls.get(call_id), waiting=True)
-            case e.Decided(call_id, False) if call_id in self._calls and self._calls[call_id].state == "denied":
+            case e.Decided(call_id, False) if call_id in self._calls and self._calls[call_id].state is CallState.DENIED:
                 pass  # the CLI repeats the user's own denial
-            case e.Decided(call_id, allowed, text):
+            case e.Decided(call_id):
                 self._mark_waiting(self._calls.get(call_id), waiting=False)
-                self._record_decision(self._calls.get(call_id), allowed, text)
+                self._record_decision(self._calls.get(call_id), content)
             case TaskState(call_id, state) if call := self._calls.get(call_id):
-                if state == "running" or call.in_background:
+                if state is CallState.RUNNING or call.in_background:
                     call.state, call.in_background = state, True
                     self._touch(call)
             case e.Retracted(uuids):
                 for piece in (piece for uuid in uuids for piece in self._by_line.pop(uuid, ())):
-                    self._page.remove(piece)
+                    self._display.remove(piece)
             case e.Retry():
                 self._say_retry(content)
             case e.Notice(text, warning):
                 self._add(Line(text, markup.AMBER if warning else markup.GREY), parent)
             case Detailed(text, detail):
-                self._page.add(Line(text, markup.AMBER, detail))
+                self._display.add(Line(text, markup.AMBER, detail))
             case Unprompted(cause):
                 self._quiet = False
                 after = f", after the background task “{cause}”" if cause else ""
-                self._page.add(Line(f"↳ Claude started this turn itself{after}", markup.BLUE))
+                self._display.add(Line(f"↳ Claude started this turn itself{after}", markup.BLUE))
             case Finished():
                 self._finish(content)
 
     def _add(self, block: Block, parent: Call | None) -> None:
         if parent is None:
-            self._page.add(block)
+            self._display.add(block)
         else:
             parent.children.append(block)
             self._touch(parent)
@@ -104,7 +104,7 @@ class Transcript:
         while call.parent is not None:
             call.changed()
             call = call.parent
-        self._page.touch(call)
+        self._display.touch(call)
 
     # Streamed text is provisional: a retry streams it again, and only the whole message is the truth.
 
@@ -113,10 +113,10 @@ class Transcript:
             self._keep_draft()
         if not self._draft:
             self._extend_draft(kind(growing=True))
-            self._page.add(self._draft[-1])
-        self._page.hint(None)
+            self._display.add(self._draft[-1])
+        self._display.hint(None)
         self._draft[-1].append(text)
-        self._page.touch(self._draft[-1])
+        self._display.touch(self._draft[-1])
 
     def _extend_draft(self, piece: Streamed) -> None:
         self._draft.append(piece)
@@ -128,10 +128,10 @@ class Transcript:
         if not (self._draft and isinstance(self._draft[-1], kind) and text.startswith(sealed)):
             self._discard_draft()
             self._draft, sealed = [kind()], ""
-            self._page.add(self._draft[0])
+            self._display.add(self._draft[0])
         self._draft[-1].text = text[len(sealed) :]
         for piece in self._earlier_attempts.pop(text, []):
-            self._page.remove(piece)
+            self._display.remove(piece)
         self._confirmed[text] = self._draft
         self._keep_draft()
         return self._confirmed[text]
@@ -139,15 +139,15 @@ class Transcript:
     def _keep_draft(self) -> None:
         if self._draft:
             self._draft[-1].growing = False
-            self._page.touch(self._draft[-1])
+            self._display.touch(self._draft[-1])
         self._draft = []
 
     def _discard_draft(self) -> None:
         for piece in self._draft:
-            self._page.remove(piece)
+            self._display.remove(piece)
         if self._draft and self._retry is not None:  # move it up, so that the emptied outputs are used again
-            self._page.remove(self._retry)
-            self._page.add(self._retry)
+            self._display.remove(self._retry)
+            self._display.add(self._retry)
         self._draft = []
 
     def _finish_call(self, result: e.ToolResult) -> None:
@@ -166,48 +166,52 @@ class Transcript:
         if result.is_error:
             failed = Call(call, None)
             failed.finish(result)
-            self._page.add(failed)
+            self._display.add(failed)
             return
         checklist.apply(self._tasks, call, result)
         if self._checklist is None:
             self._checklist = checklist.Checklist()
-            self._page.add(self._checklist)
+            self._display.add(self._checklist)
         self._checklist.items = list(self._tasks.values())
-        self._page.touch(self._checklist)
+        self._display.touch(self._checklist)
 
     def _mark_waiting(self, call: Call | None, *, waiting: bool) -> None:
-        while call is not None and self._page.screen.can_update:
+        while call is not None and self._display.screen.can_update:
             call.is_waiting = waiting
-            call.note = "run %wait to answer" if waiting and self._page.is_closed else ""
+            call.note = "run %wait to answer" if waiting and self._display.is_closed else ""
             self._touch(call)
             call = call.parent
 
-    def _record_decision(self, call: Call | None, allowed: bool, text: str) -> None:
+    def _record_decision(self, call: Call | None, decision: e.Decided) -> None:
+        allowed, text = decision.allowed, decision.text
         if call is not None and not allowed:
-            call.state = "denied"
+            call.state = CallState.DENIED
             self._touch(call)
-        if call is not None and text == COVERED.note:  # a line each would drown a long turn
+        if call is not None and decision.by is Decider.ALWAYS:  # a line each would drown a long turn
             call.note = text.lower()
             self._touch(call)
         else:
             whose = f" ({call.name})" if call is not None and call.parent is not None else ""
-            self._page.add(Line(text + whose, markup.GREY if allowed else markup.AMBER))
+            self._display.add(
+                Line(text + whose, markup.GREY if allowed and decision.by is not Decider.NOBODY else markup.AMBER)
+            )
 
     def _say_retry(self, retry: e.Retry) -> None:
         cause = f"{retry.status} {retry.cause.replace('_', ' ')}" if retry.status else "a lost connection"
         if self._retry is None:
             self._retry = Line("", markup.AMBER)
-            self._page.add(self._retry)
+            self._display.add(self._retry)
         self._retry.text = f"Retrying after {cause} (attempt {retry.attempt} of {retry.limit})"
-        self._page.touch(self._retry)
+        self._retry.text += f". The limit resets on {retry.resets}" if retry.resets else ""
+        self._display.touch(self._retry)
 
     def _finish(self, turn: Finished) -> None:
         self._keep_draft()
         self._end_step()
         self._by_line.clear()
         for call in self._calls.values():
-            if call.state == "running" and not (call.in_background or call.parent or turn.goes_on):
-                call.state = "stopped"
+            if call.state is CallState.RUNNING and not (call.in_background or call.parent or turn.goes_on):
+                call.state = CallState.STOPPED
                 self._touch(call)
         parts = ["replayed"] if self.replayed else []
         if turn.tokens_out or turn.cost:
@@ -217,4 +221,4 @@ class Transcript:
         if turn.scripted and (parts or self._has_streamed):
             parts.append("scripted model, not Claude")
         if parts:
-            self._page.add(Line(" · ".join(parts)))
+            self._display.add(Line(" · ".join(parts)))

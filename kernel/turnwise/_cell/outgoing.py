@@ -1,0 +1,52 @@
+"""A message or a command with everything that goes along with it, ready to be sent or looked up in a recording."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from turnwise._driver.effects import Kind
+from turnwise._driver.events import Image
+from turnwise._namespace import cell_log
+from turnwise._namespace.cell_log import PythonCell
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A variable's description, or a failed cell."""
+
+    title: str
+    text: str
+    image: Image | None = None
+    identity: str | None = None  # what replay compares, where the text varies from run to run
+
+
+@dataclass(frozen=True)
+class MentionedFile:
+    """A file or a folder that the CLI is asked to attach."""
+
+    typed: str
+    path: Path
+
+
+@dataclass
+class Outgoing:
+    """Built on the cell's thread, and not changed once it is submitted."""
+
+    kind: Kind
+    text: str
+    attachments: Sequence[Attachment] = ()
+    files: Sequence[MentionedFile] = ()
+    folders: Sequence[Path] = ()  # where a mentioned path is looked for, in order
+    mentions: Sequence[str] | None = None  # for the CLI to expand in place of those in the text
+    cells: Sequence[PythonCell] = ()  # run since the last message
+    notes: list[str] = field(default_factory=list)  # about the notebook, for Claude
+    format: Sequence[str] = ()  # what the answer must look like
+    alone: bool = False
+    on_answer: list[Callable[[str], None]] = field(default_factory=list)
+
+    def context(self) -> list[str | Image]:
+        notes = (f"<notebook-activity>\n{note}\n</notebook-activity>" for note in self.notes)
+        blocks: list[str | Image | None] = [*notes, cell_log.note(list(self.cells))]
+        for attachment in self.attachments:
+            blocks += [f'<attachment name="{attachment.title}">\n{attachment.text}\n</attachment>', attachment.image]
+        return [*filter(None, blocks), *self.format]

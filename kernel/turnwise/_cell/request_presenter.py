@@ -1,0 +1,153 @@
+"""Getting a request in front of the user: as buttons, as a prompt, or not at all."""
+
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from turnwise._cell.waiting_cells import Waiter
+from turnwise._errors import TurnError
+from turnwise._jupyter.frontend import Frontend
+from turnwise._jupyter.interrupts import Interrupts
+from turnwise._session.requests import Decision, Request
+from turnwise._views import prompts
+from turnwise._views.display import CellDisplay
+from turnwise._views.inputs import Shown
+from turnwise._views.requests import RequestBlock
+
+if TYPE_CHECKING:
+    from turnwise._views.request_form import RequestForm
+
+ShownRequests = set[Request]
+"""Those that some cell is showing. Only the main thread uses it."""
+
+_FIRST_VIEW_SECONDS = 2  # for a front end that has never shown a widget
+_VIEW_SECONDS = 6
+_OUT_OF_SIGHT = "Claude is waiting for you, but this cell can no longer be seen. Run %wait to answer, or %stop."
+
+
+class RequestPresenter:
+    """Shows one request at a time in one cell. Only the main thread calls it."""
+
+    def __init__(
+        self,
+        display: CellDisplay,
+        frontend: Frontend,
+        interrupts: Interrupts,
+        shown: ShownRequests,
+        waiter: Waiter,
+        *,
+        hears_clicks: bool,
+    ) -> None:
+        self._display, self._frontend, self._interrupts = display, frontend, interrupts
+        self._shown, self._waiter, self._hears_clicks = shown, waiter, hears_clicks
+        self._page_loads = frontend.page_loads
+        self._request: Request | None = None
+        self._form: RequestForm | None = None
+        self._block: RequestBlock | None = None
+        self._deadline = 0.0
+        self._second_try = self._is_prompting = False
+
+    def show_one_of(self, requests: Iterable[Request]) -> bool:
+        """Returns whether it took one on."""
+        open_ = (request for request in requests if request not in self._shown and request.decision is None)
+        if self._request is not None or (request := next(open_, None)) is None:
+            return False
+        self._request, self._second_try = request, False
+        self._shown.add(request)
+        request.when_settled(lambda _: self._on_settled())
+        try:
+            if not self._frontend.can_ask:
+                request.settle(request.with_nobody_to_ask())
+            elif self._hears_clicks and self._frontend.can_update and self._frontend.shows_widgets is not False:
+                self._show_form(request)
+            else:
+                self._prompt(request)
+        except Exception as error:  # or the turn would wait for an answer that nobody can give
+            request.settle(Decision.broken(error))
+        return True
+
+    def follow_up(self) -> None:
+        """Tidy up after a decision, or find another way if the buttons are not on any screen."""
+        request, form = self._request, self._form
+        if request is None or form is None or request.decision is not None:
+            self.withdraw()
+            return
+        reloaded = self._page_loads != self._frontend.page_loads
+        if form.counter.views and not reloaded:
+            self._frontend.widget_was_seen()
+        elif form.counter.was_seen or reloaded:
+            # Cleared, deleted or reloaded. If the cell is still there, a new form will show.
+            self._drop_form()
+            self._display.fence()
+            self._second_try = True
+            self._show_form(request)
+        elif time.monotonic() > self._deadline:
+            self._drop_form()
+            if self._second_try:
+                raise TurnError(_OUT_OF_SIGHT)  # a prompt would go nowhere too, and block the kernel
+            self._frontend.widget_was_not_seen()
+            self._prompt(request)
+
+    def withdraw(self) -> None:
+        """Stop showing the request. If it is still open, the status widget takes it over."""
+        self._drop_form()
+        if self._request is not None:
+            self._shown.discard(self._request)
+            self._request = None
+
+    def _show_form(self, request: Request) -> None:
+        from turnwise._views.request_form import RequestForm  # ipywidgets is slow to import
+
+        self._form = RequestForm(request, self._frontend.acknowledge)
+        self._block = RequestBlock(self._form.shown, self._form.bundle)
+        self._second_try |= self._page_loads != self._frontend.page_loads and self._frontend.shows_widgets is True
+        self._page_loads = self._frontend.page_loads
+        self._deadline = time.monotonic() + (_VIEW_SECONDS if self._frontend.shows_widgets else _FIRST_VIEW_SECONDS)
+        self._display.add(self._block)
+        self._display.paint()
+
+    def _on_settled(self) -> None:
+        """Called on any thread, just before the decision is added to the transcript in the form's place."""
+        self._take_down(self._form, self._block)
+        if self._is_prompting:
+            self._interrupts.break_in()
+        self._waiter.wake()
+
+    def _drop_form(self) -> None:
+        form, block, self._form, self._block = self._form, self._block, None, None
+        if form is not None:
+            self._take_down(form, block)
+            self._display.paint()
+            form.close()
+
+    def _take_down(self, form: "RequestForm | None", block: RequestBlock | None) -> None:
+        if form is not None and block is not None:
+            form.counter.stop()
+            self._display.remove(block)
+
+    def _prompt(self, request: Request) -> None:
+        unshown = []  # what a crowded cell might hide goes in the prompt itself, which is never hidden
+
+        def show(shown: Shown) -> None:
+            if self._display.screen.is_crowded:
+                unshown.append(shown.plain + "\n")
+            else:
+                self._display.add(RequestBlock(shown))
+            self._display.fence()
+
+        def read(prompt: str) -> str:
+            with self._interrupts.raising():
+                if request.decision is not None:
+                    raise KeyboardInterrupt
+                above, unshown[:] = "".join(unshown), []
+                return self._frontend.read_line(above + prompt)
+
+        self._is_prompting = True
+        try:
+            request.settle(prompts.ask(request, show, read))
+        except EOFError:
+            request.settle(Decision.deny())
+        except KeyboardInterrupt:
+            pass  # either it was settled elsewhere, or the cell is about to see the user's interrupt
+        finally:
+            self._is_prompting = False

@@ -1,0 +1,51 @@
+"""Writing each move of the conversation to the notebook's journal, off the cell's path."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from turnwise._cell.cell import Cell
+from turnwise._history.journal import Entry, Journal
+from turnwise._session.conversation import Conversation
+from turnwise._session.subscriptions import Moved
+from turnwise._views import markup
+
+
+class JournalKeeper:
+    """A cell chooses the journal, and the subscriber's thread writes to it."""
+
+    def __init__(self, conversation: Conversation, notebook_path: Callable[[], Path | None]) -> None:
+        self.journal: Journal | None = None
+        self.left_by_last_kernel: Entry | None = None
+        self._notebook_path = notebook_path
+        self._latest_cell: Cell | None = None
+        self._has_warned = False
+        self._mailbox = conversation.subscribe(Moved, self._record)
+
+    def follow(self, cell: Cell) -> None:
+        """Call this before a cell moves the conversation. The notebook's path can come late, or change."""
+        self._latest_cell, path = cell, self._notebook_path()
+        if path == (self.journal.notebook if self.journal else None):
+            return
+        self.journal = journal = Journal(path) if path else None
+        self.left_by_last_kernel = journal.last_entry() if journal else None
+        if journal is not None:
+            self._try(journal, journal.create)  # now, since a batch run hears nothing once its cell has ended
+
+    async def caught_up(self, cell: Cell) -> Journal | None:
+        """The journal, once all that has happened is in it."""
+        self.follow(cell)
+        await cell.until_called_back(self._mailbox.after_posted)
+        return self.journal
+
+    def _record(self, moved: Moved) -> None:
+        if (journal := self.journal) is not None:
+            self._try(journal, lambda: journal.record(moved.head))
+
+    def _try(self, journal: Journal, write: Callable[[], None]) -> None:
+        try:
+            write()
+        except OSError as error:
+            if self._latest_cell is not None and not self._has_warned:
+                self._has_warned = True
+                text = f"This conversation cannot be saved for %resume: {journal.path}: {error.strerror}."
+                self._latest_cell.say(text, markup.AMBER)

@@ -1,0 +1,124 @@
+"""`%resume` and `%conversations`: going on from an earlier kernel's conversation."""
+
+import time
+from collections.abc import Mapping
+
+from turnwise._cell.cell import Cell
+from turnwise._cli import transcripts
+from turnwise._errors import TurnwiseError
+from turnwise._history.journal import Entry, Journal
+from turnwise._history.journal_keeper import JournalKeeper
+from turnwise._history.jump import jump, stop_with_consent
+from turnwise._session.conversation import Conversation
+from turnwise._session.exchange import Checkpoint, Exchange, lineage, remembered
+from turnwise._text import count, dollars, one_line
+from turnwise._views import markup
+
+_UNKNOWN = (
+    "This front end does not say which notebook this is, so its conversations are not remembered. "
+    "The `notebook` setting names it."
+)
+_RESUMED = (
+    "This conversation has been resumed in a new kernel. The Python variables from earlier turns are gone, unless the "
+    "user has made them again."
+)
+_MAX_LISTED = 30
+
+
+class Resume:
+    """Called from a cell."""
+
+    def __init__(self, conversation: Conversation, keeper: JournalKeeper) -> None:
+        self._conversation, self._keeper = conversation, keeper
+        self._resumed: Exchange | None = None
+
+    def offer(self, cell: Cell, *, can_ask: bool) -> None:
+        """For a conversation's first cell."""
+        if (entry := self._keeper.left_by_last_kernel) is not None:
+            cell.say(f"This is a fresh conversation. %resume continues the last one, “{one_line(entry.title, 50)}”.")
+        elif self._keeper.journal is None and can_ask:
+            cell.say(_UNKNOWN)
+
+    def notes(self) -> list[str]:
+        """What Claude must be told along with the next message."""
+        for exchange in remembered(self._conversation.head) if self._resumed else ():
+            if exchange.kind == "message":
+                return [_RESUMED] if exchange is self._resumed else []
+        return []
+
+    async def list_conversations(self, cell: Cell) -> None:
+        entries = _known(await self._keeper.caught_up(cell)).conversations()
+        if not entries:
+            cell.say("This notebook has no conversations yet.")
+            return
+        latest, env = next(remembered(self._conversation.head), None), self._conversation.env
+        current = latest.checkpoint.session_id if latest and latest.checkpoint else None
+        rows = [_row(entry, env, is_current=entry.session == current) for entry in entries[:_MAX_LISTED]]
+        cell.show_text("\n".join(rows))
+        older = f" {count(len(entries) - len(rows), 'older one')} not shown." if len(entries) > len(rows) else ""
+        cell.say(f"%resume ID continues one here. The command under it does so in a terminal, in this folder.{older}")
+
+    async def resume(self, cell: Cell, id: str) -> None:
+        journal = await self._keeper.caught_up(cell)
+        head = self._named(cell, journal, id) if id else self._checked(cell, self._most_recent(_known(journal)))
+        await stop_with_consent(cell, self._conversation, "Resuming")
+        await jump(cell, head, "Resuming")
+        self._resumed = head
+        cell.say(
+            f"Resumed “{one_line(head.prompt, 60)}”. Claude remembers it, and is told that its variables are gone."
+        )
+
+    def _most_recent(self, journal: Journal) -> Entry:
+        """The last kernel's, until this one has resumed or cleared."""
+        has_moved_on = self._resumed or any(it.kind == "clear" for it in lineage(self._conversation.head))
+        if (entry := (None if has_moved_on else self._keeper.left_by_last_kernel) or journal.last_entry()) is None:
+            raise TurnwiseError("There is nothing to resume: this notebook is new, or was cleared. See %conversations.")
+        return entry
+
+    def _named(self, cell: Cell, journal: Journal | None, id: str) -> Exchange:
+        listed = [entry for entry in journal.conversations() if entry.session.startswith(id)] if journal else []
+        if len(listed) > 1:
+            raise TurnwiseError(f"More than one conversation starts with {id}. Give more of its id.")
+        if listed:
+            return self._checked(cell, listed[0], to_its_end=True)
+        transcript = transcripts.find(id, self._conversation.env)
+        title, last = transcripts.summary(transcript) if transcript else ("", None)
+        if last is None:
+            raise TurnwiseError(
+                f"There is no conversation {id} with a finished turn. The current one is unchanged. See %conversations."
+            )
+        return Exchange(None, "message", title, "", Checkpoint(id, last))
+
+    def _checked(self, cell: Cell, entry: Entry, *, to_its_end: bool = False) -> Exchange:
+        """With `to_its_end`, turns that were added in a terminal come too."""
+        transcript = transcripts.find(entry.session, self._conversation.env)
+        is_whole = transcript is not None and entry.message in transcripts.resumable_ids(transcript)
+        last: str | None = entry.message
+        if to_its_end or not is_whole:
+            last = transcripts.summary(transcript, entry.message)[1] if transcript else None
+        if last is None:
+            raise TurnwiseError(
+                f"The conversation {entry.session[:8]} has expired: the CLI no longer has it. "
+                "The current one is unchanged."
+            )
+        if not is_whole:
+            text = "The CLI did not save all of this conversation, as on a full disk. Its later turns are left out."
+            cell.say(text, markup.AMBER)
+        return Exchange(None, "message", entry.title, "", Checkpoint(entry.session, last), entry.cost, entry.time)
+
+
+def _known(journal: Journal | None) -> Journal:
+    if journal is None:
+        raise TurnwiseError(_UNKNOWN)
+    return journal
+
+
+def _row(entry: Entry, env: Mapping[str, str], *, is_current: bool) -> str:
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.time))
+    lines = [
+        f"{entry.session[:8]}  {when}  {dollars(entry.cost):>7}  {one_line(entry.title, 60)}"
+        + "  (current)" * is_current,
+        f"last: {one_line(entry.last, 60)}" if entry.last != entry.title else "",
+        f"turnwise cli --resume {entry.session}" if transcripts.find(entry.session, env) else "(expired)",
+    ]
+    return "\n          ".join(filter(None, lines))

@@ -1,0 +1,89 @@
+"""Running code that is not a cell in the user's namespace, and hearing what it prints and displays.
+
+IPython's `run_cell` would do most of this, but it rebinds `_` and `Out`, swallows an interrupt, and tells every
+extension that the user has run a cell.
+"""
+
+import ast
+import builtins
+import contextlib
+import functools
+import getpass
+import inspect
+import linecache
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn, Protocol
+
+from IPython.display import display
+
+from turnwise._driver.events import Json
+from turnwise._jupyter import private_loop
+from turnwise._jupyter.patching import patched
+from turnwise._jupyter.shell import Shell
+
+Write = Callable[[str], object]
+
+
+class Interceptor(Protocol):
+    """Stands between the code and the cell. Each method is given the function that it replaces."""
+
+    def write(self, original: Write, text: str) -> int: ...
+    def publish(self, original: Callable[..., None], data: Json, *arguments: Any, **options: Any) -> None: ...
+
+
+@contextlib.contextmanager
+def intercepted(shell: Shell, interceptor: Interceptor) -> Iterator[Write]:
+    """Inside, code cannot read input or end the kernel. Yields the real way to write to stderr.
+
+    The streams are patched, not replaced, so that a logger that the code sets up keeps the real ones.
+    """
+    stdout, stderr, publisher = sys.stdout, sys.stderr, shell.ipython.display_pub
+    write_error = stderr.write
+    with (
+        contextlib.redirect_stdout(stdout),  # puts them back, should the code replace them
+        contextlib.redirect_stderr(stderr),
+        patched(builtins, "input", _no_input),
+        patched(getpass, "getpass", _no_input),
+        patched(shell.ipython, "ask_exit", _no_exit),
+        patched(stdout, "write", functools.partial(interceptor.write, stdout.write)),
+        patched(stderr, "write", functools.partial(interceptor.write, write_error)),
+        patched(publisher, "publish", functools.partial(interceptor.publish, publisher.publish)),
+    ):
+        yield write_error
+    stdout.flush()
+    stderr.flush()
+
+
+def execute(shell: Shell, code: str, name: str) -> None:
+    """Magics, `!` and top-level `await` work as they do for the user. Call it inside `kernel_loop_set_aside`."""
+    ipython, stdout = shell.ipython, sys.stdout
+    try:
+        for compiled in _compiled(ipython.transform_cell(code), name):
+            value = eval(compiled, ipython.user_global_ns, ipython.user_ns)
+            if compiled.co_flags & inspect.CO_COROUTINE:
+                value = private_loop.run(value)
+            if value is not None:
+                display(value)
+    finally:
+        ipython.events.trigger("post_execute")  # inline plots are drawn here
+        stdout.flush()  # so that prints stay ahead of a traceback
+
+
+def _compiled(source: str, name: str) -> list[Any]:
+    """The statements, and then the last expression if its value should be shown."""
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    module = ast.parse(source, name)
+    parts: list[tuple[Any, str]] = [(module, "exec")]
+    if module.body and isinstance(last := module.body[-1], ast.Expr) and not source.rstrip().endswith(";"):
+        module.body.pop()
+        parts.append((ast.Expression(last.value), "eval"))
+    return [compile(tree, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT) for tree, mode in parts]
+
+
+def _no_input(*_arguments: object, **_options: object) -> NoReturn:
+    raise EOFError("input() is not available to Claude's code. Ask the user with AskUserQuestion instead.")
+
+
+def _no_exit() -> NoReturn:
+    raise SystemExit("exit() ends this call only. The kernel goes on.")

@@ -1,0 +1,193 @@
+"""What the front end can do, and how output reaches it. The quirks of each kind are kept here.
+
+JupyterLab, Notebook, VS Code    update outputs, show widgets, answer prompts
+nbclient, papermill              update outputs only while a cell runs; nobody to ask
+jupyter console, IPython         can only append plain text; answer prompts
+"""
+
+import builtins
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from turnwise._driver.events import Json
+from turnwise._jupyter.interrupts import on_main_thread
+from turnwise._jupyter.shell import Shell
+
+_CROWDED = 36  # JupyterLab hides a cell's outputs after the fiftieth
+_WIDGET_CONTROL = "jupyter.widget.control"
+_FIRST_TO_DELIVER_CLICKS = (7, 4)  # of ipykernel, while a cell awaits
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The outputs of the cell that one request ran."""
+
+    frontend: "Frontend"
+    request: Json
+    can_update: bool
+
+    @property
+    def is_crowded(self) -> bool:
+        return self.can_update and self.frontend.outputs_used >= _CROWDED
+
+    def show(self, display_id: str, bundle: Json, *, update: bool) -> None:
+        self.frontend.publish(self.request, display_id, bundle, update=update)
+
+
+class Frontend:
+    """Follows the cells on the main thread. Any thread may ask what it can do, and publish."""
+
+    def __init__(self, shell: Shell) -> None:
+        self._kernel: Any = getattr(shell.ipython, "kernel", None)
+        self.has_kernel = self._kernel is not None
+        self.reads_prose = getattr(self._kernel, "implementation", None) == "turnwise"  # plain text is a message
+        self.hears_clicks = self.has_kernel and sys.modules["ipykernel"].version_info >= _FIRST_TO_DELIVER_CLICKS
+        self.page_loads = 0  # how often a page has connected to the widgets, as it does on a reload
+        self._shows_widgets: bool | None = None  # not known until one is tried
+        self.outputs_used = 0  # by the running cell, as far as we know
+        self._ipython = shell.ipython
+        self._request = self.current_request()  # of the cell that is running, or else the last one
+        self._consoles: set[str] = set()
+        self._missed: dict[str, Json] = {}
+        self._proposals: list[str] = []
+        self._undo = contextlib.ExitStack()
+        self._watching_pages, self._in_cell = False, bool(self._request)
+        for kind in ("is_complete_request", "history_request") if self._kernel else ():
+            self._watch_for_consoles(kind)
+
+    def close(self) -> None:
+        self._undo.close()
+
+    def current_request(self) -> Json:
+        request: Json = self._kernel.get_parent("shell") if self._kernel else {}
+        return request if request.get("msg_type") == "execute_request" else {}
+
+    def cell_began(self, *, is_users: bool) -> None:
+        """A front end's own code, such as a variable inspector's, says nothing about who can be asked."""
+        if not is_users:
+            return
+        self._request, self._proposals = self.current_request() or self._request, []
+        self.outputs_used = 0
+        missed, self._missed, self._in_cell = self._missed, {}, True
+        for display_id, bundle in missed.items():
+            self._display("update_display_data", self._request, display_id, bundle)
+
+    def cell_ended(self) -> None:
+        self._in_cell = False
+
+    @property
+    def cell_id(self) -> str | None:
+        return self._request.get("metadata", {}).get("cellId") or None
+
+    @property
+    def can_ask(self) -> bool:
+        return bool(self._request.get("content", {}).get("allow_stdin")) if self._kernel else sys.stdin.isatty()
+
+    @property
+    def can_update(self) -> bool:
+        console = self._request.get("header", {}).get("session") in self._consoles and not self.cell_id
+        return self._kernel is not None and not (console and self.can_ask)
+
+    @property
+    def shows_widgets(self) -> bool | None:
+        return self._shows_widgets
+
+    def widget_was_seen(self) -> None:
+        self._shows_widgets = True
+
+    def widget_was_not_seen(self) -> None:
+        """That settles it only if none has ever been seen."""
+        self._shows_widgets = bool(self._shows_widgets)
+
+    def count_output(self) -> None:
+        self.outputs_used += 1
+
+    def flush(self) -> None:
+        """So that what has been printed stays ahead of what is shown next. It takes a millisecond."""
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+    def outputs(self) -> Outputs:
+        self._request = self.current_request() or self._request
+        return Outputs(self, self._request, self.can_update)
+
+    def publish(self, request: Json, display_id: str, bundle: Json, *, update: bool) -> None:
+        """From any thread. `display()` would land in whichever cell ran last."""
+        if self._kernel is None:
+            print(bundle["text/plain"], flush=True)
+        elif not update:
+            self.count_output()
+            self._display("display_data", request, display_id, bundle)
+        else:
+            # nbclient hears only what answers the cell that it is running, so between cells it hears nothing.
+            if not self.can_ask:
+                self._missed[display_id] = bundle
+            self._display("update_display_data", self._request, display_id, bundle)
+
+    def acknowledge(self, message: Json) -> None:
+        """A widget sends one change, and holds the rest until it sees `idle` for it. During a cell ipykernel sends
+        none, so only the first letter typed would arrive. We send it, and say at once that the cell is still busy.
+        """
+        if (
+            self.hears_clicks
+            and self._in_cell
+            and on_main_thread()
+            and message["content"]["data"].get("method") == "update"
+        ):
+            for state, parent in (("idle", message), ("busy", self._request)):
+                self._send("status", parent, {"execution_state": state})
+
+    def read_line(self, prompt: str) -> str:
+        self.count_output()
+        return str(self._kernel.raw_input(prompt)) if self._kernel else builtins.input(prompt)
+
+    def propose(self, code: str) -> None:
+        """JupyterLab takes one new cell from a reply, so a cell's proposals arrive together."""
+        self._proposals.append(code.strip("\n"))
+        self._ipython.set_next_input("%%python\n" * self.reads_prose + "\n\n".join(self._proposals))
+
+    def notebook_path(self, setting: str | None, folder: Path) -> Path | None:
+        if setting:
+            return (folder / Path(setting).expanduser()).resolve()
+        for name in (self._ipython.user_ns.get("__vsc_ipynb_file__"), os.environ.get("JPY_SESSION_NAME")):
+            if isinstance(name, str) and name.lower().endswith(".ipynb"):
+                # A relative name is relative to the server's root. The kernel starts beside its notebook.
+                return (Path(name) if Path(name).is_absolute() else folder / Path(name).name).resolve()
+        return None
+
+    def watch_for_pages(self, on_load: Callable[[], None]) -> None:
+        """Call this once ipywidgets has been imported, and has registered its target."""
+        targets = self._kernel.comm_manager.targets
+        if self._watching_pages or (original := targets.get(_WIDGET_CONTROL)) is None:
+            return
+
+        def opened(*arguments: Any) -> Any:
+            self.page_loads += 1
+            on_load()
+            return original(*arguments)
+
+        self._watching_pages, targets[_WIDGET_CONTROL] = True, opened
+        self._undo.callback(targets.__setitem__, _WIDGET_CONTROL, original)
+
+    def _watch_for_consoles(self, kind: str) -> None:
+        """A console never says what it is, but it asks for history and completeness, and names no cell."""
+        handlers, original = self._kernel.shell_handlers, self._kernel.shell_handlers[kind]
+
+        def handle(stream: Any, ident: Any, message: Json) -> Any:
+            self._consoles.add(message["header"].get("session"))
+            return original(stream, ident, message)
+
+        handlers[kind] = handle
+        self._undo.callback(handlers.__setitem__, kind, original)
+
+    def _display(self, kind: str, request: Json, display_id: str, bundle: Json) -> None:
+        self._send(kind, request, {"data": bundle, "metadata": {}, "transient": {"display_id": display_id}})
+
+    def _send(self, kind: str, request: Json, content: Json) -> None:
+        with contextlib.suppress(RuntimeError, AttributeError):  # the kernel is shutting down
+            self._kernel.session.send(self._kernel.iopub_socket, kind, content, parent=request.get("header"))

@@ -1,0 +1,48 @@
+"""Who decides in a notebook, and its one rule of its own: the open notebook's file is never changed unasked."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from turnwise._driver import fields
+from turnwise._driver.events import Json
+from turnwise._jupyter.frontend import Frontend
+from turnwise._session.approvals import Approver
+from turnwise._session.requests import Request
+from turnwise._session.tool_names import EDITS, edited_path
+
+# The shell commands that `acceptEdits` allows, and other usual ways to write a file.
+_WRITES = re.compile(r"\b(?:cp|mv|rm|sed|tee|touch|truncate)\b|>")
+
+
+class NotebookApprover(Approver):
+    """Called on the delivery thread."""
+
+    watched_tools = (*EDITS, "Bash")
+
+    def __init__(self, frontend: Frontend, folder: Path, notebook_path: Callable[[], Path | None]) -> None:
+        self._frontend, self._folder, self._notebook_path = frontend, folder, notebook_path
+
+    def warning(self, tool: str, arguments: Json) -> str:
+        if not self._touches_notebook(tool, arguments):
+            return ""
+        return "This touches the open notebook. Jupyter will overwrite any change when it next saves."
+
+    def must_ask(self, tool: str, arguments: Json) -> bool:
+        """In a batch run, no editor has the notebook open."""
+        writes = tool in EDITS or _WRITES.search(fields.text(arguments, "command")) is not None
+        return writes and self._frontend.can_ask and self._touches_notebook(tool, arguments)
+
+    def decide(self, request: Request) -> None:
+        """Where somebody can be asked, it stays pending, for a waiting cell or the status widget to show."""
+        if not self._frontend.can_ask:
+            super().decide(request)
+
+    def _touches_notebook(self, tool: str, arguments: Json) -> bool:
+        if (notebook := self._notebook_path()) is None:
+            return False
+        if (edited := edited_path(tool, arguments)) is not None:
+            return os.path.realpath(self._folder / os.path.expanduser(edited)) == str(notebook)  # noqa: PTH111
+        code = fields.text(arguments, "command") or fields.text(arguments, "code")
+        return re.search(rf"(?<![\w.-]){re.escape(notebook.name)}", code.replace("\\ ", " ")) is not None

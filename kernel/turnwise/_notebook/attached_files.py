@@ -1,0 +1,42 @@
+"""A line in the cell for each file that a message mentions.
+
+The CLI attaches the files, and leaves one out in silence if a rule denies it or it is too large. Only its transcript
+says which went, so the lines are settled from that once the turn is over.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from turnwise._cell.outgoing import MentionedFile
+from turnwise._cli import transcripts
+from turnwise._session.reply import Reply
+from turnwise._views import markup
+from turnwise._views.blocks import Line
+from turnwise._views.display import CellDisplay
+
+
+class AttachedFiles:
+    """Made in the cell, and settled on the delivery thread."""
+
+    def __init__(self, files: Sequence[MentionedFile], display: CellDisplay, env: Mapping[str, str]) -> None:
+        self._display, self._env = display, env
+        self._lines = {file: Line(f"Attaching {file.typed}", detail=str(file.path)) for file in files}
+
+    def show(self) -> None:
+        for line in self._lines.values():
+            self._display.add(line)
+
+    def settle(self, reply: Reply) -> None:
+        checkpoint = reply.exchange.checkpoint if reply.exchange else None
+        transcript = transcripts.find(checkpoint.session_id, self._env) if checkpoint else None
+        attached = transcripts.attached_paths(transcript, reply.submission.uuid) if transcript else None
+        with self._display.lock:
+            for file, line in self._lines.items():
+                if attached is None:
+                    line.text = f"Mentioned {file.typed}. The CLI left no record of whether it was attached"
+                elif file.path in attached:
+                    line.text = f"Attached {file.typed}"
+                else:
+                    line.text = f"{file.typed} was not attached: a rule denies it, or it is too large or not readable"
+                    line.colour = markup.AMBER
+                self._display.touch(line)
+            self._display.paint()

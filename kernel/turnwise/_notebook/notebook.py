@@ -1,0 +1,102 @@
+"""One shell's conversation, and the parts that serve it. This file only puts them together."""
+
+import contextlib
+from pathlib import Path
+
+from turnwise._cell.cells import Cells
+from turnwise._cell.main_thread_queue import MainThreadQueue
+from turnwise._cell.waiting_cells import WaitingCells
+from turnwise._history.journal_keeper import JournalKeeper
+from turnwise._history.replay import Replay
+from turnwise._history.resume import Resume
+from turnwise._history.rewind import Rewind
+from turnwise._history.timeline import Timeline
+from turnwise._jupyter import input_hooks
+from turnwise._jupyter.frontend import Frontend
+from turnwise._jupyter.interrupts import Interrupts
+from turnwise._jupyter.magic_table import MagicTable
+from turnwise._jupyter.shell import Shell
+from turnwise._namespace.cell_log import CellLog
+from turnwise._notebook.approver import NotebookApprover
+from turnwise._notebook.cell_watcher import CellWatcher
+from turnwise._notebook.completion import Completer
+from turnwise._notebook.composer import Composer
+from turnwise._notebook.configurator import Configurator
+from turnwise._notebook.dispatcher import Dispatcher
+from turnwise._notebook.interpreter import Interpreter
+from turnwise._notebook.preload import preload
+from turnwise._notebook.sender import Sender
+from turnwise._notebook.settings import Turnwise
+from turnwise._notebook.status_display import StatusDisplay
+from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._session.conversation import Conversation
+from turnwise._session.subscriptions import CommandsListed, StatusChanged
+from turnwise._tools.describe_variable import DescribeVariable
+from turnwise._tools.list_variables import ListVariables
+from turnwise._tools.propose_cell import ProposeCell
+from turnwise._tools.read_cells import ReadCells
+from turnwise._tools.run_python import RunPython
+from turnwise._tools.toolbox import Toolbox, system_prompt
+
+notebooks: dict[object, "Notebook"] = {}  # by IPython shell
+
+
+class Notebook:
+    """No part is given this object. Its attributes are for the magics and for `turnwise.ask`."""
+
+    def __init__(self, shell: Shell) -> None:
+        folder, frontend, log, timeline = Path.cwd().resolve(), Frontend(shell), CellLog(), Timeline()
+        settings, waiting = Turnwise(shell.ipython, folder), WaitingCells()
+        interrupts = Interrupts(waiting.wake)
+
+        def path() -> Path | None:
+            return frontend.notebook_path(settings.notebook, folder)
+
+        toolbox = Toolbox(
+            RunPython(shell, interrupts),
+            ProposeCell(frontend),
+            ListVariables(shell, interrupts),
+            DescribeVariable(shell, interrupts),
+            ReadCells(shell, log, lambda: settings.share_cells),
+        )
+        queue = MainThreadQueue(toolbox.specs, waiting.wake, interrupts.break_in)
+        approver = NotebookApprover(frontend, folder, path)
+        conversation = Conversation(settings.options(), folder, approver, queue, lambda: system_prompt(path()))
+        conversation.subscribe(StatusChanged, waiting.wake)
+        conversation.subscribe(CommandsListed, lambda _: preload(with_widgets=frontend.has_kernel))
+
+        self.shell, self.conversation, self.magic_table = shell, conversation, MagicTable(shell)
+        self.status = StatusDisplay(conversation, frontend, lambda: queue.has_consumer, waiting.wake)
+        self.cells = Cells(
+            conversation, shell, frontend, interrupts, waiting, queue, toolbox, set(), self.status.refresh
+        )
+        self.configurator = Configurator(conversation, settings, self.cells)
+
+        journal = JournalKeeper(conversation, path)
+        self.resume = Resume(conversation, journal)
+        self.replay = Replay(conversation, log, frontend, path)
+        self.rewind = Rewind(conversation, timeline, log, frontend, self.replay.is_on, lambda: bool(journal.journal))
+
+        self.vocabulary = vocabulary = Vocabulary(conversation, self.magic_table, prose=frontend.reads_prose)
+        self.composer = Composer(conversation, shell, interrupts, log, vocabulary)
+        self.sender = Sender(
+            conversation, settings, log, self.status, journal, timeline, self.resume, self.rewind, self.replay
+        )
+        interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
+        self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interpreter)
+        watcher = CellWatcher(
+            conversation, shell, frontend, interrupts, settings, self.status, timeline, log, vocabulary.python_in
+        )
+
+        self._undo = undo = contextlib.ExitStack()
+        for part in (self.magic_table, frontend, self.status, self.replay, conversation):
+            undo.callback(part.close)
+        undo.enter_context(shell.listing(settings))
+        undo.enter_context(shell.watching_cells(watcher.before, watcher.after))
+        undo.enter_context(input_hooks.keeping_prose_as_typed(shell, self.magic_table))
+        if frontend.has_kernel:
+            undo.enter_context(input_hooks.taking_cells(shell, frontend, self.dispatcher.claim))
+            undo.enter_context(input_hooks.completing(shell, Completer(conversation, vocabulary, shell)))
+
+    def close(self) -> None:
+        self._undo.close()

@@ -1,0 +1,162 @@
+"""Sending a cell's messages and commands, and seeing each to its end."""
+
+from typing import Any
+
+from turnwise._cell.cell import Cell
+from turnwise._cell.outgoing import Outgoing
+from turnwise._driver.effects import Kind, Outcome, Submission
+from turnwise._driver.events import Notice
+from turnwise._errors import TurnError
+from turnwise._history.journal_keeper import JournalKeeper
+from turnwise._history.replay import Replay
+from turnwise._history.resume import Resume
+from turnwise._history.rewind import Rewind
+from turnwise._history.timeline import Timeline
+from turnwise._namespace.cell_log import CellLog
+from turnwise._notebook.attached_files import AttachedFiles
+from turnwise._notebook.settings import Turnwise
+from turnwise._notebook.status_display import StatusDisplay
+from turnwise._session.conversation import Conversation
+from turnwise._session.reply import Reply
+from turnwise._session.typed import Shape
+from turnwise._text import dollars, one_line
+from turnwise._views import checklist, markup
+from turnwise._views.blocks import Line
+from turnwise._views.transcript import Transcript
+
+
+class Sender:
+    """Called from a cell. What it adds to a reply's `on_end` runs on the delivery thread."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        settings: Turnwise,
+        log: CellLog,
+        status: StatusDisplay,
+        journal: JournalKeeper,
+        timeline: Timeline,
+        resume: Resume,
+        rewind: Rewind,
+        replay: Replay,
+    ) -> None:
+        self._conversation, self._settings, self._log, self._status = conversation, settings, log, status
+        self._journal, self._timeline = journal, timeline
+        self._resume, self._rewind, self._replay = resume, rewind, replay
+        self._checklist: checklist.Tasks = {}
+        self._has_sent = False
+
+    async def value(self, cell: Cell, message: Outgoing, returns: object) -> Any:
+        """Send a message in a turn of its own, and return its answer as that type."""
+        shape = Shape(returns)
+        message.format, message.alone = shape.context, True
+        return shape.value(await self.send(cell, [message], quiet=True))
+
+    async def send(self, cell: Cell, batch: list[Outgoing], *, wait: bool = True, quiet: bool = False) -> str:
+        """Submit these at once and in order. Only the last may be a message. Returns the last one's answer."""
+        await self._prepare(cell, batch[-1])
+        answer = ""
+        while batch and (hit := await self._replay.take(cell, batch[0])):
+            outgoing, batch, answer = batch[0], batch[1:], hit.turns[0].answer
+            self._show_attachments(cell, outgoing)
+            self._mark_told(outgoing)
+            await self._replay.play(cell, hit, Transcript(cell.display, self._checklist, quiet=quiet))
+            self._timeline.turn_finished(cell.number, hit.exchange)
+            for callback in outgoing.on_answer:
+                callback(answer)
+        if not batch:
+            return answer
+        replies = [self._reply(cell, outgoing, wait=wait, quiet=quiet) for outgoing in batch]
+        self._submit(cell, replies, batch[-1], wait=wait)
+        self._status.go_live_if_new()  # after submitting, so that the CLI works while the widget is built
+        if not wait:
+            return ""
+        await cell.finish(replies)
+        await self._replay.until_saved(cell)
+        return _answer(replies)
+
+    async def _prepare(self, cell: Cell, last: Outgoing) -> None:
+        self._settings.check()
+        self._status.appear(cell.outputs)
+        self._journal.follow(cell)
+        if not (self._has_sent or self._replay.is_on() or self._conversation.head):
+            self._resume.offer(cell, can_ask=cell.outputs.frontend.can_ask)
+        self._has_sent = True
+        if last.kind is Kind.MESSAGE:
+            await self._rewind.if_run_again(cell)
+            last.cells = self._log.untold() if self._settings.share_cells else ()
+            last.notes += self._resume.notes()
+
+    def _submit(self, cell: Cell, replies: list[Reply], last: Outgoing, *, wait: bool) -> None:
+        told, files = self._log.told, AttachedFiles(last.files, cell.display, self._conversation.env)
+
+        def tell_again_unless_heard(reply: Reply) -> None:
+            if reply.outcome is not Outcome.ANSWERED:
+                self._log.tell_again(told)
+
+        replies[-1].on_end.append(tell_again_unless_heard)
+        if last.files:
+            replies[-1].on_end.append(files.settle)
+        with cell.display.lock:  # nothing may be shown above what was attached
+            self._mark_told(last)
+            try:
+                self._conversation.submit(*replies)
+            except Exception:
+                self._log.tell_again(told)
+                raise
+            if replies[-1].outcome in (None, Outcome.ANSWERED):
+                files.show()
+                self._show_attachments(cell, last)
+                if not wait:
+                    cell.display.hint(Line("In the background…"), lasting=True)
+
+    def _mark_told(self, outgoing: Outgoing) -> None:
+        if outgoing.cells:
+            self._log.mark_told(outgoing.cells[-1].number)
+
+    def _show_attachments(self, cell: Cell, outgoing: Outgoing) -> None:
+        for attachment in outgoing.attachments:
+            images = [attachment.image] if attachment.image else []
+            cell.display.add(Line(f"Attached {attachment.title}", detail=attachment.text, images=images))
+        cell.display.paint()
+
+    def _reply(self, cell: Cell, outgoing: Outgoing, *, wait: bool, quiet: bool) -> Reply:
+        transcript = Transcript(cell.display, self._checklist, quiet=quiet)
+        submission = Submission(outgoing.kind, outgoing.text, alone=outgoing.alone or self._replay.is_on())
+        reply = Reply(submission, transcript, context=outgoing.context(), mentions=outgoing.mentions)
+
+        def on_end(reply: Reply) -> None:
+            if reply.exchange is not None:
+                self._timeline.turn_finished(cell.number, reply.exchange)
+            if reply.outcome is not Outcome.ANSWERED:
+                if not wait or cell.display.is_closed:  # nobody is waiting to raise it
+                    cell.say(reply.text, markup.RED)
+                return
+            for callback in outgoing.on_answer:
+                callback(reply.text)
+            if text := self._confirmation(submission, said_nothing=transcript.is_empty):
+                for listener in reply.listeners:
+                    listener(Notice(text))
+
+        reply.on_end.append(on_end)
+        self._replay.record(reply, outgoing, transcript)
+        return reply
+
+    def _confirmation(self, submission: Submission, *, said_nothing: bool) -> str:
+        if submission.command == "clear":
+            self._checklist.clear()
+            return "Cleared the conversation. Variables and files are as they were."
+        if submission.command == "usage":
+            spent = dollars(self._conversation.status().facts.spent)
+            return f"The CLI counts from its last start or clear. This kernel has spent {spent}."
+        return f"Ran {one_line(submission.text)}." if submission.command and said_nothing else ""
+
+
+def _answer(replies: list[Reply]) -> str:
+    for index, reply in enumerate(replies):
+        if reply.outcome is not Outcome.ANSWERED:
+            what = f"{one_line(reply.submission.text)}: " if reply.submission.command else ""
+            unsent = [one_line(it.submission.text, 40) for it in replies[index + 1 :] if it.exchange is None]
+            kept = " The conversation is kept." if reply.outcome is Outcome.WITHDRAWN else ""
+            raise TurnError(f"{what}{reply.text}{kept}" + (f"\nNot sent: {'; '.join(unsent)}" if unsent else ""))
+    return replies[-1].text

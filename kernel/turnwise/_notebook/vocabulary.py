@@ -1,0 +1,46 @@
+"""The names that a cell can use: our magics, the CLI's commands, and IPython's magics."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from turnwise._cell.cell import Cell
+from turnwise._jupyter.magic_table import MagicTable
+from turnwise._notebook.reading import Names, Python, Step, read
+from turnwise._session.conversation import Conversation
+
+
+@dataclass(frozen=True)
+class Magic:
+    """One of our own magics. `run` gets the cell, the line and the body."""
+
+    run: Callable[[Cell, str, str | None], Coroutine[Any, Any, object]]
+    usage: str
+    help: str
+    choices: tuple[str, ...] = ()  # for Tab
+
+
+class Vocabulary:
+    """Cells are read on the main thread."""
+
+    def __init__(self, conversation: Conversation, table: MagicTable, *, prose: bool) -> None:
+        """With `prose`, plain text is a message."""
+        self.prose = prose
+        self.magics: dict[str, Magic] = {}
+        self._conversation, self._table = conversation, table
+        self._last_read: tuple[str, Python | list[Step]] | None = None
+
+    def names(self) -> Names:
+        commands = self._conversation.commands or None
+        return Names(self.magics, commands, self._table.others("line"), self._table.others("cell"))
+
+    def read(self, text: str, *, is_users: bool = True) -> Python | list[Step]:
+        self._last_read = text, (meaning := read(text, self.names(), prose=self.prose and is_users))
+        return meaning
+
+    def python_in(self, text: str) -> str | None:
+        """The source of a cell that has run, if it was Python. It may have changed the names that it was read by."""
+        meaning = self._last_read[1] if self._last_read and self._last_read[0] == text else self.read(text)
+        if not isinstance(meaning, Python):
+            return None
+        return meaning.source.partition("\n")[2] if meaning.source.startswith("# %%py") else meaning.source

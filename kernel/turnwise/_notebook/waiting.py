@@ -1,0 +1,37 @@
+"""`%wait` and `%stop`, which are about all that is going on, whichever cell began it."""
+
+from turnwise._cell.cell import Cell
+from turnwise._driver.effects import Phase
+from turnwise._session.conversation import Conversation
+from turnwise._text import count
+
+# A finished task is followed by a turn about it, but no line promises that. So we wait this long for one.
+_FOLLOW_UP_SECONDS = 1.5
+
+
+async def wait(cell: Cell, conversation: Conversation) -> None:
+
+    def nothing_left() -> bool:
+        status = conversation.status()
+        if not status.at_rest or status.tasks:
+            return False
+        return not status.expects_a_turn or status.facts.silent_seconds > _FOLLOW_UP_SECONDS
+
+    try:
+        await cell.until(nothing_left)
+    except KeyboardInterrupt:
+        conversation.interrupt()
+        raise
+    cell.say("Finished: nothing is running or held.")
+
+
+async def stop(cell: Cell, conversation: Conversation) -> None:
+    before = conversation.stop()
+    await cell.until(conversation.at_rest, serve=False)
+    done = [
+        "interrupted the turn" if before.phase is Phase.RUNNING else "",
+        f"withdrew {len(before.held)} held" if before.held else "",
+        f"ended {count(len(before.tasks), 'background task')}" if before.tasks else "",
+    ]
+    said = ", ".join(filter(None, done)).capitalize()
+    cell.say(f"{said}. The conversation is kept." if said else "Nothing was running or held.")

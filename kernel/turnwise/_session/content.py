@@ -1,0 +1,59 @@
+"""What a conversation adds to the CLI's own events, for a transcript."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from turnwise._driver.events import CallState, Content
+from turnwise._session.exchange import Exchange
+
+Listener = Callable[[Content], None]
+
+
+@dataclass(frozen=True)
+class Unprompted(Content):
+    """What follows, up to a `Finished`, is from a turn that the CLI started."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Detailed(Content):
+    """A warning that unfolds."""
+
+    text: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Asked(Content):
+    """This call is waiting for the user."""
+
+    call_id: str
+
+
+@dataclass(frozen=True)
+class ToolBegan(Content):
+    """One of our own tools really ran for this call. A hook can block a call with no word to us."""
+
+    call_id: str
+
+
+@dataclass(frozen=True)
+class TaskState(Content):
+    """How the background work of a tool call is doing."""
+
+    call_id: str
+    state: CallState
+
+
+@dataclass(frozen=True)
+class Finished(Content):
+    """The turn is over, one way or another."""
+
+    seconds: float = 0.0
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cost: float = 0.0
+    scripted: bool = False
+    goes_on: bool = False  # under a later message, which was folded into it
+    exchange: Exchange | None = field(default=None, compare=False)  # None if the turn never got its result

@@ -1,0 +1,107 @@
+"""Answering the CLI's own requests: for permission, for a server's question, and for our tools."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+
+from turnwise._driver import events as e
+from turnwise._driver import wire
+from turnwise._session import mcp
+from turnwise._session.approvals import Approvals, Approver
+from turnwise._session.content import Listener, ToolBegan
+from turnwise._session.elicitation import Elicitation
+from turnwise._session.mailbox import Mailbox
+from turnwise._session.requests import Decision, Request, ToolRequest
+from turnwise._session.routing import Router
+from turnwise._session.tools import Tools
+
+CliRequest = e.PermissionAsked | e.ServerAsked | e.ToolPending | e.McpMessage | e.UnknownRequest
+Write = Callable[[bytes], None]
+
+
+class Responder:
+    """Called with the conversation locked. It finds whose request it is, and posts the rest to the delivery thread."""
+
+    def __init__(
+        self,
+        approver: Approver,
+        approvals: Approvals,
+        tools: Tools | None,
+        router: Router,
+        delivery: Mailbox,
+        folder: Path,
+    ) -> None:
+        self._approver, self._approvals, self._router = approver, approvals, router
+        self._delivery, self._folder = delivery, folder
+        self._server = mcp.McpServer(tools) if tools else None
+
+    def respond(self, request: CliRequest, write: Write, *, mode: str) -> None:
+        match request:
+            case e.PermissionAsked():
+                if mode == "plan":  # whose point is that nothing changes unasked
+                    request = dataclasses.replace(request, may_remember=False)
+                self._post(
+                    request, write, self._ask_permission, self._router.for_call(request.call_id, request.task_id)
+                )
+            case e.ServerAsked(server=server):
+                call_id = self._router.newest_call_to(server)
+                self._post(request, write, self._ask_question, call_id, self._router.for_call(call_id))
+            case e.ToolPending():
+                self._post(request, write, self._screen)
+            case e.McpMessage(message=message) if self._server is not None:
+                call_id = mcp.call_id(message)
+                self._post(request, write, self._serve, self._server, call_id, self._router.for_call(call_id))
+            case _:
+                write(wire.refusal_line(request.id, "Turnwise does not support this request."))
+
+    def withdraw(self, id: str | None = None) -> None:
+        """One request for the user, or all of them."""
+        self._delivery.post(self._approvals.withdraw, id)
+
+    def cli_gone(self) -> None:
+        self.withdraw()
+        if self._server is not None:
+            self._delivery.post(self._server.close)
+
+    def _post(self, request: CliRequest, write: Write, handle: Callable[..., None], *arguments: object) -> None:
+        def run() -> None:
+            try:
+                handle(request, lambda body: write(wire.reply_line(request.id, body)), *arguments)
+            except Exception as error:  # with no answer, the CLI would wait for ever
+                write(wire.refusal_line(request.id, f"Turnwise could not handle this request: {error!r}"))
+
+        self._delivery.post(run)
+
+    def _ask_permission(self, asked: e.PermissionAsked, send: Callable[[e.Json], None], listener: Listener) -> None:
+        self._ask(ToolRequest(asked, self._folder, self._approver.warning(asked.tool, asked.input)), send, listener)
+
+    def _ask_question(
+        self, asked: e.ServerAsked, send: Callable[[e.Json], None], call_id: str, listener: Listener
+    ) -> None:
+        self._ask(Elicitation(asked, call_id), send, listener)
+
+    def _ask(self, request: Request, send: Callable[[e.Json], None], listener: Listener) -> None:
+        def answer(decision: Decision) -> None:
+            if (body := request.reply(decision)) is not None:
+                send(body)
+
+        request.when_settled(answer)
+        self._approvals.ask(request, listener)
+
+    def _screen(self, call: e.ToolPending, send: Callable[[e.Json], None]) -> None:
+        if call.mode == "bypassPermissions" or not self._approver.must_ask(call.tool, call.input):
+            send({})
+            return
+        reason = self._approver.warning(call.tool, call.input)
+        verdict = {"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason}
+        send({"hookSpecificOutput": verdict})
+
+    def _serve(
+        self,
+        request: e.McpMessage,
+        send: Callable[[e.Json], None],
+        server: mcp.McpServer,
+        call_id: str,
+        listener: Listener,
+    ) -> None:
+        server.serve(request.message, lambda body: send({"mcp_response": body}), lambda: listener(ToolBegan(call_id)))

@@ -1,0 +1,50 @@
+"""Warnings about the CLI's set-up, which it may repeat in every turn or give while no cell is listening."""
+
+from collections.abc import Hashable
+
+from turnwise._driver import events as e
+from turnwise._secrets import mask
+from turnwise._text import one_line
+
+_MAX_WAITING = 20
+
+
+class SetupWarnings:
+    """Keeps each one until there is a turn to show it in. Called with the conversation locked."""
+
+    def __init__(self) -> None:
+        self._told: set[Hashable] = set()
+        self._told_in_this_turn: set[str] = set()
+        self._waiting: list[e.Content] = []
+
+    def is_news(self, subject: Hashable) -> bool:
+        """True only the first time in this conversation."""
+        is_news = subject not in self._told
+        self._told.add(subject)
+        return is_news
+
+    def once(self, warning: e.Content) -> None:
+        if self.is_news(warning):
+            self._waiting.append(warning)
+
+    def once_a_turn(self, text: str) -> None:
+        if text not in self._told_in_this_turn and len(self._waiting) < _MAX_WAITING:
+            self._told_in_this_turn.add(text)
+            self._waiting.append(e.Notice(text, warning=True))
+
+    def turn_closed(self) -> None:
+        self._told_in_this_turn.clear()
+
+    def take(self) -> list[e.Content]:
+        waiting, self._waiting = self._waiting, []
+        return waiting
+
+
+def server_down(server: e.ServerDown, error: str) -> e.Notice:
+    if server.needs_login:
+        problem, fix = "needs a login", "Run `turnwise cli` in a terminal and log in with /mcp"
+    else:
+        problem = "failed" + f" ({one_line(mask(error), 200)})" * bool(error)
+        fix = "Check it with `turnwise cli mcp list` in a terminal"
+    text = f"The MCP server {server.name} {problem}, so Claude lacks its tools. {fix}, then restart the kernel."
+    return e.Notice(text, warning=True)

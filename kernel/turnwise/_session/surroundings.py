@@ -1,0 +1,30 @@
+"""What a CLI takes from the program around it, once, at its start."""
+
+import re
+from dataclasses import dataclass
+
+from turnwise._driver.effects import Outdated
+from turnwise._text import one_line
+
+# These say who pays, and where a message goes.
+_STEERS_THE_CLI = re.compile(
+    r"(ANTHROPIC|CLAUDE|AWS|AZURE|GOOGLE|CLOUD_ML|VERTEX)_.*|.*_PROXY|NODE_EXTRA_CA_CERTS|HOME", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """A snapshot, to compare with the next."""
+
+    env: dict[str, str]
+    system_prompt: str
+
+    def outdated_by(self, now: "Surroundings") -> Outdated | None:
+        """It names the variables, and never their values."""
+        if now.env != self.env:
+            changed = sorted({name for name, _ in now.env.items() ^ self.env.items()})
+            urgent = list(filter(_STEERS_THE_CLI.fullmatch, changed))
+            return Outdated(f"The change to {one_line(', '.join(urgent or changed))}", urgent=bool(urgent))
+        if now.system_prompt != self.system_prompt:
+            return Outdated("The change to the notebook's path", urgent=False)
+        return None

@@ -1,0 +1,49 @@
+"""What a conversation needs from whoever gives Claude tools."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from turnwise._driver.events import Image, Json
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as Claude is told of it. One that is `read_only` needs no approval."""
+
+    name: str
+    description: str
+    parameters: Json
+    required: tuple[str, ...] = ()
+    read_only: bool = True
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """What Claude gets back."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+    is_error: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ToolUse:
+    """One call that the CLI is waiting for. Any thread may call `begin`, just before it runs, and `finish`."""
+
+    name: str
+    arguments: Json
+    begin: Callable[[], None]
+    finish: Callable[[ToolOutput], None]
+
+
+class Tools(Protocol):
+    """The methods are called on the delivery thread, and must not block."""
+
+    @property
+    def specs(self) -> Sequence[ToolSpec]: ...
+
+    def start(self, use: ToolUse) -> None: ...
+
+    def cancel(self, use: ToolUse) -> None:
+        """Its output is no longer wanted."""

@@ -1,0 +1,1 @@
+"""Claude's tools on the notebook. Each file has one tool: what Claude is told of it, and what it does."""

@@ -1,0 +1,33 @@
+"""`list_variables`: every name, with a glimpse of its value."""
+
+from types import ModuleType
+
+from turnwise._driver.events import Json
+from turnwise._jupyter.interrupts import Interrupts
+from turnwise._jupyter.shell import Shell
+from turnwise._namespace.describe import summary
+from turnwise._session.tools import ToolOutput, ToolSpec
+from turnwise._tools.tool import OutputArea
+
+MAX_LISTED = 200
+
+
+class ListVariables:
+    """Runs on the main thread, because a `repr` is the user's own code."""
+
+    spec = ToolSpec(
+        "list_variables", "List the variables in the notebook's Python, each with its type and a glimpse.", {}
+    )
+
+    def __init__(self, shell: Shell, interrupts: Interrupts) -> None:
+        self._shell, self._interrupts = shell, interrupts
+
+    def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
+        variables = self._shell.variables()
+        modules = [name for name, value in variables.items() if issubclass(type(value), ModuleType)]
+        names = [name for name in variables if name not in modules]
+        with self._interrupts.raising():
+            lines = [summary(name, variables[name]) for name in names[-MAX_LISTED:]]
+        lines += [f"… and {len(names) - len(lines):,} older ones"] * (len(names) > len(lines))
+        lines += [f"modules: {', '.join(modules[:100])}"] * bool(modules)
+        return ToolOutput("\n".join(lines) or "There are no variables.")

@@ -1,0 +1,82 @@
+"""What the CLI reports about its hooks, its servers and its background work reaches the cell."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support import layouts, machine
+from support.model import Gate, call
+from turnwise._driver import events as e
+from turnwise._session.setup_warnings import server_down
+
+STOP = f"echo '{json.dumps({'continue': False, 'stopReason': 'the tests are red'})}'"
+
+
+@pytest.mark.parametrize("event", ["PreToolUse", "PostToolUse"])
+def test_a_hook_that_stops_the_turn_fails_the_cell_with_its_reason(cli, start_kernel, env, model, event):
+    machine.add_hook(Path(env["HOME"]), STOP, event)
+    kernel = start_kernel()
+    assert "the tests are red" in kernel.attempt(model.scene(call("Bash", command="pwd"), "Done.")).error
+    assert "echo: next" in kernel.run("next").text
+
+
+def test_a_hook_that_stops_a_finished_turn_leaves_its_answer(start_kernel, env):
+    machine.add_hook(Path(env["HOME"]), STOP, "Stop")
+    assert "echo: hello\nThe Stop hook stopped the turn: the tests are red" in start_kernel().run("hello").text
+
+
+@pytest.mark.parametrize("event", ["SessionStart", "PostToolUse"])
+def test_a_hook_that_fails_is_named_once_in_a_turn(cli, start_kernel, env, model, event):
+    machine.add_hook(Path(env["HOME"]), "echo no linter >&2; exit 3", event)
+    cell = start_kernel().run(model.scene(*[call("Bash", command="pwd")] * 2))
+    assert (cell.text.count("hook failed with exit code 3: no linter"), event in cell.text) == (1, True)
+
+
+def test_a_server_that_failed_is_named_once_with_what_to_do(cli, start_kernel, folder):
+    layouts.write(folder, {"servers.json": layouts.server("false", name="warehouse")})
+    kernel = start_kernel(TURNWISE_CLI_ARGS="--mcp-config=servers.json")
+    first = kernel.run("one")
+    kernel.until(lambda: "The MCP server warehouse failed" in first.text)
+    assert ("Connection closed" in first.text, "turnwise cli mcp list" in first.text) == (True, True)
+    kernel.run("%config Turnwise.effort = 'low'")
+    later = [kernel.run("two"), kernel.run("three")]
+    assert "".join(cell.text for cell in (first, *later)).count("warehouse") == 1
+
+
+def test_a_server_that_needs_a_login_says_how_and_no_secret_is_shown():
+    assert "log in with /mcp" in server_down(e.ServerDown("db", needs_login=True), "").text
+    assert "hunter2" not in server_down(e.ServerDown("db", needs_login=False), "no route to db://me:hunter2@host").text
+
+
+@pytest.fixture
+def agent(kernel, model):
+    """An earlier cell's background agent, at work until its gate is opened."""
+    inner = model.scene(gate := Gate("agent ", "report"))
+    launch = call(
+        "Agent", description="the audit", prompt=inner, subagent_type="general-purpose", run_in_background=True
+    )
+    cell = kernel.run(model.scene(launch, "launched"))
+    gate.reached()
+    return cell, gate
+
+
+def test_the_stop_button_ends_only_the_turn_or_says_what_else_it_ended(cli, kernel, model, agent):
+    began, agents_gate = agent
+    cell = kernel.start(model.scene(gate := Gate()))
+    gate.reached()
+    kernel.interrupt()
+    kernel.finish(cell)
+    agents_gate.open()
+    kernel.run("%wait")
+    is_old = cli is not None
+    assert ("the background task “the audit” was ended too" in cell.text) == is_old
+    assert ("(stopped)" if is_old else "(done)") in began.text
+
+
+def test_the_widgets_stop_names_the_work_that_it_ends(kernel, model, agent):
+    cell = kernel.start(model.scene(gate := Gate()))
+    gate.reached()
+    kernel.click("Stop")
+    assert "Stop also ends the background task “the audit”" in kernel.finish(cell).text
+    kernel.until(lambda: "(stopped)" in agent[0].text)
