@@ -208,3 +208,9 @@ def test_our_replies_are_valid_mcp(method, params, shape):
     if shape:
         parsed = shape.model_validate(reply["result"])
         assert parsed.model_dump(mode="json", by_alias=True, exclude_unset=True) == reply["result"]
+
+
+def test_code_that_equals_the_message_is_run_as_python(start_kernel, model):
+    model.fallback = lambda prompt: "Done." if prompt.results else python("6 * 7")
+    start_kernel(TURNWISE_ALLOWED_TOOLS="run_python").run("6 * 7")
+    assert model.result().strip() == "42"

@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import re
-import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -176,10 +175,10 @@ def test_a_journal_that_another_kernel_has_locked_holds_up_no_turn(kernel, env, 
 @contextlib.contextmanager
 def full_disk(env):
     (transcript,) = Path(env["HOME"]).glob(".claude/projects/*/*.jsonl")
-    limit = resource.RLIMIT_FSIZE, (transcript.stat().st_size, resource.RLIM_INFINITY)
-    (process := machine.cli_of(None)).rlimit(*limit)
+    kept = transcript.rename(transcript.with_suffix(".kept"))
+    transcript.symlink_to("/dev/full")
     yield
-    process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    kept.replace(transcript)
 
 
 def test_a_turn_that_the_cli_could_not_save_is_not_forgotten(cli, kernel, model, env, start_kernel):

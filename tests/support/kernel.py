@@ -21,6 +21,7 @@ class Cell:
     answers: list = field(default_factory=list)
     reply: dict | None = None
     idle: bool = False
+    open_line: dict | None = None  # the last output, if it is a stream that has not ended its line
 
     @property
     def ok(self):
@@ -110,7 +111,15 @@ class Kernel:
         self.manager.interrupt_kernel()
 
     def click(self, label):
-        self.send_to(self.widget(description=label), method="custom", content={"event": "click"})
+        def on_show():
+            children = {child for it in self.widgets.values() for child in it.get("children", ())}
+            return [
+                id
+                for id, it in self.widgets.items()
+                if it.get("description") == label and f"IPY_MODEL_{id}" in children
+            ]
+
+        self.send_to(self.until(on_show)[-1], method="custom", content={"event": "click"})
 
     def set(self, id, **state):
         self.send_to(id, method="update", state=state, buffer_paths=[])
@@ -153,6 +162,8 @@ class Kernel:
                 self._displays[content.get("transient", {}).get("display_id")] = cell.outputs[-1]
             case "update_display_data":
                 self._show(self._displays[content["transient"]["display_id"]], content)
+            case "stream" if cell.open_line is not None and cell.outputs[-1] is cell.open_line:
+                cell.open_line["text/plain"] += content["text"].removesuffix("\n")  # a flush can come in mid-line
             case "stream":
                 cell.outputs.append({"text/plain": content["text"].removesuffix("\n")})
             case "error":
@@ -174,6 +185,8 @@ class Kernel:
                 cell.reply = content
             case _:
                 self._replies[parent] = content
+        if kind == "stream":
+            cell.open_line = None if content["text"].endswith("\n") else cell.outputs[-1]
 
     def _show(self, output, content):
         output.clear()

@@ -37,26 +37,36 @@ class Completer(Protocol):
 @contextlib.contextmanager
 def taking_cells(shell: Shell, frontend: Frontend, claim: Callable[[str, bool], OurCell | str]) -> Iterator[None]:
     """`claim` gets a cell's text and whether it is the user's. It returns our cell, or the Python to run."""
-    ipython, claimed = shell.ipython, list[OurCell]()
+    ipython = shell.ipython
+    # By request. ipykernel transforms a cell twice, and fails if it awaits only the second time.
+    claimed: dict[str, OurCell | str] = {}
 
     def transform(lines: list[str]) -> list[str]:
-        request = frontend.current_request().get("content", {})
-        code = request.get("code", "")
+        request = frontend.current_request()
+        id, content = request.get("msg_id", ""), request.get("content", {})
+        code = content.get("code", "")
         if "".join(lines) not in (code, code + "\n"):
             return lines  # not the cell itself, but code that it runs
-        meaning = claim(code, not request.get("silent") and request.get("store_history", True))
-        if isinstance(meaning, str):
-            return lines if meaning == code else meaning.splitlines(keepends=True)
-        claimed[:] = [meaning]
+        if id not in claimed:
+            claimed.clear()
+            claimed[id] = claim(code, not content.get("silent") and content.get("store_history", True))
+        if isinstance(meaning := claimed[id], str):
+            return lines if meaning in (code, "") else meaning.splitlines(keepends=True)
         can_await = frontend.hears_clicks and ipython.autoawait and ipython.loop_runner is _asyncio_runner
         call = "await get_ipython()._turnwise_await()" if can_await else "get_ipython()._turnwise_block()"
         return [call + "\n", "\n"]  # a lone line would go through the prefilter too
 
+    def begin() -> OurCell:
+        ((id, cell),) = claimed.items()
+        assert isinstance(cell, OurCell)
+        claimed[id] = ""  # from here on, the same text is Python that Claude runs
+        return cell
+
     async def run_awaiting() -> None:
-        await claimed[0].awaiting()
+        await begin().awaiting()
 
     def run_blocking() -> None:
-        claimed[0].blocking()
+        begin().blocking()
 
     with patched(ipython, "_turnwise_await", run_awaiting), patched(ipython, "_turnwise_block", run_blocking):
         ipython.input_transformers_cleanup.insert(0, transform)

@@ -6,6 +6,7 @@ import threading
 
 from turnwise._cell.cells import Cells
 from turnwise._jupyter.input_hooks import OurCell
+from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.magic_table import MagicTable
 from turnwise._notebook.interpreter import Interpreter
 from turnwise._notebook.reading import Call, Python
@@ -32,23 +33,23 @@ class Dispatcher:
         vocabulary: Vocabulary,
         table: MagicTable,
         cells: Cells,
+        interrupts: Interrupts,
         interpreter: Interpreter,
     ) -> None:
         self._conversation, self._vocabulary, self._table = conversation, vocabulary, table
-        self._cells, self._interpreter = cells, interpreter
+        self._cells, self._interrupts, self._interpreter = cells, interrupts, interpreter
         self._has_commands = threading.Event()
         self._add_command("clear", "Start a new conversation. Variables and files stay.")  # hides IPython's own
         conversation.subscribe(CommandsListed, self._add_commands)
 
     def claim(self, code: str, is_users: bool) -> OurCell | str:
         """Returns our cell, or else the Python to run."""
-        if self._cells.toolbox.is_running:
-            return code
         steps = self._vocabulary.read(code, is_users=is_users)
+        if isinstance(steps, Python) and self._waited_for_commands(code):
+            steps = self._vocabulary.read(code, is_users=is_users)
         if isinstance(steps, Python):
-            self._wait_for_commands(code)
             return steps.source
-        self._cells.interrupts.defer_for_this_request()
+        self._interrupts.defer_for_this_request()
         operation = functools.partial(self._interpreter.run, steps=steps)
         return OurCell(lambda: self._cells.run_awaiting(operation), lambda: self._cells.run_blocking(operation))
 
@@ -71,13 +72,10 @@ class Dispatcher:
         magic.__doc__ = help
         self._table.add_function(name, magic)
 
-    def _wait_for_commands(self, python: str) -> None:
+    def _waited_for_commands(self, python: str) -> bool:
         """A magic that IPython does not know may be a command that the CLI is about to list."""
         if self._has_commands.is_set() or not (self._conversation.starting() or self._conversation.commands):
-            return
-        if (
-            set(re.findall(r"^[ \t]*%([a-z][\w-]*)", python, re.MULTILINE))
-            - self._table.others("line")
-            - self._table.ours
-        ):
-            self._has_commands.wait(_COMMAND_LIST_SECONDS)
+            return False
+        used = set(re.findall(r"^[ \t]*%([a-z][\w-]*)", python, re.MULTILINE))
+        is_unknown = bool(used - self._table.others("line") - self._table.ours)
+        return is_unknown and self._has_commands.wait(_COMMAND_LIST_SECONDS)

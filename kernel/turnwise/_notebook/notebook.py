@@ -83,7 +83,7 @@ class Notebook:
             conversation, settings, log, self.status, journal, timeline, self.resume, self.rewind, self.replay
         )
         interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
-        self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interpreter)
+        self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interrupts, interpreter)
         watcher = CellWatcher(
             conversation, shell, frontend, interrupts, settings, self.status, timeline, log, vocabulary.python_in
         )
