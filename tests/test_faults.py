@@ -23,7 +23,7 @@ def goes_on(kernel, model):
     assert model.heard() == ["before", "next"]
 
 
-def test_a_missing_login_gives_the_mend_and_a_new_one_is_picked_up(cli, start_kernel, model):
+def test_a_missing_login_says_what_to_do_and_a_new_one_is_picked_up(cli, start_kernel, model):
     kernel = start_kernel(ANTHROPIC_API_KEY="", TURNWISE_OFFLINE="")
     assert "turnwise cli auth login" in kernel.attempt("hello").error
     assert not model.prompts

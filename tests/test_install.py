@@ -69,7 +69,7 @@ def test_with_no_login_the_demo_runs_offline_and_keeps_the_users_edits(env, fold
     assert (place / "2-magics.ipynb").read_text() == "edited"
 
 
-def test_doctor_says_what_is_missing_and_the_mend(env, folder):
+def test_doctor_says_what_is_missing_and_the_fix(env, folder):
     code, said = output_of("turnwise", "doctor", cwd=folder)
     assert (code, "PROBLEM" in said) == (0, False), said
     del env["ANTHROPIC_API_KEY"]

@@ -222,7 +222,7 @@ def test_a_turn_that_the_cli_started_replays_and_is_remembered(run_all, model):
     assert "noticed" in model.sent()
 
 
-def test_a_denial_for_want_of_anybody_to_ask_is_not_replayed_once_it_is_mended(run_all, model):
+def test_a_denial_with_nobody_to_ask_is_not_replayed_once_it_could_be_allowed(run_all, model):
     scene = model.scene(python("x = 1"))
     run_all(TURNWISE_ALLOWED_TOOLS="")[0].run(scene, allow_stdin=False)
     assert run_all(scene)[0].value("x") == "1"
