@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from turnwise._cli import binary
+from turnwise._cli.folder.arguments import Arguments
+from turnwise._cli.folder.handover import hand_over
 from turnwise._cli.options import Options
 from turnwise._cli.process import Invocation
 from turnwise._cli.project import Project, check_mode
@@ -15,6 +17,7 @@ PROTOCOL_FLAGS = (
     *("--permission-prompt-tool", "stdio"),
 )
 LONGEST_TIMEOUT_MS = 2**31 - 1  # what a JavaScript timer can hold: 24 days
+_FIRST_CAREFUL = (2, 1, 358)  # the oldest CLI that is known to ignore all of a folder when told to
 
 # Set in the shell of another agent. With them the CLI would act as part of that session, or refuse to start.
 _ANOTHER_SESSION = (
@@ -30,24 +33,27 @@ _ANOTHER_SESSION = (
 @contextlib.contextmanager
 def invocation(options: Options, project: Project, resume: Path | None) -> Iterator[Invocation]:
     """It holds for as long as the CLI runs."""
-    check_mode(options.permission_mode, project.config.folder, project.env)
-    argv = _command(options, trusted=project.trusted, resume=resume)
-    yield Invocation(argv, project.config.folder, _environment(project.env))
+    folder, env = project.at_start.places.folder, project.at_start.places.env
+    check_mode(options.permission_mode, folder, env)
+    cli = binary.find(options.cli)
+    is_old = options.cli is not None and (binary.version(cli) or ()) < _FIRST_CAREFUL
+    arguments = Arguments.parse(options.cli_args, folder)
+    with hand_over(project.at_start, project.servers, arguments, cli, is_old=is_old) as handover:
+        argv = [str(cli), *handover.flags, *_flags(options, resume), *options.cli_args, *handover.last_flags]
+        yield Invocation(argv, folder, _environment(env) | handover.env)
 
 
-def _command(options: Options, *, trusted: bool, resume: Path | None) -> list[str]:
-    argv = [str(binary.find(options.cli)), *PROTOCOL_FLAGS]
+def _flags(options: Options, resume: Path | None) -> list[str]:
     flags = {
         "--permission-mode": options.permission_mode,  # always: some CLIs default to `auto`
-        "--setting-sources": "user,project,local" if trusted else "user",
         "--model": options.model,
         "--effort": options.effort,
         "--allowedTools": ",".join(options.allowed_tools),
         "--max-budget-usd": options.max_budget_usd and f"{options.max_budget_usd:.6f}",
         "--resume": resume,
     }
-    argv += [f"{flag}={value}" for flag, value in flags.items() if value]
-    return [*argv, *(["--fork-session"] if resume else []), *options.cli_args]
+    given = [f"{flag}={value}" for flag, value in flags.items() if value]
+    return [*PROTOCOL_FLAGS, *given, *(["--fork-session"] if resume else [])]
 
 
 def _environment(base: Mapping[str, str]) -> dict[str, str]:

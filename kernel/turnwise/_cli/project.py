@@ -1,57 +1,92 @@
 """What a folder's own configuration means for a CLI that is started in it. This is all that other packages ask."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from turnwise._cli import trust
-from turnwise._cli.folder.policy import check_mode as check_mode
-from turnwise._cli.folder.policy import default_mode as default_mode
-from turnwise._cli.folder.policy import restriction as restriction
-from turnwise._text import cut_middle
+from turnwise._cli.folder import cautions
+from turnwise._cli.folder.arguments import Arguments
+from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
+from turnwise._cli.folder.cautions import Caution
+from turnwise._cli.folder.instructions import Finder
+from turnwise._cli.folder.listing import listing
+from turnwise._cli.folder.patterns import anchored
+from turnwise._cli.folder.places import Places
+from turnwise._cli.folder.policy import check_mode, default_mode, restriction
+from turnwise._cli.folder.servers import local_servers
+from turnwise._cli.folder.settings import merged
+from turnwise._cli.folder.snapshot import Snapshot
+from turnwise._cli.folder.subfolders import Subfolders
+from turnwise._driver.events import Json
+
+__all__ = [
+    "CALLBACK_ID",
+    "Callbacks",
+    "Caution",
+    "Project",
+    "TrustReport",
+    "check_mode",
+    "default_mode",
+    "grant_trust",
+    "restriction",
+    "revoke_trust",
+    "show_trust",
+]
 
 
-@dataclass(frozen=True)
-class Caution:
-    """Something that the terminal would do here and Turnwise does not. The user is told each one once."""
-
-    text: str
-    detail: str = ""  # shown folded under the text
-
-
-@dataclass(frozen=True)
 class Project:
-    """A folder as it was when one CLI was started."""
+    """A folder as it was when one CLI was started, and what has become of it. Any thread may ask."""
 
-    config: trust.FolderConfig
-    trusted: bool
-    env: Mapping[str, str]
+    instructions = ""  # the CLI loads them itself
+
+    def __init__(self, at_start: Snapshot) -> None:
+        self.at_start = self._latest = at_start
+        self._lock = threading.Lock()
+        self.servers = local_servers(at_start.places)
+        self.cautions = self._cautions()
 
     @classmethod
     def read(cls, folder: Path, env: Mapping[str, str]) -> "Project":
-        config = trust.scan(folder, env)
-        return cls(config, config.trusted, env)
-
-    @property
-    def instructions(self) -> str:
-        """Text for the system prompt."""
-        return "" if self.trusted else trust.instructions(self.config.folder, self.env)
-
-    @property
-    def cautions(self) -> tuple[Caution, ...]:
-        if self.trusted or not self.config.files:
-            return ()
-        why = "have changed since you trusted them, and are" if self.config.changed_since_trusted else "are"
-        text = f"This folder's own .claude/ and .mcp.json {why} not loaded. %trust loads them."
-        return (Caution(text, cut_middle(self.config.listing(), 50_000)),)
+        return cls(Snapshot.take(folder, env))
 
     def is_outdated(self) -> bool:
         """Whether the CLI must be replaced before it is sent anything more. This is asked for every message."""
-        return self.has_lost_trust()
+        return self._now() is not self.at_start and not self._latest.starts_the_same_cli_as(self.at_start)
 
     def has_lost_trust(self) -> bool:
         """Whether the CLI could now run something that the user has not agreed to."""
-        return self.trusted and trust.scan(self.config.folder, self.env).digest != self.config.digest
+        return (
+            self.at_start.trust.trusted and self._now().trust.inventory.digests != self.at_start.trust.inventory.digests
+        )
+
+    def callbacks(self, cli_args: Sequence[str]) -> Callbacks:
+        """The hook callbacks to register with this CLI."""
+        if self.at_start.trust.trusted:
+            return Callbacks(None, self.has_lost_trust)
+        folder, env = self.at_start.places.folder, self.at_start.places.env
+        arguments = Arguments.parse(cli_args, folder)
+        if arguments.is_bare or env.get("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
+            return Callbacks(None, None)
+        denied = anchored({"permissions": {"deny": list(arguments.deny_rules)}}, folder)
+        filters = merged(merged(arguments.settings(), denied), self.at_start.filters)
+        finder = Finder(Places.find(folder, env), filters)  # with a disk of its own, which `is_outdated` need not ask
+        return Callbacks(Subfolders(finder, self.at_start.instructions), None)
+
+    def rejected_settings(self, reply: Json) -> tuple[Caution, ...]:
+        """The files that the CLI has refused, from the body of its reply to the control request `get_settings`."""
+        return tuple(cautions.about_rejected(reply, self._latest))
+
+    def _now(self) -> Snapshot:
+        with self._lock:
+            if (places := self._latest.places).disk.has_changed():
+                self._latest = Snapshot.take(places.folder, places.env)
+                self.cautions = self._cautions()
+            return self._latest
+
+    def _cautions(self) -> tuple[Caution, ...]:
+        return tuple(cautions.about(self._latest, has_local_servers=bool(self.servers)))
 
 
 @dataclass(frozen=True)
@@ -64,26 +99,31 @@ class TrustReport:
 
 
 def show_trust(folder: Path, env: Mapping[str, str]) -> TrustReport:
-    config = trust.scan(folder, env)
-    if not config.files:
-        return TrustReport("", "This folder has no .claude/ or .mcp.json of its own, so there is nothing to trust.")
-    return TrustReport(
-        config.listing(), "These are trusted." if config.trusted else "These are not loaded. %trust loads them."
-    )
+    standing = trust.scan(folder, env)
+    if not standing.files:
+        summary = "The CLI would load no settings, servers or skills from this folder, so there is nothing to trust."
+    elif standing.trusted:
+        summary = "This folder is trusted."
+    elif standing.inventory.needs_trust:
+        summary = "Only this folder's restrictions and instructions apply. %trust loads the rest."
+    else:
+        summary = "This folder's settings only restrict, so they apply without %trust."
+    return TrustReport(listing(standing.inventory), summary)
 
 
 def grant_trust(folder: Path, env: Mapping[str, str]) -> TrustReport:
-    if not (config := trust.scan(folder, env)).files:
+    if not (standing := trust.scan(folder, env)).files:
         return show_trust(folder, env)
-    if trust.grant(config):
+    if trust.grant(standing):
         said = "Trusted and loaded, here and in later kernels, until one of these changes. %trust off undoes it."
     else:
         said = "Trusted and loaded for this kernel only, since the trust could not be saved."
-    return TrustReport(config.listing(), said, needs_restart=True)
+    return TrustReport(listing(standing.inventory), said, needs_restart=True)
 
 
 def revoke_trust(folder: Path, env: Mapping[str, str]) -> TrustReport:
-    if not trust.scan(folder, env).files:
-        return show_trust(folder, env)
+    has_files = trust.scan(folder, env).files
     trust.revoke(folder)
-    return TrustReport("", "This folder's own .claude/ and .mcp.json are no longer loaded.", needs_restart=True)
+    if not has_files:
+        return show_trust(folder, env)
+    return TrustReport("", "Only this folder's restrictions and instructions apply now.", needs_restart=True)

@@ -1,10 +1,20 @@
 """Reading files in a way that can later tell, cheaply, whether any answer would now be different."""
 
+import contextlib
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 MAX_FILES = 5000
-Stamp = tuple[int, int, int, int]
+
+
+class Stamp(NamedTuple):
+    """What tells one version of a file from another."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
 
 
 def stamp(path: str | Path) -> Stamp | None:
@@ -12,7 +22,7 @@ def stamp(path: str | Path) -> Stamp | None:
         stat = os.stat(path)  # noqa: PTH116 - a Path would double the cost of `has_changed`
     except (OSError, ValueError):
         return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    return Stamp(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 def real(path: Path) -> Path:
@@ -73,5 +83,7 @@ class Disk:
             return True
         while path.parent != path and stamp(path.parent) is None:  # one missing folder stands for all that is in it
             path = path.parent
-        self._absent.add(str(path))
+        with contextlib.suppress(ValueError):  # raised for a name that no file can have
+            os.access(path, os.F_OK)
+            self._absent.add(str(path))
         return False

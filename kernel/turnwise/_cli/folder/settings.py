@@ -56,7 +56,7 @@ def lookup(value: Any, *keys: str) -> Any:
 def read(places: Places, *scopes: Scope) -> list[JsonFile]:
     """The files of these scopes, or of all. A later one takes precedence over an earlier one."""
     paths = (path for scope in scopes or Scope for path in _paths(places, scope))
-    return [JsonFile.read(path) for path in dict.fromkeys(paths) if places.disk.is_file(path)]
+    return [_checked(JsonFile.read(path)) for path in dict.fromkeys(paths) if places.disk.is_file(path)]
 
 
 def merged(first: Json, second: Json) -> Json:
@@ -71,6 +71,16 @@ def merged(first: Json, second: Json) -> Json:
             case _:
                 result[key] = value
     return result
+
+
+def _checked(file: JsonFile) -> JsonFile:
+    """The CLI checks all the rest, but never sees the files of a folder that is not trusted."""
+    if not isinstance(file.values.get("permissions", {}), dict):
+        return JsonFile(file.path, problem="permissions is not an object")
+    for key in ("permissions.deny", "permissions.ask"):
+        if not isinstance(file.get(key), list | None):
+            return JsonFile(file.path, problem=f"{key} is not a list")
+    return file
 
 
 def _paths(places: Places, scope: Scope) -> Iterator[Path]:

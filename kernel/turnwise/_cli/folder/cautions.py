@@ -1,0 +1,71 @@
+"""What the user is told about a folder: whatever a terminal would do here and Turnwise does not, and broken files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnwise._cli.folder.listing import listing
+from turnwise._cli.folder.snapshot import Snapshot
+from turnwise._driver.events import Json
+from turnwise._text import cut_middle
+
+_MAX_NAMES = 5
+_STILL_APPLY = "Its deny and ask rules and its instructions apply."
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Something that the terminal would do here and Turnwise does not. The user is told each one once."""
+
+    text: str
+    detail: str = ""  # shown folded under the text
+    occasion: object = None  # makes the same words news again
+
+
+def about(snapshot: Snapshot, *, has_local_servers: bool) -> Iterator[Caution]:
+    standing, label = snapshot.trust, snapshot.places.label
+    for file in (*snapshot.others, *standing.inventory.settings, *standing.inventory.servers):
+        if file.problem:
+            yield _void(label(file.path), file.problem)
+    if standing.inventory.needs_trust and not standing.trusted:
+        yield _untrusted(snapshot)
+    if links := snapshot.instructions.links_out:
+        names = _names(list(map(label, links)))
+        yield Caution(f"Claude is not given {names}: a link leads out of the project. Put a copy in its place.")
+    if imports := snapshot.instructions.outside_imports:
+        names = _names(list(map(label, imports)))
+        yield Caution(f"Instructions import {names} from outside this folder. That needs your approval in a terminal.")
+    if has_local_servers and snapshot.forbids_added_servers and not standing.trusted:
+        yield Caution(
+            "Your servers from `mcp add` are not loaded, since the managed settings set disableSideloadFlags."
+        )
+
+
+def about_rejected(reply: Json, snapshot: Snapshot) -> Iterator[Caution]:
+    """`reply` is the CLI's to `get_settings`. Only the CLI knows all that makes a file invalid."""
+    named = {file.path for file in (*snapshot.others, *snapshot.trust.inventory.settings) if file.problem}
+    for error in reply.get("errors") or ():
+        if (path := Path(error.get("file") or "a settings file")) not in named:
+            named.add(path)
+            problem = f"the CLI rejects {error.get('path') or 'it'}: {error.get('message')}"
+            yield _void(snapshot.places.label(path), problem)
+
+
+def _void(name: str, problem: str) -> Caution:
+    return Caution(f"Nothing in {name} applies, not even a deny rule, since {problem.rstrip('.')}.")
+
+
+def _untrusted(snapshot: Snapshot) -> Caution:
+    standing = snapshot.trust
+    detail = cut_middle(listing(standing.inventory), 50_000)
+    if standing.changes is None:
+        text = f"This folder's hooks, servers, skills and other settings are not loaded. {_STILL_APPLY}"
+        return Caution(f"{text} %trust loads the rest.", detail)
+    which = f" ({_names(standing.changes)})" if standing.changes else ""
+    text = f"This folder's files have changed since you trusted them{which}, so its hooks, servers and skills are off."
+    return Caution(f"{text} {_STILL_APPLY} %trust loads the rest again.", detail, standing.granted_at)
+
+
+def _names(names: list[str]) -> str:
+    more = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + f" and {more:,} more" * (more > 0)

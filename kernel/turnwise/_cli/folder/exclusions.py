@@ -1,0 +1,76 @@
+"""The instruction files that a CLI would load and must not, as patterns for its `claudeMdExcludes`."""
+
+import itertools
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from turnwise._cli.folder.disk import real
+from turnwise._cli.folder.instructions import RULES, Instructions
+from turnwise._cli.folder.places import Places
+
+MAX_ENTRIES = 20_000  # a notebook's folder may be a home, or hold a data set
+
+
+def of_start(instructions: Instructions, places: Places) -> list[str]:
+    return _patterns([*_with_targets(instructions.links_out, places), *instructions.denied_imports])
+
+
+def of_links_below(places: Places) -> list[str]:
+    """For a CLI that looks into subfolders by itself."""
+    links = (Path(entry) for entry in _entries(places.folder) if entry.is_symlink())
+    leading_out = [link for link in links if not real(link).is_relative_to(places.project)]
+    return _patterns(_with_targets(leading_out, places))
+
+
+def of_later_rules(instructions: Instructions, places: Places) -> list[str]:
+    """Older CLIs load these even when told to ignore the folder, and Claude would get them twice."""
+    nested = (Path(entry).parent for entry in _entries(places.folder) if entry.name == ".claude")
+    folders = [place / RULES for place in nested if place != places.folder and not places.is_users_own(place / RULES)]
+    return _patterns([*folders, *(source.path for source in instructions.scoped)])
+
+
+def of_added_folders(folders: Iterable[Path], places: Places) -> list[str]:
+    """The switch that loads our stand-ins' instructions would load those of the user's `--add-dir` too."""
+    paths: list[Path] = []
+    for typed in folders:  # which is how older CLIs match it
+        if (folder := real(places.folder / typed)) not in places.upwards and not folder.is_relative_to(places.folder):
+            names = ["CLAUDE.md"] if places.is_users_own(folder / RULES) else ["CLAUDE.md", ".claude/CLAUDE.md", RULES]
+            paths += (spelling / name for spelling in (typed, folder) for name in names)
+    return _patterns(paths)
+
+
+def _with_targets(links: Iterable[Path], places: Places) -> Iterator[Path]:
+    """The CLI knows a linked rule by its target, and any other file by the link."""
+    for link in links:
+        if places.is_users_own(link.parent):
+            continue
+        yield link
+        holds_rules = link.name == ".claude" or f"/{RULES}/" in f"{link.as_posix()}/"
+        if holds_rules and not places.is_users_own(link):
+            yield real(link)
+
+
+def _patterns(paths: Iterable[Path]) -> list[str]:
+    """A special character becomes `?`, since older CLIs take a backslash for a separator."""
+    names = (re.sub(r"[\\*\[\]{}()!+@|\"]", "?", path.as_posix()) for path in dict.fromkeys(paths))
+    return [name + ending for name in names for ending in ("", "/**")]
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    return itertools.islice(_breadth_first(folder), MAX_ENTRIES)
+
+
+def _breadth_first(folder: Path) -> Iterator[os.DirEntry[str]]:
+    pending = deque([str(folder)])
+    while pending:
+        try:
+            with os.scandir(pending.popleft()) as entries:
+                for entry in entries:
+                    yield entry
+                    if entry.name != ".git" and entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
+        except OSError:
+            continue

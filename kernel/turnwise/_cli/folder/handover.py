@@ -1,0 +1,85 @@
+"""The flags and variables that give a CLI what it may have of a folder."""
+
+import contextlib
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from turnwise._cli.folder import exclusions
+from turnwise._cli.folder.arguments import Arguments
+from turnwise._cli.folder.patterns import escaped
+from turnwise._cli.folder.settings import lookup, merged
+from turnwise._cli.folder.snapshot import Snapshot
+from turnwise._cli.folder.standins import standins
+from turnwise._driver import wire
+from turnwise._driver.events import Json
+from turnwise._errors import TurnwiseError
+
+_ADDED_INSTRUCTIONS = "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"
+
+
+@dataclass
+class Handover:
+    """`flags` go before the user's own arguments, and `last_flags` after them."""
+
+    flags: list[str] = field(default_factory=list)
+    last_flags: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+
+
+@contextlib.contextmanager
+def hand_over(
+    snapshot: Snapshot, servers: Json, arguments: Arguments, cli: Path, *, is_old: bool
+) -> Iterator[Handover]:
+    """The files that the flags name last as long as the context."""
+    places, instructions, is_trusted = snapshot.places, snapshot.instructions, snapshot.trust.trusted
+    handover = Handover([f"--setting-sources={'user,project,local' if is_trusted else 'user'}"])
+    settings = {} if is_trusted else snapshot.restrictions
+    excludes = exclusions.of_start(instructions, places)
+    if is_trusted or is_old:
+        excludes += exclusions.of_links_below(places)
+    if is_old and not is_trusted:
+        excludes += exclusions.of_later_rules(instructions, places)
+        if snapshot.trust.inventory.has_schedule:  # older CLIs would run it
+            handover.env["CLAUDE_CODE_DISABLE_CRON"] = "1"
+    with contextlib.ExitStack() as cleanup:
+        if instructions.unconditional and not (is_trusted or arguments.is_bare):
+            folders = cleanup.enter_context(standins(instructions.unconditional, places.folder))
+            handover.flags += (f"--add-dir={folder}" for folder in folders)
+            handover.env[_ADDED_INSTRUCTIONS] = "1"
+            settings = merged(settings, {"permissions": {"deny": [f"Edit(/{escaped(folders[0].parent)}/**)"]}})
+            if not places.env.get(_ADDED_INSTRUCTIONS):
+                excludes += exclusions.of_added_folders(arguments.added_folders, places)
+        if servers and not (is_trusted or arguments.has_own_servers or snapshot.forbids_added_servers):
+            handover.flags.append(f"--mcp-config={_private_file({'mcpServers': servers}, cleanup)}")
+        if excludes:
+            settings = merged(settings, {"claudeMdExcludes": excludes})
+        if settings:  # the CLI takes only the last --settings, so the user's must be in ours
+            if users := arguments.settings():
+                _check(_private_file(users, cleanup), cli, snapshot)
+            handover.last_flags.append(f"--settings={_private_file(merged(settings, users), cleanup)}")
+        yield handover
+
+
+def _private_file(values: Json, cleanup: contextlib.ExitStack) -> Path:
+    """They may hold secrets, and other users can see a command line."""
+    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="turnwise-")), "values.json")
+    path.write_text(json.dumps(values))
+    return path
+
+
+def _check(file: Path, cli: Path, snapshot: Snapshot) -> None:
+    """For one bad value in the user's settings the CLI would drop the joined file, and the folder's rules with it."""
+    streams = ("-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json")
+    argv = [str(cli), *streams, "--bare", "--strict-mcp-config", "--setting-sources=", f"--settings={file}"]
+    request = wire.request_line("check", "get_settings")
+    done = subprocess.run(
+        argv, input=request, capture_output=True, cwd=file.parent, env=snapshot.places.env, timeout=60
+    )
+    replies = (json.loads(line) for line in done.stdout.splitlines() if line.startswith(b"{"))
+    for error in (error for it in replies for error in lookup(it, "response", "response", "errors") or ()):
+        if error.get("file") == str(file):
+            raise TurnwiseError(f"The CLI rejects {error['path']} in the --settings of cli_args: {error['message']}.")

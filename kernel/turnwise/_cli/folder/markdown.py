@@ -1,0 +1,41 @@
+"""The little that Turnwise must know about the inside of an instruction file."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from turnwise._cli.folder.patterns import without_braces
+
+_FRONT_MATTER = re.compile(r"\A---\s*\n(.*?)^---\s*$", re.DOTALL | re.MULTILINE)
+_PARSER = MarkdownIt()
+
+
+def scope(text: str) -> list[str]:
+    """The `paths` that a rule is for, or none if it is for all. A YAML parser would refuse the usual `**/*.py`."""
+    header = _FRONT_MATTER.match(text)
+    value = header and re.search(r"^paths:(.*(?:\n[ \t-].*)*)", header[1], re.MULTILINE)
+    entries = re.sub(r"(?m)^\s*- |\s#.*|^\s*\[|\]\s*$", "", value[1]) if value else ""
+    patterns = (it.strip(" \t\"'") for it in re.findall(r"(?:\{[^}]*\}|[^,\n])+", entries))
+    found = [pattern.removesuffix("/**") for pattern in without_braces(filter(None, patterns))]
+    return [] if set(found) <= {"**"} else found
+
+
+def imports(text: str, file: Path, home: Path) -> Iterator[Path]:
+    """The paths that the text names with `@`, outside code and comments."""
+    blocks = _PARSER.parse(text) if "@" in text else []
+    for token in (child for block in blocks for child in block.children or () if child.type == "text"):
+        for mention in re.findall(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)", token.content):
+            name = mention.replace("\\ ", " ")
+            yield Path(os.path.normpath(home / name[2:] if name.startswith("~/") else file.parent / name))
+
+
+def body(text: str) -> str:
+    """What is meant for the model: neither the front matter nor the comments."""
+    text = _FRONT_MATTER.sub("", text)
+    for block in _PARSER.parse(text):
+        if block.type == "html_block" and block.content.lstrip().startswith("<!--"):
+            text = text.replace(block.content, re.sub(r"(?s)<!--.*?-->", "", block.content))
+    return text.strip()

@@ -1,0 +1,51 @@
+"""All that is known about a folder's configuration at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+
+from turnwise._cli import trust
+from turnwise._cli.folder import settings
+from turnwise._cli.folder.instructions import Finder, Instructions
+from turnwise._cli.folder.patterns import anchored
+from turnwise._cli.folder.places import Places
+from turnwise._cli.folder.restrictions import restrictions
+from turnwise._cli.folder.settings import JsonFile, Scope, merged
+from turnwise._driver.events import Json
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`places.disk` knows when it may have gone stale."""
+
+    places: Places
+    trust: trust.Standing
+    others: tuple[JsonFile, ...]  # the user's and the managed settings
+    restrictions: Json  # the folder's
+    filters: Json = field(repr=False)  # every file's deny rules and excludes
+    instructions: Instructions
+
+    @classmethod
+    def take(cls, folder: Path, env: Mapping[str, str]) -> "Snapshot":
+        standing = trust.scan(folder, env)
+        places = standing.inventory.places
+        users, managed = settings.read(places, Scope.USER), settings.read(places, Scope.MANAGED)
+        own = anchored(restrictions(standing.inventory.settings, [*users, *managed]), folder)
+        theirs = anchored(restrictions(users, ()), places.user), anchored(restrictions(managed, ()), folder)
+        filters = reduce(merged, theirs, own)
+        return cls(places, standing, (*users, *managed), own, filters, Finder(places, filters).at_start())
+
+    @property
+    def forbids_added_servers(self) -> bool:
+        return any(file.get("disableSideloadFlags") is True for file in self.others)
+
+    def starts_the_same_cli_as(self, other: "Snapshot") -> bool:
+        if self.trust.trusted != other.trust.trusted or self.instructions.links_out != other.instructions.links_out:
+            return False
+        if self.trust.trusted:
+            return self.trust.inventory.digests == other.trust.inventory.digests
+        return self._handed_over() == other._handed_over()
+
+    def _handed_over(self) -> tuple[object, ...]:
+        return self.restrictions, self.filters, self.instructions, self.trust.inventory.has_schedule
