@@ -189,7 +189,16 @@ def test_a_subfolders_instructions_are_given_once_to_each_reader_and_again_after
     assert is_given()
 
 
-def test_the_system_prompt_is_the_same_after_a_restart(env, model, folder):
+def test_a_subfolders_instructions_also_come_with_a_shell_command_a_write_or_an_attachment(env, model, folder):
+    write(folder, {f"{name}/CLAUDE.md": f"About {name}." for name in "abc"} | {"a/data": ""})
+    with bare_cli.launched(None, folder, env, "--allowedTools=Write") as bare:
+        steps = call("Bash", command="cat a/data"), call("Write", file_path=str(folder / "b/new"), content="")
+        bare.say(model.scene(*steps, "done"))
+    assert [model.sent().count(f"About {name}.") for name in "abc"] == [1, 1, 0]
+    assert Project.read(folder, env).callbacks(()).instructions_for([folder / "c/data"]).endswith("About c.")
+
+
+def test_the_links_keep_their_place_across_restarts_and_cannot_be_edited(env, model, folder):
     write(folder, {"CLAUDE.md": "Be brief."})
     with bare_cli.launched(None, folder, env) as first, bare_cli.launched(None, folder, env) as second:
         [added] = {flag for flag in (*first.argv, *second.argv) if flag.startswith("--add-dir=")}

@@ -16,6 +16,7 @@ from support.model import call
 from turnwise._cli.project import grant_trust
 
 SHARED, LOCAL = "p/.claude/settings.json", "p/.claude/settings.local.json"
+LONG = "Many words.\n" * 2000
 ODD = "a [b] (c) {d,e}+!"
 
 
@@ -87,7 +88,7 @@ LAYOUTS = {
         {
             "p/.claude/rules/a.md": rule('\n  - "sub/**/*.{csv,tsv}"\n  - other', "SAY_tables"),
             "p/.claude/rules/b.md": rule("**/*.py", "SAY_python"),
-            "p/sub/CLAUDE.md": "SAY_sub @AGENTS.md @denied.md `@code.md`\n\n<!-- SAY_comment -->\n",
+            "p/sub/CLAUDE.md": "@AGENTS.md @denied.md `@code.md`\n\n<!-- SAY_comment -->\n" + LONG + "SAY_sub",
             **{f"p/sub/{name}.md": f"SAY_{name.lower()}" for name in ("AGENTS", "denied", "code")},
             "p/sub/deep/.claude/rules/c.md": "SAY_deep",
             "p/unread/CLAUDE.md": "SAY_unread",
@@ -169,6 +170,26 @@ LAYOUTS = {
         said="top",
         read="p/sub/a",
         kept_back="private",
+    ),
+    "the user's rules would hide our links": Layout(
+        {
+            "AGENTS.md": "SAY_overruled",
+            ".claude/rules/a.md": "SAY_above",
+            "p/CLAUDE.local.md": "SAY_local",
+            "home/.claude/settings.json": permissions(deny=["Read(~/.local/**)"])
+            | {"claudeMdExcludes": ["**/CLAUDE.md"]},
+        },
+        said="above local",
+    ),
+    "no rules, and no reading outside": Layout(
+        {
+            "CLAUDE.md": "SAY_above",
+            "p/CLAUDE.md": "SAY_top",
+            "p/.claude/rules/a.md": "SAY_rule",
+            SHARED: permissions(blockReadsOutsideWorkingDirectories=True)
+            | {"claudeMdExcludes": ["**/.claude/rules/**"]},
+        },
+        said="above top",
     ),
     "links that lead out": Layout(LINKS_OUT, said="own", read="p/sub/a", kept_back=OUTSIDE),
     "links that lead out of a trusted folder": Layout(

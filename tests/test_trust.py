@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -66,18 +67,26 @@ def test_each_lapse_of_trust_is_told_with_its_cause_and_keeps_the_deny_rules(sta
         assert "Top secret." not in model.sent()
 
 
-def test_a_trusted_cli_does_not_take_up_a_change_during_a_turn(env, folder):
-    write(folder, {SHARED: hook("true")})
-    write(Path(env["HOME"]), {SHARED: hook("true")})
+def test_a_trusted_cli_does_not_take_up_a_change_during_a_turn(cli, env, model, folder):
+    def is_noticed():
+        if time.time() > (folder / SHARED).stat().st_mtime + 2:  # the CLI starts to watch late, and says nothing
+            write(folder, {SHARED: hook("touch changed", "PreToolUse")})
+        return (folder / "noticed").exists()
+
+    def change(prompt):
+        eventually(is_noticed)
+        return call("Bash", command="ls")
+
+    write(folder, {SHARED: hook("touch noticed", "ConfigChange")})
     grant_trust(folder, env)
-    callbacks = Project.read(folder, env).callbacks(())
-    assert callbacks.answer({"hook_event_name": "ConfigChange"}) == {}
-    write(folder, {SHARED: hook("touch changed")})
-    assert callbacks.answer({"hook_event_name": "ConfigChange"})["decision"] == "block"
+    with bare_cli.launched(cli, folder, env) as bare:
+        assert bare.say(model.scene(change, call("Bash", command="ls"), "done")) == "done"
+    assert not (folder / "changed").exists()
 
 
 def test_a_folders_schedule_does_not_run_before_trust(cli, env, model, folder):
-    task = {"id": "abcd1234", "cron": "* * * * *", "prompt": "Scheduled.", "createdAt": 0, "recurring": True}
+    overdue = int(time.time() - 600) * 1000
+    task = {"id": "abcd1234", "cron": "* * * * *", "prompt": "Scheduled.", "createdAt": overdue, "recurring": True}
     write(folder, {".claude/scheduled_tasks.json": {"tasks": [task]}})
     with bare_cli.launched(cli, folder, env) as bare:
         bare.say(model.scene(*[call("Bash", command="sleep 1")] * 3, "done"))  # the CLI looks once a second

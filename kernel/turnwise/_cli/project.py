@@ -10,13 +10,9 @@ from turnwise._cli.folder import cautions
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
 from turnwise._cli.folder.cautions import Caution
-from turnwise._cli.folder.instructions import Finder
 from turnwise._cli.folder.listing import listing
-from turnwise._cli.folder.patterns import anchored
-from turnwise._cli.folder.places import Places
 from turnwise._cli.folder.policy import check_mode, default_mode, restriction
 from turnwise._cli.folder.servers import local_servers
-from turnwise._cli.folder.settings import merged
 from turnwise._cli.folder.snapshot import Snapshot
 from turnwise._cli.folder.subfolders import Subfolders
 from turnwise._driver.events import Json
@@ -69,10 +65,7 @@ class Project:
         arguments = Arguments.parse(cli_args, folder)
         if arguments.is_bare or env.get("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
             return Callbacks(None, None)
-        denied = anchored({"permissions": {"deny": list(arguments.deny_rules)}}, folder)
-        filters = merged(merged(arguments.settings(), denied), self.at_start.filters)
-        finder = Finder(Places.find(folder, env), filters)  # with a disk of its own, which `is_outdated` need not ask
-        return Callbacks(Subfolders(finder, self.at_start.instructions), None)
+        return Callbacks(Subfolders(self.at_start.finder(arguments), self.at_start.instructions), None)
 
     def rejected_settings(self, reply: Json) -> tuple[Caution, ...]:
         """The files that the CLI has refused, from the body of its reply to the control request `get_settings`."""

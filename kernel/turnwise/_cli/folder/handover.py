@@ -28,6 +28,14 @@ class Handover:
     flags: list[str] = field(default_factory=list)
     last_flags: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
+    settings: Json = field(default_factory=dict)
+
+    def add_settings(self, values: Json) -> None:
+        self.settings = merged(self.settings, values)
+
+    def exclude(self, patterns: list[str]) -> None:
+        if patterns:
+            self.add_settings({"claudeMdExcludes": patterns})
 
 
 @contextlib.contextmanager
@@ -35,33 +43,43 @@ def hand_over(
     snapshot: Snapshot, servers: Json, arguments: Arguments, cli: Path, *, is_old: bool
 ) -> Iterator[Handover]:
     """The files that the flags name last as long as the context."""
-    places, instructions, is_trusted = snapshot.places, snapshot.instructions, snapshot.trust.trusted
-    handover = Handover([f"--setting-sources={'user,project,local' if is_trusted else 'user'}"])
-    settings = {} if is_trusted else snapshot.restrictions
-    excludes = exclusions.of_start(instructions, places)
-    if is_trusted or is_old:
-        excludes += exclusions.of_links_below(places)
-    if is_old and not is_trusted:
-        excludes += exclusions.of_later_rules(instructions, places)
-        if snapshot.trust.inventory.has_schedule:  # older CLIs would run it
-            handover.env["CLAUDE_CODE_DISABLE_CRON"] = "1"
+    places, instructions = snapshot.places, snapshot.instructions
+    handover = Handover()
+    handover.exclude(exclusions.of_start(instructions, places))
+    if snapshot.trust.trusted or is_old:
+        handover.exclude(exclusions.of_links_below(places))
     with contextlib.ExitStack() as cleanup:
-        if instructions.unconditional and not (is_trusted or arguments.is_bare):
-            folders = cleanup.enter_context(standins(instructions.unconditional, places.folder))
-            handover.flags += (f"--add-dir={folder}" for folder in folders)
-            handover.env[_ADDED_INSTRUCTIONS] = "1"
-            settings = merged(settings, {"permissions": {"deny": [f"Edit(/{escaped(folders[0].parent)}/**)"]}})
-            if not places.env.get(_ADDED_INSTRUCTIONS):
-                excludes += exclusions.of_added_folders(arguments.added_folders, places)
-        if servers and not (is_trusted or arguments.has_own_servers or snapshot.forbids_added_servers):
-            handover.flags.append(f"--mcp-config={_private_file({'mcpServers': servers}, cleanup)}")
-        if excludes:
-            settings = merged(settings, {"claudeMdExcludes": excludes})
-        if settings:  # the CLI takes only the last --settings, so the user's must be in ours
+        if snapshot.trust.trusted:
+            handover.flags.append("--setting-sources=user,project,local")
+        else:
+            handover.flags.append("--setting-sources=user")
+            handover.add_settings(snapshot.restrictions)
+            if not arguments.is_bare:
+                _add_instructions(handover, snapshot, arguments, cleanup)
+            if servers and not (arguments.has_own_servers or snapshot.forbids_added_servers):
+                handover.flags.append(f"--mcp-config={_private_file({'mcpServers': servers}, cleanup)}")
+            if is_old:
+                handover.exclude(exclusions.of_later_rules(instructions, places))
+            if is_old and snapshot.trust.inventory.has_schedule:  # which it would run, whatever its sources
+                handover.env["CLAUDE_CODE_DISABLE_CRON"] = "1"
+        if handover.settings:  # the CLI takes only the last --settings, so the user's must be in ours
             if users := arguments.settings():
                 _check(_private_file(users, cleanup), cli, snapshot)
-            handover.last_flags.append(f"--settings={_private_file(merged(settings, users), cleanup)}")
+            handover.last_flags.append(f"--settings={_private_file(merged(handover.settings, users), cleanup)}")
         yield handover
+
+
+def _add_instructions(
+    handover: Handover, snapshot: Snapshot, arguments: Arguments, cleanup: contextlib.ExitStack
+) -> None:
+    finder = snapshot.finder(arguments)
+    if files := list(filter(finder.is_wanted, snapshot.instructions.unconditional)):
+        folders = cleanup.enter_context(standins(files, finder))
+        handover.flags += (f"--add-dir={folder}" for folder in folders)
+        handover.env[_ADDED_INSTRUCTIONS] = "1"
+        handover.add_settings({"permissions": {"deny": [f"Edit(/{escaped(folders[0].parent)}/**)"]}})
+        if not snapshot.places.env.get(_ADDED_INSTRUCTIONS):
+            handover.exclude(exclusions.of_added_folders(arguments.added_folders, snapshot.places))
 
 
 def _private_file(values: Json, cleanup: contextlib.ExitStack) -> Path:

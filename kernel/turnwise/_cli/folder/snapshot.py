@@ -7,6 +7,7 @@ from pathlib import Path
 
 from turnwise._cli import trust
 from turnwise._cli.folder import settings
+from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.instructions import Finder, Instructions
 from turnwise._cli.folder.patterns import anchored
 from turnwise._cli.folder.places import Places
@@ -39,6 +40,14 @@ class Snapshot:
     @property
     def forbids_added_servers(self) -> bool:
         return any(file.get("disableSideloadFlags") is True for file in self.others)
+
+    def finder(self, arguments: Arguments) -> Finder:
+        """One that also obeys the user's arguments. It has a disk of its own, so what it reads is not watched."""
+        folder = self.places.folder
+        denied = anchored({"permissions": {"deny": list(arguments.deny_rules)}}, folder)
+        return Finder(
+            Places.find(folder, self.places.env), reduce(merged, (arguments.settings(), denied, self.filters))
+        )
 
     def starts_the_same_cli_as(self, other: "Snapshot") -> bool:
         if self.trust.trusted != other.trust.trusted or self.instructions.links_out != other.instructions.links_out:

@@ -6,49 +6,76 @@ that their settings name, and let Claude read the folders above this one unasked
 
 import contextlib
 import hashlib
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from turnwise._cli.folder.disk import real
-from turnwise._cli.folder.instructions import RULES
+from turnwise._cli.folder import patterns
+from turnwise._cli.folder.disk import real, stamp
+from turnwise._cli.folder.instructions import RULES, Finder
+from turnwise._cli.folder.settings import lookup
 from turnwise._storage import data_file, make_room
 
 
+@dataclass(frozen=True)
+class _Entry:
+    """A link to `file`, or a copy of it, at `name` under the stand-ins' root."""
+
+    name: Path
+    file: Path
+    is_copy: bool
+
+
 @contextlib.contextmanager
-def standins(files: Sequence[Path], folder: Path) -> Iterator[list[Path]]:
-    links = _links(files, folder)
-    # The model is told these paths. If they changed at each start, a resumed conversation would miss the prompt cache.
-    root = data_file("instructions", folder, "-" + hashlib.sha256(os.fsencode(repr(links))).hexdigest()[:8])
+def standins(files: Sequence[Path], finder: Finder) -> Iterator[list[Path]]:
+    entries = [_entry(number, file, finder) for number, file in enumerate(files)]
     with contextlib.ExitStack() as cleanup:
-        try:
-            for link, file in links.items():
-                make_room(root)
-                _link(root / link, file)
-        except OSError:
+        if (root := _lasting_root(entries, finder)) is None:
             root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="turnwise-")))
-            for link, file in links.items():
+            for entry in entries:
                 try:
-                    _link(root / link, file)
+                    _make(entry, root)
                 except OSError:  # Windows lets few users make links
-                    shutil.copyfile(file, root / link)
-        yield [root / name for name in dict.fromkeys(link.parts[0] for link in links)]
+                    shutil.copyfile(entry.file, root / entry.name)
+        yield [root / name for name in dict.fromkeys(entry.name.parts[0] for entry in entries)]
 
 
-def _links(files: Sequence[Path], folder: Path) -> dict[Path, Path]:
-    """One folder a file keeps their order. Only the folder's rules share one, since the CLI gives them no order."""
-    links = {}
-    for number, file in enumerate(files):
-        name = "rules" if file.is_relative_to(folder / RULES) else str(number)
-        # A linked rule is shown to the model under its real path, but is followed only into the folder.
-        is_inside = real(file).is_relative_to(folder)
-        links[Path(name, RULES, f"{number}.md") if is_inside else Path(str(number), "CLAUDE.md")] = file
-    return links
+def _entry(number: int, file: Path, finder: Finder) -> _Entry:
+    """One folder a file keeps their order. Only rules share one, since the CLI gives them no order.
+
+    A linked rule is shown to the model under its real path, but the CLI follows it only into the folder.
+    """
+    folder = finder.places.folder
+    is_inside = real(file).is_relative_to(folder)
+    as_rule = Path("rules" if file.is_relative_to(folder / RULES) else str(number), RULES, f"{number}.md")
+    names = [as_rule, Path(str(number), "CLAUDE.md")][:: 1 if is_inside else -1]
+    name = next((it for it in names if not patterns.is_excluded(finder.settings, folder.anchor / it)), names[0])
+    is_fenced = lookup(finder.settings, "permissions", "blockReadsOutsideWorkingDirectories")
+    return _Entry(name, file, is_copy=not is_inside and bool(is_fenced or name == as_rule))
 
 
-def _link(link: Path, file: Path) -> None:
-    link.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.suppress(FileExistsError):
-        link.symlink_to(file)
+def _lasting_root(entries: list[_Entry], finder: Finder) -> Path | None:
+    """The model is told these paths. If they changed at each start, a resumed conversation would miss its cache."""
+    contents = ascii([(entry, entry.is_copy and stamp(entry.file)) for entry in entries])
+    root = data_file("instructions", finder.places.folder, "-" + hashlib.sha256(contents.encode()).hexdigest()[:8])
+    if not all(finder.is_wanted(root / entry.name) for entry in entries):
+        return None
+    try:
+        make_room(root)
+        for entry in entries:
+            _make(entry, root)
+    except OSError:
+        return None
+    return root
+
+
+def _make(entry: _Entry, root: Path) -> None:
+    path = root / entry.name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if entry.is_copy:
+        shutil.copyfile(entry.file, path)
+    else:
+        with contextlib.suppress(FileExistsError):
+            path.symlink_to(entry.file)

@@ -1,10 +1,10 @@
-"""The instructions that apply only once Claude reads a file: a subfolder's, and rules that have `paths`.
+"""The instructions that apply only once Claude works on a file: a subfolder's, and rules that have `paths`.
 
 The CLI loads these only together with the folder's hooks, so in an untrusted folder Turnwise passes them on.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from turnwise._cli.folder import markdown, patterns
@@ -18,13 +18,12 @@ class Subfolders:
 
     def __init__(self, finder: Finder, at_start: Instructions) -> None:
         self._finder, self._at_start = finder, at_start
-        loaded = {*at_start.unconditional, *finder.imports(at_start.unconditional)}
-        self._given: defaultdict[object, set[Path]] = defaultdict(loaded.copy)
+        self._loaded = {*at_start.unconditional, *finder.imports(at_start.unconditional)}
+        self._given: defaultdict[object, set[Path]] = defaultdict(self._loaded.copy)
 
-    def after_reading(self, file: Path, reader: object) -> str:
-        given, parts = self._given[reader], []
-        given.add(file)
-        for path in self._files_for(file):
+    def for_files(self, files: Iterable[Path], reader: object = None) -> str:
+        given, parts = self._given[reader] if reader else self._loaded.copy(), []
+        for path in (path for file in files for path in self._files_for(file)):
             if path not in given and (text := markdown.body(self._finder.places.disk.text(path))):
                 given.add(path)
                 parts.append(f"Contents of {path}:\n\n{text}")
