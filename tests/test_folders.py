@@ -163,7 +163,16 @@ def test_instructions_that_are_left_out_are_named(env, folder):
     write(folder, files | {"below/CLAUDE.md": Link(sys.executable)})
     link, imported = cautions(folder / "below", env)
     assert "not given CLAUDE.md: a link leads out" in link
-    assert "import ../AGENTS.md from outside" in imported
+    assert "not given ../AGENTS.md: an import from outside" in imported
+
+
+def test_an_import_that_was_approved_in_a_terminal_is_followed(cli, env, start_session, model, folder):
+    state = {"projects": {str(folder): {"hasClaudeMdExternalIncludesApproved": True}}}
+    write(Path(env["HOME"]), {".claude.json": state, "style.md": "Be brief."})
+    write(folder, {"CLAUDE.md": "@~/style.md"})
+    start_session(cli=cli).ask("hello")
+    assert "Be brief." in model.sent()
+    assert cautions(folder, env) == []
 
 
 def test_a_home_under_git_is_not_one_project(env):

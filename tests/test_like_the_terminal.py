@@ -255,6 +255,7 @@ def observe(start, layout, cli, root, env, model):
 def test_claude_is_told_the_same_and_can_read_no_more(cli, env, model, folder, layout):
     write(folder, layout.files)
     env["HOME"] = str(folder / "home")
+    env["CLAUDE_CODE_SYNC_PLUGIN_INSTALL"] = "1"  # or a plugin would be loaded after the test
     (folder / "home").mkdir(exist_ok=True)
     if layout.is_trusted:
         grant_trust(folder / layout.folder, env)
@@ -270,3 +271,4 @@ def test_claude_is_told_the_same_and_can_read_no_more(cli, env, model, folder, l
     assert all(request in ours.asked for request in plain.asked)
     if layout is LAYOUTS["all that can run"]:
         assert {path.name for path in folder.glob("ran-*")} >= {"ran-hook", "ran-server", "ran-above"}
+        assert (folder / "ran-plugin").exists() == bool(cli)  # the bundled CLI wants its own trust dialog for that

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import bare_cli
-from support.layouts import GIT, git, hook, permissions, server, write
+from support.layouts import GIT, Link, git, hook, permissions, server, write
 from support.machine import add_hook, eventually
 from support.model import call
 from turnwise._cli import trust
@@ -95,7 +95,8 @@ def test_a_folders_schedule_does_not_run_before_trust(cli, env, model, folder):
 
 
 def test_the_users_own_configuration_needs_no_trust(env):
-    write(home := Path(env["HOME"]), {SHARED: hook("mine"), ".claude/skills/a/SKILL.md": "Mine.", "below/a": ""})
+    files = {"dotfiles/settings.json": hook("mine"), SHARED: Link("dotfiles/settings.json"), "below/a": ""}
+    write(home := Path(env["HOME"]), files | {".claude/skills/a/SKILL.md": "Mine."})
     for folder in (home, home / "below"):
         assert show_trust(folder, env).listing == ""
 
@@ -130,6 +131,18 @@ def test_the_listing_names_just_what_a_trusted_cli_loads(env, model, folder):
         bare.say("hello")
     assert {name for name in ("beyond", "root", "near") if f"Listed as {name}" in model.sent()} == {"root", "near"}
     assert {path.name for path in folder.glob("ran-*")} == {"ran-server", "ran-local"}
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_the_listing_marks_settings_that_trust_will_not_switch_on(env, model, folder, is_accepted):
+    write(Path(env["HOME"]), {".claude.json": {"projects": {str(folder): {"hasTrustDialogAccepted": is_accepted}}}})
+    write(folder, {SHARED: permissions(allow=["Bash(touch:*)"], defaultMode="acceptEdits")})
+    listing = grant_trust(folder, env).listing
+    with bare_cli.launched(None, folder, env) as bare:
+        bare.say(model.scene(call("Bash", command="touch made"), "done"))
+    assert (folder / "made").exists() == is_accepted
+    assert ("until you also trust the folder in a terminal" in listing) != is_accepted
+    assert "acceptEdits  (not used" in listing
 
 
 def test_a_worktree_lists_what_it_takes_from_its_main_checkout(env, folder):

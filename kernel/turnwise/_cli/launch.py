@@ -38,7 +38,7 @@ def invocation(options: Options, project: Project, resume: Path | None) -> Itera
     cli = binary.find(options.cli)
     is_old = options.cli is not None and (binary.version(cli) or ()) < _FIRST_CAREFUL
     arguments = Arguments.parse(options.cli_args, folder)
-    with hand_over(project.at_start, project.servers, arguments, cli, is_old=is_old) as handover:
+    with hand_over(project.at_start, project.state.servers, arguments, cli, is_old=is_old) as handover:
         argv = [str(cli), *handover.flags, *_flags(options, resume), *options.cli_args, *handover.last_flags]
         yield Invocation(argv, folder, _environment(env) | handover.env)
 

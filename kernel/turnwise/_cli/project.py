@@ -12,8 +12,8 @@ from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
 from turnwise._cli.folder.cautions import Caution
 from turnwise._cli.folder.listing import listing
 from turnwise._cli.folder.policy import check_mode, default_mode, restriction
-from turnwise._cli.folder.servers import local_servers
 from turnwise._cli.folder.snapshot import Snapshot
+from turnwise._cli.folder.state import CliState
 from turnwise._cli.folder.subfolders import Subfolders
 from turnwise._driver.events import Json
 
@@ -40,7 +40,7 @@ class Project:
     def __init__(self, at_start: Snapshot) -> None:
         self.at_start = self._latest = at_start
         self._lock = threading.Lock()
-        self.servers = local_servers(at_start.places)
+        self.state = CliState.read(at_start.places)
         self.cautions = self._cautions()
 
     @classmethod
@@ -79,7 +79,7 @@ class Project:
             return self._latest
 
     def _cautions(self) -> tuple[Caution, ...]:
-        return tuple(cautions.about(self._latest, has_local_servers=bool(self.servers)))
+        return tuple(cautions.about(self._latest, self.state))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from turnwise._cli.folder.listing import listing
 from turnwise._cli.folder.snapshot import Snapshot
+from turnwise._cli.folder.state import CliState
 from turnwise._driver.events import Json
 from turnwise._text import cut_middle
 
@@ -22,7 +23,7 @@ class Caution:
     occasion: object = None  # makes the same words news again
 
 
-def about(snapshot: Snapshot, *, has_local_servers: bool) -> Iterator[Caution]:
+def about(snapshot: Snapshot, state: CliState) -> Iterator[Caution]:
     standing, label = snapshot.trust, snapshot.places.label
     for file in (*snapshot.others, *standing.inventory.settings, *standing.inventory.servers):
         if file.problem:
@@ -32,10 +33,12 @@ def about(snapshot: Snapshot, *, has_local_servers: bool) -> Iterator[Caution]:
     if links := snapshot.instructions.links_out:
         names = _names(list(map(label, links)))
         yield Caution(f"Claude is not given {names}: a link leads out of the project. Put a copy in its place.")
-    if imports := snapshot.instructions.outside_imports:
+    if (imports := snapshot.instructions.outside_imports) and not state.has_approved_outside_imports:
         names = _names(list(map(label, imports)))
-        yield Caution(f"Instructions import {names} from outside this folder. That needs your approval in a terminal.")
-    if has_local_servers and snapshot.forbids_added_servers and not standing.trusted:
+        yield Caution(
+            f"Claude is not given {names}: an import from outside this folder must be approved in a terminal."
+        )
+    if state.servers and snapshot.forbids_added_servers and not standing.trusted:
         yield Caution(
             "Your servers from `mcp add` are not loaded, since the managed settings set disableSideloadFlags."
         )

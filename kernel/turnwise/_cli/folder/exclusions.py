@@ -27,8 +27,8 @@ def of_links_below(places: Places) -> list[str]:
 
 def of_later_rules(instructions: Instructions, places: Places) -> list[str]:
     """Older CLIs load these even when told to ignore the folder, and Claude would get them twice."""
-    nested = (Path(entry).parent for entry in _entries(places.folder) if entry.name == ".claude")
-    folders = [place / RULES for place in nested if place != places.folder and not places.is_users_own(place / RULES)]
+    nested = (Path(entry) for entry in _entries(places.folder) if entry.name == ".claude")
+    folders = [it / "rules" for it in nested if it.parent != places.folder and not places.is_users_own(it)]
     return _patterns([*folders, *(source.path for source in instructions.scoped)])
 
 
@@ -37,7 +37,9 @@ def of_added_folders(folders: Iterable[Path], places: Places) -> list[str]:
     paths: list[Path] = []
     for typed in folders:  # which is how older CLIs match it
         if (folder := real(places.folder / typed)) not in places.upwards and not folder.is_relative_to(places.folder):
-            names = ["CLAUDE.md"] if places.is_users_own(folder / RULES) else ["CLAUDE.md", ".claude/CLAUDE.md", RULES]
+            names = (
+                ["CLAUDE.md"] if places.is_users_own(folder / ".claude") else ["CLAUDE.md", ".claude/CLAUDE.md", RULES]
+            )
             paths += (spelling / name for spelling in (typed, folder) for name in names)
     return _patterns(paths)
 
@@ -45,11 +47,11 @@ def of_added_folders(folders: Iterable[Path], places: Places) -> list[str]:
 def _with_targets(links: Iterable[Path], places: Places) -> Iterator[Path]:
     """The CLI knows a linked rule by its target, and any other file by the link."""
     for link in links:
-        if places.is_users_own(link.parent):
+        if link.is_relative_to(places.user):  # the user's own, seen from a notebook in the home
             continue
         yield link
         holds_rules = link.name == ".claude" or f"/{RULES}/" in f"{link.as_posix()}/"
-        if holds_rules and not places.is_users_own(link):
+        if holds_rules and not real(link).is_relative_to(real(places.user)):
             yield real(link)
 
 

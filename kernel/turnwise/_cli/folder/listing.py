@@ -6,18 +6,21 @@ from collections.abc import Iterator
 
 from turnwise._cli.folder.disk import MAX_FILES
 from turnwise._cli.folder.inventory import Inventory, Setting
+from turnwise._cli.folder.policy import STRICT_MODES
 from turnwise._cli.folder.settings import JsonFile
+from turnwise._cli.folder.state import CliState
 from turnwise._secrets import MASK, is_secret_name, mask_tokens
 
-NOT_FOLLOWED = "  (not followed)"
 _HOLDS_COMMANDS = re.compile(r"^hooks:|^mcpServers:|!`|^```!", re.MULTILINE)
-_PLUGIN_KEYS = ("enabledPlugins.", "extraKnownMarketplaces.", "additionalMarketplaces.")
+_MARKETPLACE_KEYS = ("extraKnownMarketplaces.", "additionalMarketplaces.")
+_WIDENING_KEYS = ("permissions.allow", "permissions.additionalDirectories", *_MARKETPLACE_KEYS)
 
 
 def listing(inventory: Inventory) -> str:
     """Every setting that would apply, commands included, and the name of every other file."""
     label, disk = inventory.places.label, inventory.places.disk
-    loaded = [line for file in (*inventory.settings, *inventory.servers) for line in _json_file(file, inventory)]
+    files, state = (*inventory.settings, *inventory.servers), CliState.read(inventory.places)
+    loaded = [line for file in files for line in _json_file(file, inventory, state)]
     for path in inventory.extensions[:MAX_FILES]:
         holds_commands = path.suffix == ".md" and _HOLDS_COMMANDS.search(disk.text(path))
         loaded.append(label(path) + "  (its commands are not followed)" * bool(holds_commands))
@@ -33,7 +36,7 @@ def listing(inventory: Inventory) -> str:
     return "\n\n".join(sections)
 
 
-def _json_file(file: JsonFile, inventory: Inventory) -> Iterator[str]:
+def _json_file(file: JsonFile, inventory: Inventory, state: CliState) -> Iterator[str]:
     places = inventory.places
     if file.problem:
         yield f"{places.label(file.path)}  (not loaded, since {file.problem})"
@@ -41,8 +44,22 @@ def _json_file(file: JsonFile, inventory: Inventory) -> Iterator[str]:
     is_from_above = file in inventory.settings and file.path.parent.parent != places.folder
     yield places.label(file.path) + "  (older CLIs do not load it)" * is_from_above
     for setting in inventory.settings_in(file):
-        is_open = not setting.trail.is_complete if setting.trail else setting.key.startswith(_PLUGIN_KEYS)
-        yield f"    {setting.key} = {_shown(setting)}{NOT_FOLLOWED * is_open}"
+        remark = _remark(setting, file, state)
+        yield f"    {setting.key} = {_shown(setting)}" + f"  ({remark})" * bool(remark)
+
+
+def _remark(setting: Setting, file: JsonFile, state: CliState) -> str:
+    if setting.trail:
+        return "" if setting.trail.is_complete else "not followed"
+    if setting.key == "permissions.defaultMode" and setting.value not in ("default", *STRICT_MODES):
+        return "not used: %permissions sets such a mode"
+    if (
+        setting.key.startswith(_WIDENING_KEYS)
+        and file.path.name == "settings.json"
+        and not state.has_accepted_trust_dialog
+    ):
+        return "newer CLIs ignore this until you also trust the folder in a terminal"
+    return "not followed" if setting.key.startswith(("enabledPlugins.", *_MARKETPLACE_KEYS)) else ""
 
 
 def _shown(setting: Setting) -> str:

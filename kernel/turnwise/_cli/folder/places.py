@@ -43,8 +43,9 @@ class Places:
         """The git root, or else the folder. A home under git is no project: it holds the user's secrets."""
         return self.checkout if self.checkout and not self.home.is_relative_to(self.checkout) else self.folder
 
-    def is_users_own(self, path: Path) -> bool:
-        return real(path).is_relative_to(real(self.user))
+    def is_users_own(self, folder: Path) -> bool:
+        """Whether this is ~/.claude, which the CLI loads whatever the trust."""
+        return real(folder) == real(self.user)
 
     def label(self, path: Path) -> str:
         """A path as the user is shown it."""

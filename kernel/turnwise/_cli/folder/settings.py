@@ -88,8 +88,8 @@ def _paths(places: Places, scope: Scope) -> Iterator[Path]:
         case Scope.USER:
             yield places.user / "settings.json"
         case Scope.FOLDER:
-            if not places.is_users_own(shared := places.folder / ".claude/settings.json"):
-                yield shared
+            if not places.is_users_own(places.folder / ".claude"):
+                yield places.folder / ".claude/settings.json"
             yield places.folder / ".claude/settings.local.json"
             if places.repository and places.repository != places.home:  # where newer CLIs save a rule
                 yield places.repository / ".claude/settings.local.json"
