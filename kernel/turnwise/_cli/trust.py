@@ -2,9 +2,9 @@
 
 import json
 import os
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from turnwise._cli.folder import trust_format_1
@@ -29,7 +29,7 @@ class Standing:
     inventory: Inventory
     trusted: bool = False
     changes: list[str] | None = None  # if trust has lapsed, the files that are known to differ
-    granted_at: object = None
+    granted_at: str = ""
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -45,7 +45,7 @@ def scan(folder: Path, env: Mapping[str, str]) -> Standing:
     match record := _unsaved.get(folder, stored):
         case {"version": 2, "files": dict(agreed)}:
             changes = sorted(name for name in {*agreed, *digests} if agreed.get(name) != digests.get(name))
-            return Standing(inventory, not changes, changes or None, str(record.get("granted_at")))
+            return Standing(inventory, not changes, changes or None, str(record.get("granted_at", "")))
         case {"version": 1, "digest": str(digest)}:
             is_valid = _is_valid_format_1(inventory, digest, path)
             return Standing(inventory, is_valid, None if is_valid else [])
@@ -57,7 +57,8 @@ def grant(standing: Standing) -> bool:
     folder, digests = standing.inventory.places.folder, standing.inventory.digests
     if len(digests) > MAX_FILES:
         raise TurnwiseError(f"This folder's .claude/ holds over {MAX_FILES:,} files, which is too many to check.")
-    record = {"version": VERSION, "folder": str(folder), "granted_at": time.time(), "files": digests}
+    now = datetime.now().astimezone().isoformat(" ", "milliseconds")
+    record = {"version": VERSION, "folder": str(folder), "granted_at": now, "files": digests}
     path = data_file("trust", folder, ".json")
     draft = path.with_suffix(f".{os.getpid()}")
     try:

@@ -20,7 +20,6 @@ class Caution:
 
     text: str
     detail: str = ""  # shown folded under the text
-    occasion: object = None  # makes the same words news again
 
 
 def about(snapshot: Snapshot, state: CliState) -> Iterator[Caution]:
@@ -66,7 +65,9 @@ def _untrusted(snapshot: Snapshot) -> Caution:
         return Caution(f"{text} %trust loads the rest.", detail)
     which = f" ({_names(standing.changes)})" if standing.changes else ""
     text = f"This folder's files have changed since you trusted them{which}, so its hooks, servers and skills are off."
-    return Caution(f"{text} {_STILL_APPLY} %trust loads the rest again.", detail, standing.granted_at)
+    if standing.granted_at:  # so that a second lapse is not taken for one that has been told
+        detail = f"Trusted at {standing.granted_at}. Now:\n\n{detail}"
+    return Caution(f"{text} {_STILL_APPLY} %trust loads the rest again.", detail)
 
 
 def _names(names: list[str]) -> str:

@@ -54,7 +54,9 @@ class Snapshot:
             return False
         if self.trust.trusted:
             return self.trust.inventory.digests == other.trust.inventory.digests
-        return self._handed_over() == other._handed_over()
+        return self.handed_over == other.handed_over
 
-    def _handed_over(self) -> tuple[object, ...]:
+    @property
+    def handed_over(self) -> tuple[object, ...]:
+        """What a CLI is given of a folder that is not trusted."""
         return self.restrictions, self.filters, self.instructions, self.trust.inventory.has_schedule
