@@ -10,7 +10,7 @@ from support import bare_cli
 from support.layouts import GIT, Link, git, hook, permissions, server, write
 from support.machine import add_hook, eventually
 from support.model import call
-from turnwise._cli import trust
+from turnwise._cli.folder import trust
 from turnwise._cli.project import Project, grant_trust, revoke_trust, show_trust
 from turnwise._storage import data_file, make_room
 

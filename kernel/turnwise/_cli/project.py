@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from turnwise._cli import trust
-from turnwise._cli.folder import cautions
+from turnwise._cli.folder import cautions, trust
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
 from turnwise._cli.folder.cautions import Caution

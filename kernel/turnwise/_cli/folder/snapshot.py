@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
-from turnwise._cli import trust
-from turnwise._cli.folder import settings
+from turnwise._cli.folder import settings, trust
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.instructions import Finder, Instructions
 from turnwise._cli.folder.patterns import anchored
