@@ -7,6 +7,7 @@ import pytest
 
 from support import machine
 from support.model import PATIENCE, Gate, call
+from turnwise import TurnwiseError
 from turnwise._cli.options import Options
 from turnwise._driver import events as e
 from turnwise._driver.effects import Kind, Outcome, Submission
@@ -102,3 +103,16 @@ def test_a_tools_input_that_is_still_streaming_is_not_silence(cli, env, folder, 
     with contextlib.closing(Conversation(Options(cli=cli), folder, Approver())) as conversation:
         answer(send(conversation, model.scene(Answer(calls=[("Bash", {"command": "pwd"})], split_input=in_pieces))))
     assert len(heard) == len('{"command": "pwd"}')
+
+
+def test_a_message_that_races_with_close_is_refused(env, folder, model):
+    conversation = None
+
+    def close_in_the_gap():
+        if conversation is not None:
+            conversation.close()
+        return ""
+
+    conversation = Conversation(Options(), folder, Approver(), system_prompt=close_in_the_gap)
+    with pytest.raises(TurnwiseError, match="closed"):
+        send(conversation, "hello")

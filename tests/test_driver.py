@@ -246,3 +246,17 @@ def test_a_turn_that_the_cli_started_does_not_fail_in_silence(rig):
     rig.receive(e.Init("s1"))
     rig.end(self_started=True, is_error=True, text="Overloaded")
     assert rig.of(fx.Deliver) == [fx.Deliver(None, e.Notice("This turn failed. Overloaded", warning=True))]
+
+
+@pytest.mark.parametrize("turn_comes", [True, False])
+def test_a_restart_waits_until_the_model_has_heard_of_a_finished_task(rig, turn_comes):
+    rig.whole_turn()
+    rig.receive(e.TaskStarted("t", "call", "audit"), e.TaskEnded("t", e.CallState.DONE))
+    rig.submit(restart := Submission(Kind.RESTART, "Changing effort"))
+    assert not rig.of(fx.Launch)
+    if turn_comes:
+        rig.receive(e.Init("s1"))
+        rig.end(self_started=True)
+    else:
+        rig.effects += rig.driver.no_report_came()
+    assert rig.of(fx.Launch) == [fx.Launch(restart)]

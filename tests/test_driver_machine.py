@@ -16,7 +16,7 @@ from turnwise._driver.effects import Kind, Outcome, Submission
 sessions = itertools.count()
 KINDS = {"/": Kind.COMMAND, "r": Kind.RESTART, "s": Kind.SETTING, "m": Kind.MOVE}
 TEXTS = ["hi", "hi", "alone", "/clear", "/cost", "restart", "setting", "move"]
-MOVES = ["read", "hear", "hear", "go", "speak", "fold", "task", "cron", "spawn", "reap"]
+MOVES = ["read", "hear", "hear", "go", "speak", "fold", "task", "cron", "spawn", "reap", "time out"]
 
 
 class Cli:
@@ -214,6 +214,8 @@ class Gate(RuleBasedStateMachine):
             cli.fold()
         elif move in ("task", "cron") and cli.turn is None and cli.has_spoken:
             cli.begin_unprompted(has_origin=move == "task")
+        elif move == "time out":
+            self.perform(self.driver.no_report_came())
         elif move == "spawn" and cli.turn is not None:
             cli.spawn()
         elif move == "reap" and cli.tasks:
@@ -237,7 +239,7 @@ class Gate(RuleBasedStateMachine):
         assert self.driver.between_turns() == (not self.turn_is_open and not self.in_flight()), "rules 3 and 4"
 
     def teardown(self):
-        for move in ("read", "go", "hear", "hear", "hear", "hear") * (10 * len(self.submitted) + 50):
+        for move in ("read", "go", "hear", "hear", "hear", "hear", "time out") * (10 * len(self.submitted) + 50):
             self.move(move)
         while self.cli and self.cli.outbox:
             self.move("hear")

@@ -245,3 +245,16 @@ def test_asking_about_an_unchanged_folder_reads_no_file(env, folder):
     write(folder, {"work.ipynb": "{}"})
     with mock.patch.object(Path, "open", side_effect=AssertionError):
         assert not project.is_outdated()
+
+
+def test_a_notebook_is_told_of_rejected_settings_and_gets_a_subfolders_instructions(
+    cli, start_kernel, env, model, folder
+):
+    write(Path(env["HOME"]), {SHARED: {"model": 3}})
+    write(
+        folder,
+        {f"{name}/{file}": f"About {name}." * (file != "data") for name in "ab" for file in ("CLAUDE.md", "data")},
+    )
+    cell = start_kernel().run(f"See @a/data. {model.scene(call('Read', file_path=str(folder / 'b/data')), 'done')}")
+    assert "since the CLI rejects" in cell.text
+    assert [model.sent().count(f"About {name}.") for name in "ab"] == [1, 1]

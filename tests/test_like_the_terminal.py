@@ -3,13 +3,17 @@
 Each text that could reach the model is a mark: `SAY_` for an instruction, `DATA_` for a file's content.
 """
 
+import contextlib
 import json
 import re
+import warnings
 from collections import Counter
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
+import turnwise
 from support import bare_cli
 from support.layouts import GIT, Link, hook, permissions, server, write
 from support.model import call
@@ -243,6 +247,19 @@ class Seen:
     asked: list
 
 
+@contextlib.contextmanager
+def session(cli, folder, env, *cli_args):
+    """The product itself, which like the plain CLI is denied whatever it asks for."""
+    asked = []
+    options = {"cli": cli, "cwd": folder, "env": env, "cli_args": cli_args}
+    with (
+        turnwise.Session(approve=lambda _, arguments: asked.append(arguments), **options) as it,
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        yield SimpleNamespace(say=it.ask, asked=asked)
+
+
 def observe(start, layout, cli, root, env, model):
     files = {name: mark for name, mark in layout.files.items() if str(mark).startswith("DATA_")}
     with start(cli, root / layout.folder, env, *layout.cli_args) as bare:
@@ -259,7 +276,7 @@ def test_claude_is_told_the_same_and_can_read_no_more(cli, env, model, folder, l
     (folder / "home").mkdir(exist_ok=True)
     if layout.is_trusted:
         grant_trust(folder / layout.folder, env)
-    ours = observe(bare_cli.launched, layout, cli, folder, env, model)
+    ours = observe(session, layout, cli, folder, env, model)
     assert not list(folder.glob("ran-*"))
     assert ours.said == Counter(layout.said.split())
     assert ours.read == {name for name in layout.files if f" {name} " in f" {layout.read} "}

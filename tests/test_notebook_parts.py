@@ -84,6 +84,8 @@ def test_whatever_goes_wrong_in_a_tool_claude_gets_an_output():
         ("Write", {"file_path": "x" * 5000}, False, False),
         ("Write", {"file_path": "loop"}, False, False),
         ("Bash", {"command": r"sed -i s/a/b/ my\ work.ipynb"}, True, True),
+        ("Bash", {"command": "rm -f *.ipynb"}, True, True),
+        ("Bash", {"command": "rm -f *.csv build/*"}, False, False),
         ("Bash", {"command": "cat 'my work.ipynb'"}, True, False),
         ("Bash", {"command": "rm 'not-my work.ipynb'"}, False, False),
     ],
@@ -145,10 +147,9 @@ def test_a_message_attaches_what_it_mentions_from_where_python_works(folder, mon
     text = "@df @a.txt#L2 @a.txt @db:table"
     monkeypatch.chdir(folder)
     here = composer.message(text)
-    assert ([it.title for it in here.attachments], len(here.files), here.mentions, here.notes) == (["@df"], 1, None, [])
+    assert ([it.title for it in here.attachments], len(here.files), here.notes) == (["@df"], 1, [])
     monkeypatch.chdir(folder / "sub")
     assert composer.message(text).mentions == [
-        "@df",
         f'@"{folder}/sub/a.txt#L2"',
         f'@"{folder}/sub/a.txt"',
         "@db:table",

@@ -1,3 +1,4 @@
+import fcntl
 import json
 import resource
 import shutil
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import layouts, machine
-from support.model import call, python
+from support.model import Gate, call, python
 from turnwise import TurnwiseError
 from turnwise._history import jsonl
 from turnwise._history.recording import Recording
@@ -243,3 +244,27 @@ def test_replayed_python_obeys_the_folders_rules(run_all, model, folder, rule):
     cell = kernel.run(scene, answers=["n"])
     assert ("replayed" in cell.text, len(cell.prompts)) == (True, rule == "ask")
     assert kernel.value("'x' in dir()") == "False"
+
+
+def test_a_turn_that_is_not_saved_yet_still_counts(run_all, model, folder):
+    (folder / "notes.txt").touch()
+    run_all("question @notes.txt")
+    assert "Mentioned @notes.txt, as when recorded" in run_all("question @notes.txt")[1][0].text
+    kernel = run_all()[0]
+    with (folder / "work.turns.jsonl").open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        premise = kernel.run("%%ask --bg\nnew premise")
+        kernel.until(lambda: "tokens in" in premise.text)
+        cell = kernel.start("question @notes.txt")
+        kernel.until(lambda: "tokens in" in cell.text)
+    assert ("replayed" in kernel.finish(cell).text, model.heard()[0]) == (False, "new premise")
+
+
+def test_declining_a_second_replay_changes_nothing(run_all, model):
+    kernel = run_all()[0]
+    kernel.run(f"%%ask --bg\n{(scene := model.scene(gate := Gate()))}")
+    gate.reached()
+    assert "nothing was changed" in kernel.attempt("%replay", answers=["n"]).error
+    gate.open()
+    kernel.run("later")
+    assert run_all(scene, "later")[2] == 0

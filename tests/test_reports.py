@@ -80,3 +80,17 @@ def test_the_widgets_stop_names_the_work_that_it_ends(kernel, model, agent):
     kernel.click("Stop")
     assert "Stop also ends the background task “the audit”" in kernel.finish(cell).text
     kernel.until(lambda: "(stopped)" in agent[0].text)
+
+
+def test_a_held_restart_does_not_lose_the_report_of_an_agent_that_has_just_finished(cli, kernel, model, agent):
+    began, agents_gate = agent
+    kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
+    gate.reached()
+    change = kernel.start("%config Turnwise.effort = 'low'")
+    kernel.until_status("1 held")
+    agents_gate.open()
+    kernel.until(lambda: "(done)" in began.text)
+    gate.open()
+    assert kernel.finish(change).ok
+    kernel.run("What did it say?")
+    assert "agent report" in model.sent()

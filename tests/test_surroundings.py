@@ -8,14 +8,16 @@ from support import layouts, machine
 from support.model import Model, call
 
 
-def test_a_variable_set_after_loading_reaches_the_next_message(cli, kernel, model):
+def test_a_variable_set_after_loading_reaches_the_next_message(cli, kernel, model, folder):
     kernel.run("one")
     kernel.run("%env STAGE=production")
     kernel.run(scene := model.scene(call("Bash", command="printenv STAGE")), answers=["y"])
     assert model.result() == "production"
     with Model() as other:
         kernel.run(f"%env ANTHROPIC_BASE_URL={other.environment()['ANTHROPIC_BASE_URL']}")
-        kernel.run("three")
+        assert "The change to ANTHROPIC_BASE_URL restarted the CLI" in kernel.run("three").text
+        assert f"your shell starts again in {folder}" in other.newest()
+        kernel.run("%env KMP_INIT_AT_FORK=FALSE")  # as importing scikit-learn does
         kernel.run("four")
         assert other.heard() == ["one", scene, "three", "four"]
     assert kernel.events().count("starting") == 3
@@ -55,20 +57,30 @@ def test_after_cd_a_mention_means_the_file_that_is_here(cli, kernel, model, fold
 def test_after_cd_a_commands_mention_does_too(start_kernel, model, env, folder):
     layouts.write(folder, {"notes.txt": "OUTER", "sub/notes.txt": "INNER"})
     layouts.write(Path(env["HOME"]), {".claude/commands/read.md": "Read $ARGUMENTS"})
-    start_kernel().run("%cd sub\n%read @notes.txt")
+    assert "Attached @notes.txt" in start_kernel().run("%cd sub\n%read @notes.txt").text
     assert ("INNER" in model.sent(), "OUTER" in model.sent()) == (True, False)
 
 
 def test_each_file_is_shown_as_attached_only_if_it_was(cli, start_kernel, model, env, folder):
-    layouts.write(folder, {"a b.txt": "SPACED", "data/x": "", "private.txt": "PRIVATE", "big.txt": "line\n" * 10**6})
+    layouts.write(
+        folder,
+        {
+            "a b.txt": "SPACED",
+            "data/x": "",
+            "private.txt": "PRIVATE",
+            "big.txt": "line\n" * 10**6,
+            "long.csv": ("x" * 35 + "\n") * 6000,
+        },
+    )
     layouts.write(Path(env["HOME"]), {".claude/settings.json": layouts.permissions(deny=["Read(./private.txt)"])})
-    cell = start_kernel().run('%ask /see @"a b.txt" @data @private.txt @big.txt @nothing me@example.org')
+    cell = start_kernel().run('%ask /see @"a b.txt" @data @private.txt @big.txt @long.csv @nothing me@example.org')
     lines = [line.split(":")[0] for line in cell.text.partition("echo")[0].splitlines() if "@" in line]
     assert lines == [
         'Attached @"a b.txt"',
         "Attached @data",
         "@private.txt was not attached",
         "@big.txt was not attached",
+        "Attached only the start of @long.csv, since it is long",
     ]
     assert ("SPACED" in model.sent(), "PRIVATE" in model.sent()) == (True, False)
 
@@ -101,3 +113,10 @@ def test_text_from_data_attaches_nothing(cli, kernel, start_session, model, fold
         kernel.run("%clear")
     start_session(cli=cli).ask(row, attach=attach)
     assert attached() == (attach, False)
+
+
+def test_a_mention_does_not_follow_claudes_own_cd(cli, kernel, model, folder):
+    layouts.write(folder, {"notes.txt": "OUTER", "sub/notes.txt": "INNER", "sub/other.txt": "OTHER"})
+    kernel.run(model.scene(call("Bash", command="cd sub")), answers=["y"])
+    assert "Attached @notes.txt" in kernel.run("See @notes.txt and @other.txt").text
+    assert [word in model.sent() for word in ("OUTER", "INNER", "OTHER")] == [True, False, False]

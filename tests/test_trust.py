@@ -9,7 +9,7 @@ import pytest
 from support import bare_cli
 from support.layouts import GIT, Link, git, hook, permissions, server, write
 from support.machine import add_hook, eventually
-from support.model import call
+from support.model import Gate, call
 from turnwise._cli.folder import trust
 from turnwise._cli.project import Project, grant_trust, revoke_trust, show_trust
 from turnwise._storage import data_file, make_room
@@ -251,3 +251,15 @@ def test_format_1_holds_until_a_script_that_it_missed_is_edited(env, folder):
     eventually(lambda: script.write_text("false") and script.stat().st_ctime_ns > record.stat().st_ctime_ns)
     os.utime(script, (0, 0))  # as an archive would leave it
     assert not is_trusted(folder / "p", env)
+
+
+def test_an_interrupted_trust_has_listed_what_it_granted_and_says_so(start_kernel, model, folder):
+    write(folder, {".claude/settings.json": hook("echo listed")})
+    kernel = start_kernel()
+    kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
+    gate.reached()
+    cell = kernel.start("%trust")
+    kernel.until_status("1 held")
+    kernel.interrupt()
+    assert ("echo listed" in kernel.finish(cell).text, "changed all the same" in cell.text) == (True, True)
+    assert "restarted the CLI" in kernel.run("next").text

@@ -112,7 +112,7 @@ class TurnwiseMagics(Magics):
         choices=["show", "off"],
     )
     async def trust(self, cell: Cell, arguments: Namespace) -> None:
-        """List this folder's own .claude/ and .mcp.json, and load them."""
+        """List this folder's hooks, servers and skills, and load them."""
         if arguments.action == "show":
             self.notebook.configurator.show_trust(cell)
         else:

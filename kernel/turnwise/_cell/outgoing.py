@@ -38,6 +38,7 @@ class Outgoing:
     files: Sequence[MentionedFile] = ()
     folders: Sequence[Path] = ()  # where a mentioned path is looked for, in order
     mentions: Sequence[str] | None = None  # for the CLI to expand in place of those in the text
+    sent_as: str = ""  # a command's text, with its paths made absolute
     cells: Sequence[PythonCell] = ()  # run since the last message
     notes: list[str] = field(default_factory=list)  # about the notebook, for Claude
     format: Sequence[str] = ()  # what the answer must look like

@@ -34,8 +34,6 @@ __all__ = [
 class Project:
     """A folder as it was when one CLI was started, and what has become of it. Any thread may ask."""
 
-    instructions = ""  # the CLI loads them itself
-
     def __init__(self, at_start: Snapshot) -> None:
         self.at_start = self._latest = at_start
         self._lock = threading.Lock()
@@ -87,7 +85,6 @@ class TrustReport:
 
     listing: str
     summary: str
-    needs_restart: bool = False
 
 
 def show_trust(folder: Path, env: Mapping[str, str]) -> TrustReport:
@@ -110,7 +107,7 @@ def grant_trust(folder: Path, env: Mapping[str, str]) -> TrustReport:
         said = "Trusted and loaded, here and in later kernels, until one of these changes. %trust off undoes it."
     else:
         said = "Trusted and loaded for this kernel only, since the trust could not be saved."
-    return TrustReport(listing(standing.inventory), said, needs_restart=True)
+    return TrustReport(listing(standing.inventory), said)
 
 
 def revoke_trust(folder: Path, env: Mapping[str, str]) -> TrustReport:
@@ -118,4 +115,4 @@ def revoke_trust(folder: Path, env: Mapping[str, str]) -> TrustReport:
     trust.revoke(folder)
     if not has_files:
         return show_trust(folder, env)
-    return TrustReport("", "Only this folder's restrictions and instructions apply now.", needs_restart=True)
+    return TrustReport("", "Only this folder's restrictions and instructions apply now.")

@@ -8,6 +8,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 from pathlib import Path
 
 from turnwise._driver.events import Json
@@ -36,19 +37,26 @@ def resumable_ids(transcript: Path) -> set[str]:
     return whole
 
 
-def attached_paths(transcript: Path, message_id: str) -> set[Path] | None:
+class Attached(Enum):
+    """How much of a file the model got."""
+
+    WHOLE = auto()
+    START = auto()
+
+
+def attached_paths(transcript: Path, message_id: str) -> dict[Path, Attached] | None:
     """The files and folders that the CLI attached to a message, or None if it has no record of that message."""
-    paths: set[Path] | None = None
+    paths: dict[Path, Attached] | None = None
     for _, entry in _entries(transcript, from_line_with=message_id):
         match entry:
             case {"uuid": uuid} | {"attachment": {"source_uuid": uuid}} if uuid == message_id:
-                paths = set()
+                paths = {}
             case {"type": "assistant"} if paths is not None:
                 break
-            case {"attachment": {"type": "file" | "already_read_file", "filename": str(path)}} | {
-                "attachment": {"type": "directory", "path": str(path)}
-            } if paths is not None:
-                paths.add(Path(path))
+            case {"attachment": {"type": "file" | "already_read_file" | "directory"} as it} if paths is not None:
+                paths[Path(it.get("filename") or it.get("path", ""))] = (
+                    Attached.START if it.get("truncated") else Attached.WHOLE
+                )
     return paths
 
 

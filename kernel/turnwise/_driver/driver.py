@@ -14,6 +14,7 @@ queued, and the CLI starts turns of its own. So the driver sees every line writt
 8. Every submission ends exactly once, and its output goes to it alone.
 9. A setting, a restart and a move in history wait like a command.
 10. Replacing the CLI ends its background tasks. Whatever needs that is refused on release while any is alive.
+    It also waits for the turn that the CLI starts to tell the model of a finished one.
 
 A submission moves one way:
 
@@ -95,7 +96,7 @@ class Driver:
         self._held: deque[Submission] = deque()
         self._batches: dict[Submission, tuple[Submission, ...]] = {}
         self._change: _Change | None = None
-        self._held_again: str | None = None
+        self._written_twice: str | None = None
         self._effects: list[Effect] = []
         self._reported_running = False
         self._forget_cli(_Cli.DOWN)
@@ -153,6 +154,11 @@ class Driver:
     def tasks(self) -> tuple[str, ...]:
         """The descriptions of the background tasks."""
         return self._tasks.alive
+
+    @property
+    def report_is_due(self) -> bool:
+        """A task has finished, and the CLI will probably start a turn about it. No line promises that."""
+        return self._tasks.reports_due > 0
 
     # What the user does
 
@@ -236,14 +242,19 @@ class Driver:
         if turn is not None:
             self._effects.append(fx.TurnClosed(tuple(w.submission for w in turn.members), None))
         for written in lost:
-            if written.submission.uuid == unread != self._held_again and not written.withdrawn:
-                self._held_again = unread  # once only, or a CLI that never reads would be launched for ever
+            if written.submission.uuid == unread != self._written_twice and not written.withdrawn:
+                self._written_twice = unread  # once only, or a CLI that never reads would be launched for ever
                 self._held.appendleft(written.submission)
             else:
                 self._end(written.verdict or self._unanswered(written, reason))
         self._end_change(reason)
         while self._held and (never_ready or for_good):  # launching again for them would be a crash loop
             self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, reason))
+        return self._step()
+
+    def no_report_came(self) -> list[Effect]:
+        if self.between_turns():
+            self._tasks.reports_due = 0
         return self._step()
 
     def recalled(self, submission: Submission) -> list[Effect]:
@@ -254,6 +265,8 @@ class Driver:
     def receive(self, event: e.Event) -> list[Effect]:
         match event:
             case e.Content():
+                if isinstance(event, e.ToolResult) and event.parent is None:
+                    self._tasks.reports_due = 0  # the model hears of finished tasks along with it
                 return [fx.Deliver(self.owner, event)]
             case e.Init():
                 self._open_turn(event.session_id)
@@ -289,7 +302,7 @@ class Driver:
             if self.refusal and (first.kind is Kind.MESSAGE or first.command == "compact"):
                 self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self.refusal))
             elif (cause := self._needs_another_cli(first)) is not None:
-                if not self.between_turns():
+                if not self.between_turns() or self.report_is_due:
                     break
                 self._replace_cli(first, cause)
             elif not self._may_write(first):
@@ -310,14 +323,14 @@ class Driver:
         if submission.kind is Kind.SETTING and self._cli is not _Cli.READY:
             return submission.text  # the old setting may be the reason that no CLI starts
         if self._cli is _Cli.DOWN or self._retired:
-            return "Going on from here"
-        if self.outdated is not None and (self.outdated.urgent or not self._tasks.wanted):
+            return "Going on after a replay or a failed turn"
+        if self.outdated is not None and (self.outdated.urgent or not self._tasks.not_stopping):
             return self.outdated.cause
         return None
 
     def _replace_cli(self, submission: Submission, cause: str) -> None:
-        if self._tasks.wanted:
-            self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self._tasks.refusal(cause)))
+        if self._tasks.not_stopping:
+            self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self._tasks.why_not(cause)))
             return
         if submission.kind not in (Kind.MESSAGE, Kind.COMMAND):
             self._change = _Change(self._held.popleft())
@@ -404,6 +417,8 @@ class Driver:
         if turn is None:
             return
         members = [turn.presumed] if turn.presumed else turn.members
+        if not members and self.report_is_due:
+            self._tasks.reports_due -= 1
         if result.is_error and turn.stop_reason:
             result = replace(result, text=turn.stop_reason)
         if result.is_error and not (members or result.aborted or turn.interrupted):  # no submission will report it

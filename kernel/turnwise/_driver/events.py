@@ -349,13 +349,12 @@ class ServerAsked(Event):
 
 
 @dataclass(frozen=True)
-class ToolPending(Event):
-    """A call to a tool that we asked to hear of, before the CLI applies its own permission rules."""
+class HookCalled(Event):
+    """One of the hooks that we registered in `initialize`. The CLI waits for its output."""
 
     id: str
-    tool: str
+    callback_id: str
     input: Json
-    mode: str
 
 
 @dataclass(frozen=True)

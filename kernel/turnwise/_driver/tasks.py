@@ -12,24 +12,25 @@ class Tasks:
         self._descriptions: dict[str, str] = {}  # by id
         self._listed: set[str] = set()
         self._stopping: set[str] = set()
+        self.reports_due = 0  # tasks that have finished, and that the model has yet to hear of
 
     @property
     def alive(self) -> tuple[str, ...]:
         return tuple(self._descriptions.values())
 
     @property
-    def wanted(self) -> list[str]:
+    def not_stopping(self) -> list[str]:
         """Those that the user has not asked to stop."""
         return [description for id, description in self._descriptions.items() if id not in self._stopping]
 
-    def refusal(self, cause: str) -> str:
+    def why_not(self, cause: str) -> str:
         return (
-            f"{cause} restarts the CLI, which would end {count(len(self.wanted), 'background task')} "
-            f"({one_line(', '.join(self.wanted))}). Nothing was changed or sent. Use %wait or %stop first."
+            f"{cause} restarts the CLI, which would end {count(len(self.not_stopping), 'background task')} "
+            f"({one_line(', '.join(self.not_stopping))}). Nothing was changed or sent. Use %wait or %stop first."
         )
 
     def stop(self) -> list[fx.Effect]:
-        self._stopping = set(self._descriptions)
+        self._stopping, self.reports_due = set(self._descriptions), 0
         return [fx.StopTask(id) for id in self._descriptions]
 
     def follow(self, event: e.TaskStarted | e.TaskEnded | e.TasksListed, *, interrupting: bool) -> list[fx.Effect]:
@@ -48,4 +49,7 @@ class Tasks:
 
     def _end(self, over: fx.TaskOver) -> list[fx.Effect]:
         self._stopping.discard(over.id)
-        return [] if self._descriptions.pop(over.id, None) is None else [over, fx.Trace("taskEnded")]
+        if self._descriptions.pop(over.id, None) is None:
+            return []
+        self.reports_due += over.state in (e.CallState.DONE, e.CallState.FAILED)
+        return [over, fx.Trace("taskEnded")]

@@ -182,8 +182,8 @@ def _request(id: str, request: Json) -> e.Event:
         case {"subtype": "elicitation", "mcp_server_name": str(server)}:
             schema, url = fields.mapping(request, "requested_schema"), fields.text(request, "url")
             return e.ServerAsked(id, server, fields.text(request, "message"), schema, url)
-        case {"subtype": "hook_callback", "input": {"tool_name": str(tool), "tool_input": dict(arguments)} as hook}:
-            return e.ToolPending(id, tool, arguments, fields.text(hook, "permission_mode"))
+        case {"subtype": "hook_callback", "callback_id": str(callback_id)}:
+            return e.HookCalled(id, callback_id, fields.mapping(request, "input"))
         case {"subtype": "mcp_message", "message": dict(message)}:
             return e.McpMessage(id, message)
     return e.UnknownRequest(id)

@@ -37,6 +37,9 @@ class JournalKeeper:
         await cell.until_called_back(self._mailbox.after_posted)
         return self.journal
 
+    def close(self) -> None:
+        self._mailbox.close()
+
     def _record(self, moved: Moved) -> None:
         if (journal := self.journal) is not None:
             self._try(journal, lambda: journal.record(moved.head))

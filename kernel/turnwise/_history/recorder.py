@@ -20,16 +20,28 @@ class Recorder:
     def __init__(self, recording: Recording, mailbox: Mailbox) -> None:
         self.recording = recording
         self._mailbox = mailbox
+        self._unsaved: set[Reply] = set()
 
     def last_recorded(self, head: Exchange | None) -> str | None:
-        """Failed turns are in the conversation, but not in the recording."""
-        return next((exchange.id for exchange in lineage(head) if exchange.id in self.recording.ids), None)
+        """The turn that the next one is filed under. Failed turns are in the conversation, but not in the recording.
+
+        A turn that was answered counts even if it is not saved, or an answer that was given without it would be found.
+        """
+        unsaved = {it.exchange for it in tuple(self._unsaved) if it.outcome in (None, Outcome.ANSWERED)}
+        return next((it.id for it in lineage(head) if it in unsaved or it.id in self.recording.ids), None)
 
     def follow(self, reply: Reply, fingerprint: str, show: Listener) -> None:
         """`show` is told if a turn cannot be saved."""
         heard = _Heard(functools.partial(self._add, show))
+
+        def end() -> None:
+            heard.end(reply, fingerprint)
+            if reply.outcome is not Outcome.ANSWERED or (reply.exchange and reply.exchange.id in self.recording.ids):
+                self._unsaved.discard(reply)
+
+        self._unsaved.add(reply)
         reply.listeners.append(lambda content: self._mailbox.post(heard.take_in, content))
-        reply.on_end.append(lambda _: self._mailbox.post(heard.end, reply, fingerprint))
+        reply.on_end.append(lambda _: self._mailbox.post(end))
 
     def _add(
         self, show: Listener, it: Exchange, fingerprint: str, answer: str, usage: Finished, contents: list[e.Content]
@@ -38,8 +50,9 @@ class Recorder:
         turn = Turn(it.id, after, fingerprint, it.kind, it.prompt, answer, it.checkpoint, usage, tuple(contents))
         try:
             self.recording.add(turn)
-        except OSError as error:
-            show(e.Notice(f"This turn was not recorded: {self.recording.path}: {error.strerror}.", warning=True))
+        except Exception as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            show(e.Notice(f"This turn was not recorded: {self.recording.path}: {cause}.", warning=True))
 
 
 class _Heard:

@@ -59,10 +59,10 @@ class Replay:
         if strict and not path.exists():
             self._strict = True
             raise TurnwiseError(f"--strict needs a recording, and {path} does not exist.")
-        await self.until_saved(cell)
-        self._recorder, self._strict = None, strict
-        recording = Recording(path)
         await stop_with_consent(cell, self._conversation, action)
+        await self.until_saved(cell)
+        self._recorder, self._strict = None, strict  # so that nothing is added to a recording that cannot be read
+        recording = Recording(path)
         if (head := self._conversation.head) is not None:
             await cell.perform(Move(action, head, None))
         self._mailbox = self._mailbox or Mailbox("recorder")

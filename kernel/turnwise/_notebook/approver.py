@@ -1,5 +1,6 @@
 """Who decides in a notebook, and its one rule of its own: the open notebook's file is never changed unasked."""
 
+import fnmatch
 import os
 import re
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from turnwise._session.tool_names import EDITS, edited_path
 
 # The shell commands that `acceptEdits` allows, and other usual ways to write a file.
 _WRITES = re.compile(r"\b(?:cp|mv|rm|sed|tee|touch|truncate)\b|>")
+_GLOBS = re.compile(r"(?<!\S)(?:\./)?([\w.-]*\*[\w.*-]*)(?!\S)")  # in the folder itself, such as *.ipynb
 
 
 class NotebookApprover(Approver):
@@ -45,4 +47,6 @@ class NotebookApprover(Approver):
         if (edited := edited_path(tool, arguments)) is not None:
             return os.path.realpath(self._folder / os.path.expanduser(edited)) == str(notebook)  # noqa: PTH111
         code = fields.text(arguments, "command") or fields.text(arguments, "code")
+        if tool == "Bash" and any(fnmatch.fnmatch(notebook.name, glob) for glob in _GLOBS.findall(code)):
+            return True
         return re.search(rf"(?<![\w.-]){re.escape(notebook.name)}", code.replace("\\ ", " ")) is not None

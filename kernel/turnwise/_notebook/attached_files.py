@@ -25,7 +25,13 @@ class AttachedFiles:
         for line in self._lines.values():
             self._display.add(line)
 
+    def show_as_recorded(self) -> None:
+        for file in self._lines:
+            self._display.add(Line(f"Mentioned {file.typed}, as when recorded", detail=str(file.path)))
+
     def settle(self, reply: Reply) -> None:
+        if not self._lines:
+            return
         checkpoint = reply.exchange.checkpoint if reply.exchange else None
         transcript = transcripts.find(checkpoint.session_id, self._env) if checkpoint else None
         attached = transcripts.attached_paths(transcript, reply.submission.uuid) if transcript else None
@@ -33,6 +39,9 @@ class AttachedFiles:
             for file, line in self._lines.items():
                 if attached is None:
                     line.text = f"Mentioned {file.typed}. The CLI left no record of whether it was attached"
+                elif attached.get(file.path) is transcripts.Attached.START:
+                    line.text = f"Attached only the start of {file.typed}, since it is long"
+                    line.colour = markup.AMBER
                 elif file.path in attached:
                     line.text = f"Attached {file.typed}"
                 else:

@@ -1,6 +1,7 @@
 """Making a message or a command ready to send: finding what its `@` mentions mean."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +21,9 @@ from turnwise._session import commands
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import check_text
 
+_NOT_A_FILE = re.compile(r":|^agent-| \(agent\)$")  # a server's resource, or a subagent
+_Found = list[tuple[file_mentions.Mention, Path | None]]
+
 
 class Composer:
     """Called from a cell."""
@@ -34,15 +38,14 @@ class Composer:
         check_text(text)
         message, folders = Outgoing(Kind.MESSAGE, text, mentions=None if attach else ()), self._folders()
         if len(folders) > 1:
-            here, clis = folders
-            message.notes.append(f"The notebook's Python now works in {here}. Your own tools start in {clis}.")
+            message.notes.append("The notebook's Python now works in {}. Your own tools start in {}.".format(*folders))
         if attach and "@" in text:
             message.attachments, message.folders = self._variables(text), folders
-            found = [(it, _locate(it.path, folders)) for it in file_mentions.find(text)]
-            files = {path: MentionedFile(text[it.start : it.end], path) for it, path in reversed(found) if path}
-            message.files = list(reversed(files.values()))
-            if len(folders) > 1:  # the CLI would look in its own folder
-                message.mentions = [f'@"{path}{it.lines}"' if path else text[it.start : it.end] for it, path in found]
+            found = _mentioned(text, folders)
+            message.files = _files(text, found)
+            if found:  # the CLI would look in its shell's folder, which Claude may have changed too
+                others = [text[it.start : it.end] for it, path in found if not path and _NOT_A_FILE.search(it.path)]
+                message.mentions = [*(_absolute(it, path) for it, path in found if path), *others]
         return message
 
     def about_last_failure(self, hint: str) -> Outgoing:
@@ -61,12 +64,12 @@ class Composer:
             await cell.until(lambda: not conversation.starting())
             conversation.check_started()
         others = [*self._vocabulary.magics, *self._vocabulary.names().ipython_lines]
-        text = commands.submission(conversation.commands, name, arguments, others).text
-        if len(folders := self._folders()) > 1:  # a command is one block, so its mentions are changed where they stand
-            for it in reversed(list(file_mentions.find(text))):
-                if (path := _locate(it.path, folders[:1])) is not None:
-                    text = f'{text[: it.start]}@"{path}{it.lines}"{text[it.end :]}'
-        return Outgoing(Kind.COMMAND, text, folders=folders)
+        typed = text = commands.submission(conversation.commands, name, arguments, others).text
+        found = _mentioned(text, folders := self._folders())
+        files = _files(text, found)
+        for it, path in reversed(found):  # a command is one block, so its mentions are changed where they stand
+            text = text[: it.start] + _absolute(it, path) + text[it.end :] if path else text
+        return Outgoing(Kind.COMMAND, typed, files=files, folders=folders, sent_as=text)
 
     def _variables(self, text: str) -> list[Attachment]:
         namespace = self._shell.variables()
@@ -78,12 +81,28 @@ class Composer:
         return search_path(self._conversation.folder)
 
 
-def search_path(clis: Path) -> Sequence[Path]:
+def search_path(cli_folder: Path) -> Sequence[Path]:
     """Where the user means a relative path to be: where their Python works, or else the CLI's folder."""
     try:
-        return list(dict.fromkeys([Path.cwd(), clis]))
+        return list(dict.fromkeys([Path.cwd(), cli_folder]))
     except OSError:  # it has been deleted
-        return [clis]
+        return [cli_folder]
+
+
+def _mentioned(text: str, folders: Sequence[Path]) -> _Found:
+    return [(mention, _locate(mention.path, folders)) for mention in file_mentions.find(text)]
+
+
+def _files(text: str, found: _Found) -> list[MentionedFile]:
+    files: dict[Path, MentionedFile] = {}
+    for mention, path in found:
+        if path is not None:
+            files.setdefault(path, MentionedFile(text[mention.start : mention.end], path))
+    return list(files.values())
+
+
+def _absolute(mention: file_mentions.Mention, path: Path) -> str:
+    return f'@"{path}{mention.lines}"'
 
 
 def _locate(path: str, folders: Sequence[Path]) -> Path | None:

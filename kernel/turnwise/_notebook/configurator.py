@@ -51,15 +51,30 @@ class Configurator:
         cell.show_text("\n".join([*rows, "", f"Allowed without asking: {'; '.join(allowed) or 'nothing'}"]))
 
     def show_trust(self, cell: Cell) -> None:
-        _report(cell, project.show_trust(self._conversation.folder, self._conversation.env))
+        report = project.show_trust(self._conversation.folder, self._conversation.env)
+        if report.listing:
+            cell.show_text(revealed(report.listing))
+        cell.say(report.summary)
 
     async def change_trust(self, cell: Cell, change: Callable[[Path, Mapping[str, str]], project.TrustReport]) -> None:
-        """The change is made only once the CLI is being replaced, so one that is refused leaves the trust as it was."""
-        folder, env = self._conversation.folder, self._conversation.env
-        reports = [project.show_trust(folder, env)]
-        if reports[0].listing:
-            await cell.perform(Restart("Changing the trust", lambda: reports.append(change(folder, env))))
-        _report(cell, reports[-1])
+        """What is trusted is what is listed, at once. Only loading it waits for the running turn."""
+        conversation = self._conversation
+        if conversation.status().tasks:
+            raise TurnwiseError(
+                "Changing the trust restarts the CLI, which would end its background tasks. "
+                "Nothing was changed. Use %wait or %stop first."
+            )
+        has_files = project.show_trust(conversation.folder, conversation.env).listing
+        report = change(conversation.folder, conversation.env)
+        if report.listing:
+            cell.show_text(revealed(report.listing))
+        try:
+            if has_files:
+                await cell.perform(Restart("Loading the trust"))
+        except BaseException:
+            cell.say("The trust has been changed all the same, and applies from the next message.", markup.AMBER)
+            raise
+        cell.say(report.summary)
 
     def _on_config(self, name: str, value: Any) -> None:
         try:
@@ -70,9 +85,3 @@ class Configurator:
         except KeyboardInterrupt:
             self._settings.restore(name)
             raise
-
-
-def _report(cell: Cell, report: project.TrustReport) -> None:
-    if report.listing:
-        cell.show_text(revealed(report.listing))
-    cell.say(report.summary)

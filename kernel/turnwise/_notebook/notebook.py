@@ -1,5 +1,6 @@
 """One shell's conversation, and the parts that serve it. This file only puts them together."""
 
+import atexit
 import contextlib
 from pathlib import Path
 
@@ -91,6 +92,9 @@ class Notebook:
         self._undo = undo = contextlib.ExitStack()
         for part in (self.magic_table, frontend, self.status, self.replay, conversation):
             undo.callback(part.close)
+        for writer in (journal, self.replay):  # whose threads would not outlive the kernel
+            atexit.register(writer.close)
+            undo.callback(atexit.unregister, writer.close)
         undo.enter_context(shell.listing(settings))
         undo.enter_context(shell.watching_cells(watcher.before, watcher.after))
         undo.enter_context(input_hooks.keeping_prose_as_typed(shell, self.magic_table))

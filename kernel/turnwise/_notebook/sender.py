@@ -58,6 +58,7 @@ class Sender:
         answer = ""
         while batch and (hit := await self._replay.take(cell, batch[0])):
             outgoing, batch, answer = batch[0], batch[1:], hit.turns[0].answer
+            AttachedFiles(outgoing.files, cell.display, self._conversation.env).show_as_recorded()
             self._show_attachments(cell, outgoing)
             self._mark_told(outgoing)
             await self._replay.play(cell, hit, Transcript(cell.display, self._checklist, quiet=quiet))
@@ -67,7 +68,7 @@ class Sender:
         if not batch:
             return answer
         replies = [self._reply(cell, outgoing, wait=wait, quiet=quiet) for outgoing in batch]
-        self._submit(cell, replies, batch[-1], wait=wait)
+        self._submit(cell, replies, batch, wait=wait)
         self._status.go_live_if_new()  # after submitting, so that the CLI works while the widget is built
         if not wait:
             return ""
@@ -87,17 +88,18 @@ class Sender:
             last.cells = self._log.untold() if self._settings.share_cells else ()
             last.notes += self._resume.notes()
 
-    def _submit(self, cell: Cell, replies: list[Reply], last: Outgoing, *, wait: bool) -> None:
-        told, files = self._log.told, AttachedFiles(last.files, cell.display, self._conversation.env)
+    def _submit(self, cell: Cell, replies: list[Reply], batch: list[Outgoing], *, wait: bool) -> None:
+        last, told = batch[-1], self._log.told
+        files = [AttachedFiles(it.files, cell.display, self._conversation.env) for it in batch]
 
-        def tell_again_unless_heard(reply: Reply) -> None:
+        def keep_cells_untold_on_failure(reply: Reply) -> None:
             if reply.outcome is not Outcome.ANSWERED:
                 self._log.tell_again(told)
 
-        replies[-1].on_end.append(tell_again_unless_heard)
-        if last.files:
-            replies[-1].on_end.append(files.settle)
-        with cell.display.lock:  # nothing may be shown above what was attached
+        replies[-1].on_end.append(keep_cells_untold_on_failure)
+        for reply, its_files in zip(replies, files, strict=True):
+            reply.on_end.append(its_files.settle)
+        with cell.display.lock:  # holds back the delivery thread, so that attachments are shown first
             self._mark_told(last)
             try:
                 self._conversation.submit(*replies)
@@ -105,7 +107,8 @@ class Sender:
                 self._log.tell_again(told)
                 raise
             if replies[-1].outcome in (None, Outcome.ANSWERED):
-                files.show()
+                for its_files in files:
+                    its_files.show()
                 self._show_attachments(cell, last)
                 if not wait:
                     cell.display.hint(Line("In the background…"), lasting=True)
@@ -122,7 +125,9 @@ class Sender:
 
     def _reply(self, cell: Cell, outgoing: Outgoing, *, wait: bool, quiet: bool) -> Reply:
         transcript = Transcript(cell.display, self._checklist, quiet=quiet)
-        submission = Submission(outgoing.kind, outgoing.text, alone=outgoing.alone or self._replay.is_on())
+        submission = Submission(
+            outgoing.kind, outgoing.sent_as or outgoing.text, alone=outgoing.alone or self._replay.is_on()
+        )
         reply = Reply(submission, transcript, context=outgoing.context(), mentions=outgoing.mentions)
 
         def on_end(reply: Reply) -> None:

@@ -5,17 +5,12 @@ from turnwise._driver.effects import Phase
 from turnwise._session.conversation import Conversation
 from turnwise._text import count
 
-# A finished task is followed by a turn about it, but no line promises that. So we wait this long for one.
-_FOLLOW_UP_SECONDS = 1.5
-
 
 async def wait(cell: Cell, conversation: Conversation) -> None:
 
     def nothing_left() -> bool:
         status = conversation.status()
-        if not status.at_rest or status.tasks:
-            return False
-        return not status.expects_a_turn or status.facts.silent_seconds > _FOLLOW_UP_SECONDS
+        return status.at_rest and not (status.tasks or status.report_is_due)
 
     try:
         await cell.until(nothing_left)

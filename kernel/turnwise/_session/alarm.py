@@ -64,6 +64,13 @@ class Alarm:
             elif deadline < _clock.wakes_at:
                 _clock.changed.notify()
 
+    def set_while(self, condition: bool, seconds: float) -> None:
+        if condition:
+            self.set(seconds)
+        else:
+            self.cancel()
+
     def cancel(self) -> None:
-        with _clock.changed:
-            _clock.deadlines.pop(self, None)
+        if self in _clock.deadlines:  # most are not set, and need no lock
+            with _clock.changed:
+                _clock.deadlines.pop(self, None)

@@ -1,24 +1,30 @@
 """One CLI from its start to its end, with all that holds for it alone and is forgotten with it."""
 
 import contextlib
+import functools
+import os
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from turnwise._cli.process import Invocation, Process
-from turnwise._cli.project import Project
+from turnwise._cli.project import Callbacks, Caution, Project
 from turnwise._driver import events as e
-from turnwise._driver import wire
+from turnwise._driver import mentions, wire
 from turnwise._driver.effects import Kind, Outdated
 from turnwise._session import startup
 from turnwise._session.alarm import Alarm
 from turnwise._session.content import Listener
-from turnwise._session.exchange import Checkpoint
+from turnwise._session.exchange import Checkpoint, remembered
 from turnwise._session.reply import Reply
 from turnwise._session.surroundings import Surroundings
 
 START_SECONDS = 90
+_RESTARTED = (
+    "<restarted>\nThe CLI has been restarted since the last turn, so your shell starts again in {}.\n</restarted>"
+)
 
 
 class CliConnection:
@@ -30,17 +36,20 @@ class CliConnection:
     def __init__(
         self,
         lock: threading.RLock,
-        plan: startup.Plan,
+        recipe: startup.Recipe,
         on_ready: Callable[[e.Json], None],
         on_event: Callable[["CliConnection", e.Event], None],
         on_lost: Callable[[str, str | None], None],
     ) -> None:
         self.is_ready = False
-        self.project: Project | None = None
+        self.folder_hooks: Callbacks | None = None
+        self._project: Project | None = None
+        self._rejected_settings: tuple[Caution, ...] = ()
         self.checkpoint: Checkpoint | None = None  # the newest message of the running turn
         self.failures: set[e.Failure] = set()  # of the running turn, or else the last one
-        self._recap = ""  # for the next message
-        self._lock, self._plan = lock, plan
+        self._recap = ""  # for the next message, like the note
+        self._restart_note = _RESTARTED.format(recipe.folder) if any(remembered(recipe.head)) else ""
+        self._lock, self._recipe = lock, recipe
         self._on_ready, self._on_event, self._on_lost = on_ready, on_event, on_lost
         self._is_stopped = False
         self._last_write: tuple[str, int] | None = None  # the uuid, and where its line starts
@@ -56,7 +65,8 @@ class CliConnection:
             line = wire.command_line(submission.uuid, submission.text)
         else:
             recap, self._recap = self._recap, ""
-            context = [*filter(None, [recap]), *reply.context]
+            restarted, self._restart_note = self._restart_note, ""
+            context = [*filter(None, [recap, restarted, self._instructions_for(reply)]), *reply.context]
             line = wire.message_line(submission.uuid, submission.text, context, reply.mentions)
             if recap:
                 listener(
@@ -74,38 +84,53 @@ class CliConnection:
             self._awaited[id] = on_reply
         self.write(wire.request_line(id, subtype, **fields))
 
+    def cautions(self) -> tuple[Caution, ...]:
+        return (*self._project.cautions, *self._rejected_settings) if self._project else ()
+
     def end_turn(self, *, cleared: bool) -> Checkpoint | None:
         checkpoint, self.checkpoint = self.checkpoint, None
         if cleared:
-            self._recap = ""
+            self._recap = self._restart_note = ""
         return checkpoint
 
     def outdated_by(self, surroundings: Surroundings) -> Outdated | None:
-        if self.project is not None and self.project.is_outdated():
+        if self._project is not None and self._project.is_outdated():
             return Outdated("The change to this folder's settings", urgent=True)
-        return self._plan.surroundings.outdated_by(surroundings)
+        return self._recipe.surroundings.outdated_by(surroundings)
 
     def stop(self, *, gently: bool) -> None:
         self._is_stopped = True
         self._alarm.cancel()
         # A CLI that is asked to stop runs its folder's hooks, so not if those have changed since they were trusted.
-        self.process.stop(gently=gently and not (self.project and self.project.has_lost_trust()))
+        self.process.stop(gently=gently and not (self._project and self._project.has_lost_trust()))
 
     @contextlib.contextmanager
     def _invocation(self) -> Iterator[Invocation]:
-        with startup.prepare(self._plan) as start:
+        with startup.prepare(self._recipe) as start:
             with self._lock:
-                self._recap, self.project = start.recap, start.project
+                self._recap, self._project, self.folder_hooks = start.recap, start.project, start.folder_hooks
                 self.request("initialize", self._initialized, **start.initialize)
             yield start.invocation
 
     def _initialized(self, reply: e.ControlReply) -> None:
         if reply.error is None:
-            self.is_ready = True
-            self._alarm.cancel()
-            self._on_ready(reply.body)
+            self.request("get_settings", functools.partial(self._settings_read, reply.body))
         else:
             self._on_lost(f"The CLI refused to start: {reply.error}", None)
+
+    def _settings_read(self, introduction: e.Json, settings: e.ControlReply) -> None:
+        """Only the CLI knows which settings files it has rejected, and the first message must say so."""
+        assert self._project is not None
+        self._rejected_settings, self.is_ready = self._project.rejected_settings(settings.body), True
+        self._alarm.cancel()
+        self._on_ready(introduction)
+
+    def _instructions_for(self, message: Reply) -> str:
+        """A subfolder's instructions come with any file of its that is attached."""
+        text = message.submission.text if message.mentions is None else " ".join(message.mentions)
+        paths = (Path(os.path.normpath(self._recipe.folder / mention.path)) for mention in mentions.find(text))
+        files = list(filter(os.path.isfile, paths)) if "@" in text else []
+        return self.folder_hooks.instructions_for(files) if files and self.folder_hooks else ""
 
     def _read(self, events: list[e.Event]) -> None:
         with self._lock:

@@ -24,7 +24,7 @@ from turnwise._session.content import Detailed, Finished, Listener
 from turnwise._session.delivery import Delivery
 from turnwise._session.exchange import Exchange
 from turnwise._session.mailbox import Mailbox
-from turnwise._session.reply import Jump, Move, Reply, Restart, Setting, check_text
+from turnwise._session.reply import Jump, Move, Reply, Setting, check_text
 from turnwise._session.requests import Request
 from turnwise._session.responder import CliRequest, Responder
 from turnwise._session.routing import Router
@@ -36,6 +36,7 @@ from turnwise._text import revealed
 
 MAX_HELD = 1000
 STOP_SECONDS = 4
+REPORT_SECONDS = 1.5  # how long an idle CLI is given to start a turn about a finished task
 
 
 class Conversation:
@@ -56,8 +57,8 @@ class Conversation:
     ) -> None:
         self.folder, self.env = folder.resolve(), env
         self._options, self._system_prompt = options, system_prompt
-        self._hosted = startup.Hosted(tools.specs if tools else (), approver.watched_tools)
-        self._surroundings = self._look_around()
+        self._offer = startup.Offer(tools.specs if tools else (), approver.watched_tools)
+        self._surroundings = self._current_surroundings()
         self._head: Exchange | None = None
         self._lock = threading.RLock()
         self._driver, self._router, self._warnings = Driver(), Router(), setup_warnings.SetupWarnings()
@@ -68,7 +69,7 @@ class Conversation:
         self._replies: dict[Submission, Reply] = {}
         self._cli: CliConnection | None = None
         self._leaving: deque[Process] = deque(maxlen=5)
-        self._stop_alarm = Alarm(self._too_slow_to_stop)
+        self._stop_alarm, self._report_alarm = Alarm(self._too_slow_to_stop), Alarm(self._no_report_came)
         self._last_loss = ""
         self._pid, self._is_closed = os.getpid(), False
 
@@ -80,8 +81,9 @@ class Conversation:
 
     def start(self) -> None:
         self.check_usable()
-        surroundings = self._look_around()
+        surroundings = self._current_surroundings()
         with self._lock:
+            self.check_usable()  # another thread may have closed it meanwhile
             self._surroundings = surroundings
             self._perform(self._driver.start())
 
@@ -89,8 +91,9 @@ class Conversation:
         self.check_usable()
         for reply in replies:
             check_text(reply.submission.text)
-        surroundings = self._look_around()
+        surroundings = self._current_surroundings()
         with self._lock:
+            self.check_usable()  # another thread may have closed it meanwhile
             if len(self._driver.held) + len(replies) > MAX_HELD:
                 raise TurnwiseError(f"At most {MAX_HELD:,} messages and commands can be held. Nothing was sent.")
             self._surroundings = surroundings
@@ -177,7 +180,7 @@ class Conversation:
                 self_started=driver.phase is Phase.RUNNING and driver.owner is None,
                 stopping=driver.stopping,
                 at_rest=driver.at_rest(),
-                expects_a_turn=self._router.expects_a_turn,
+                report_is_due=driver.report_is_due,
                 held=tuple(submission.text for submission in driver.held),
                 tasks=driver.tasks,
                 requests=self._approvals.pending(),
@@ -201,12 +204,12 @@ class Conversation:
     # What the CLI says. These are called with the lock held
 
     def _on_ready(self, body: e.Json) -> None:
-        self._facts.introduce(body)
+        self._facts.read_introduction(body)
         self._subscriptions.publish(CommandsListed())
         self._perform(self._driver.cli_ready())
 
     def _on_event(self, cli: CliConnection, event: e.Event) -> None:
-        is_news = self._facts.observe(event)
+        changes_status = self._facts.observe(event)
         match event:
             case e.Init(mode=mode) | e.ModeChanged(mode) if mode in MODES and not self._driver.configuring:
                 self._options = dataclasses.replace(self._options, permission_mode=mode)
@@ -224,13 +227,14 @@ class Conversation:
             case e.RequestCancelled(id):
                 self._responder.withdraw(id)
             case _ if isinstance(event, CliRequest):
-                self._responder.respond(event, functools.partial(self._answer, cli), mode=self._options.permission_mode)
+                write = functools.partial(self._answer, cli)
+                self._responder.respond(event, write, cli.folder_hooks, mode=self._options.permission_mode)
         owner, effects = self._driver.owner, self._driver.receive(event)
-        self._perform(effects, is_news=is_news or (owner is None) != (self._driver.owner is None))
+        self._perform(effects, changes_status=changes_status or (owner is None) != (self._driver.owner is None))
 
     def _answer(self, cli: CliConnection, line: bytes) -> None:
         with self._lock:
-            self._facts.hear()  # the wait was ours, not the CLI's
+            self._facts.note_activity()  # the wait was ours, not the CLI's
             cli.write(line)
 
     def _warn_of(self, cli: CliConnection, event: e.Problem | e.HookFailed | e.ServerDown) -> None:
@@ -240,7 +244,7 @@ class Conversation:
                 self._warnings.once(e.Notice(text, warning=True))
             case e.HookFailed(text, was_cancelled) if not (was_cancelled and self._driver.stopping):
                 self._warnings.once_a_turn(text)
-            case e.ServerDown(name) if self._warnings.is_news(event):
+            case e.ServerDown(name) if self._warnings.is_first_mention(event):
                 cli.request(
                     "mcp_status",
                     lambda it: listener(setup_warnings.server_down(event, wire.server_error(it.body, name))),
@@ -251,7 +255,7 @@ class Conversation:
 
     def _before_result(self, cli: CliConnection, result: e.Result) -> None:
         """Settle what must hold before the driver releases the next submission."""
-        self._use(self._options)
+        self._set_options(self._options)
         if self._driver.held:
             self._check_cli()  # the turn itself may have changed the folder's settings
         if self._driver.tasks:
@@ -276,9 +280,13 @@ class Conversation:
             if self._driver.stopping:
                 self._on_lost("The CLI ignored the interrupt and was replaced.", None)
 
+    def _no_report_came(self) -> None:
+        with self._lock:
+            self._perform(self._driver.no_report_came())
+
     # What the driver says to do
 
-    def _perform(self, effects: list[fx.Effect], *, is_news: bool = True) -> None:
+    def _perform(self, effects: list[fx.Effect], *, changes_status: bool = True) -> None:
         for effect in effects:
             match effect:
                 case fx.Deliver(owner, content):
@@ -309,11 +317,9 @@ class Conversation:
                     self._close_turn(effect)
                 case fx.Ended():
                     self._end(effect)
-        if self._driver.stopping:
-            self._stop_alarm.set(STOP_SECONDS)
-        else:
-            self._stop_alarm.cancel()
-        if is_news or any(isinstance(effect, fx.Trace | fx.Ended) for effect in effects):
+        self._stop_alarm.set_while(self._driver.stopping, STOP_SECONDS)
+        self._report_alarm.set_while(self._driver.report_is_due and self._driver.between_turns(), REPORT_SECONDS)
+        if changes_status or any(isinstance(effect, fx.Trace | fx.Ended) for effect in effects):
             self._status_changed()
 
     def _status_changed(self) -> None:
@@ -329,9 +335,9 @@ class Conversation:
     def _write(self, reply: Reply) -> None:
         cli, listener = self._running(), self._delivery.listener_for(reply)
         cli.send(reply, listener)
-        self._facts.hear()
+        self._facts.note_activity()
         if reply.submission.kind is Kind.MESSAGE:
-            for caution in cli.project.cautions if cli.project else ():
+            for caution in cli.cautions():
                 self._warnings.once(Detailed(caution.text, revealed(caution.detail)))
             if (outdated := self._driver.outdated) is not None:
                 self._warnings.once(e.Notice(f"{outdated.cause} reaches the CLI once background work has ended.", True))
@@ -352,7 +358,7 @@ class Conversation:
         finished, exchange = self._facts.usage(turn.result), None
         if turn.result is not None:
             exchange = Exchange.of_turn(self._head, turn, self._running().end_turn(cleared=turn.cleared), finished.cost)
-            self._move(exchange)
+            self._set_head(exchange)
         if turn.cleared:
             self._facts.forget_context()
         for member in turn.members:
@@ -366,11 +372,11 @@ class Conversation:
     def _end(self, ended: fx.Ended) -> None:
         reply, text = self._replies.pop(ended.submission), ended.text
         if ended.outcome is Outcome.ANSWERED:
-            self._use(_options_after(reply, self._options))
+            self._set_options(_options_after(reply, self._options))
             if isinstance(reply, Jump):
                 self._facts.forget_context()
                 self._router.latest = self._delivery.listener_for(reply)
-                self._move(reply.head)
+                self._set_head(reply.head)
         elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._cli is not None:
             text = failures.with_fix(text, self._cli.failures, self._driver.refusal)
         reply.text, reply.context, reply.outcome = text, (), ended.outcome
@@ -382,18 +388,18 @@ class Conversation:
         if self._head is not move.start:
             return "Another turn finished first, so nothing was changed. Run this again."
         for head in move.steps:
-            self._move(head)
+            self._set_head(head)
             if head is not None and head.kind == "command":
-                self._use(self._options.after_command(head.prompt))
+                self._set_options(self._options.after_command(head.prompt))
         return None
 
-    def _move(self, head: Exchange | None) -> None:
+    def _set_head(self, head: Exchange | None) -> None:
         if head is None or head.kind == "clear" or head.previous is not self._head:
             self._delivery.post(self._approvals.forget_always)
         self._head = head
         self._subscriptions.publish(Moved(head))
 
-    def _use(self, options: Options) -> None:
+    def _set_options(self, options: Options) -> None:
         if options.model != self._options.model:
             self._facts.forget_model()
         self._options, budget, spent = options, options.max_budget_usd, self._facts.spent
@@ -401,7 +407,7 @@ class Conversation:
 
     # The CLI's life
 
-    def _look_around(self) -> Surroundings:
+    def _current_surroundings(self) -> Surroundings:
         return Surroundings(dict(self.env), self._system_prompt())
 
     def _check_cli(self) -> None:
@@ -410,18 +416,20 @@ class Conversation:
 
     def _launch(self, restart: Reply | None) -> None:
         """A restart's changes become ours only once its CLI is ready, so one that fails changes nothing."""
+        outdated = self._cli.outdated_by(self._surroundings) if self._cli and self._head and not restart else None
+        if outdated is not None:
+            self._warnings.add(e.Notice(f"{outdated.cause} restarted the CLI. The conversation is kept."))
         self._dismiss_cli()
         options = _options_after(restart, self._options) if restart else self._options
-        plan = startup.Plan(
+        recipe = startup.Recipe(
             options.less_spent(self._facts.spent),
             restart.head if isinstance(restart, Jump) else self._head,
             self.folder,
             self._surroundings,
-            self._hosted,
-            restart.prepare if isinstance(restart, Restart) else None,
+            self._offer,
         )
         self._facts.new_cli(self._surroundings.env)
-        self._cli = CliConnection(self._lock, plan, self._on_ready, self._on_event, self._on_lost)
+        self._cli = CliConnection(self._lock, recipe, self._on_ready, self._on_event, self._on_lost)
 
     def _dismiss_cli(self, *, gently: bool = True) -> None:
         cli, self._cli = self._cli, None

@@ -54,11 +54,10 @@ class Setting(Reply):
 
 
 class Restart(Reply):
-    """Replaces the CLI. `prepare` is called once that is going ahead, off the lock, and may raise `TurnwiseError`."""
+    """Replaces the CLI, so that it reads its folder again."""
 
-    def __init__(self, action: str, prepare: Callable[[], object]) -> None:
+    def __init__(self, action: str) -> None:
         super().__init__(Submission(Kind.RESTART, action))
-        self.prepare = prepare
 
 
 class Jump(Reply):

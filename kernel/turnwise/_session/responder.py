@@ -1,11 +1,13 @@
-"""Answering the CLI's own requests: for permission, for a server's question, and for our tools."""
+"""Answering the CLI's own requests: for permission, for a server's question, for our hooks, and for our tools."""
 
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
+from turnwise._cli import project
+from turnwise._cli.project import Callbacks
 from turnwise._driver import events as e
-from turnwise._driver import wire
+from turnwise._driver import fields, wire
 from turnwise._session import mcp
 from turnwise._session.approvals import Approvals, Approver
 from turnwise._session.content import Listener, ToolBegan
@@ -15,7 +17,7 @@ from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.routing import Router
 from turnwise._session.tools import Tools
 
-CliRequest = e.PermissionAsked | e.ServerAsked | e.ToolPending | e.McpMessage | e.UnknownRequest
+CliRequest = e.PermissionAsked | e.ServerAsked | e.HookCalled | e.McpMessage | e.UnknownRequest
 Write = Callable[[bytes], None]
 
 
@@ -35,7 +37,7 @@ class Responder:
         self._delivery, self._folder = delivery, folder
         self._server = mcp.McpServer(tools) if tools else None
 
-    def respond(self, request: CliRequest, write: Write, *, mode: str) -> None:
+    def respond(self, request: CliRequest, write: Write, folder_hooks: Callbacks | None, *, mode: str) -> None:
         match request:
             case e.PermissionAsked():
                 if mode == "plan":  # whose point is that nothing changes unasked
@@ -46,7 +48,9 @@ class Responder:
             case e.ServerAsked(server=server):
                 call_id = self._router.newest_call_to(server)
                 self._post(request, write, self._ask_question, call_id, self._router.for_call(call_id))
-            case e.ToolPending():
+            case e.HookCalled(callback_id=project.CALLBACK_ID) if folder_hooks is not None:
+                self._post(request, write, lambda call, send: send(folder_hooks.answer(call.input)))
+            case e.HookCalled():
                 self._post(request, write, self._screen)
             case e.McpMessage(message=message) if self._server is not None:
                 call_id = mcp.call_id(message)
@@ -88,11 +92,13 @@ class Responder:
         request.when_settled(answer)
         self._approvals.ask(request, listener)
 
-    def _screen(self, call: e.ToolPending, send: Callable[[e.Json], None]) -> None:
-        if call.mode == "bypassPermissions" or not self._approver.must_ask(call.tool, call.input):
+    def _screen(self, call: e.HookCalled, send: Callable[[e.Json], None]) -> None:
+        """A call to a watched tool, before the CLI applies its own permission rules."""
+        tool, arguments = fields.text(call.input, "tool_name"), fields.mapping(call.input, "tool_input")
+        if call.input.get("permission_mode") == "bypassPermissions" or not self._approver.must_ask(tool, arguments):
             send({})
             return
-        reason = self._approver.warning(call.tool, call.input)
+        reason = self._approver.warning(tool, arguments)
         verdict = {"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason}
         send({"hookSpecificOutput": verdict})
 

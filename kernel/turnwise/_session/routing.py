@@ -40,13 +40,8 @@ class Router:
         self._tasks: dict[str, _Task] = {}
         self._open: dict[str, _Call] = {}
         self._answered: OrderedDict[str, _Call] = OrderedDict()  # a line about one can still come late
-        self._causes: deque[_Task] = deque(maxlen=_ANSWERED_CALLS_KEPT)  # ended, and the CLI has yet to act on that
+        self._unreported: deque[_Task] = deque(maxlen=_ANSWERED_CALLS_KEPT)  # finished; the model has yet to hear
         self._unprompted: Listener | None = None  # has the turn that the CLI started
-
-    @property
-    def expects_a_turn(self) -> bool:
-        """A task has ended, and the CLI will probably start a turn about it."""
-        return bool(self._causes)
 
     def deliver(self, owner: Listener | None, content: e.Content) -> None:
         if isinstance(content, e.Decided):
@@ -55,7 +50,7 @@ class Router:
             listener = self.for_call(content.parent)
         elif isinstance(content, e.ToolResult):
             listener = self.for_call(content.id)
-            self._causes.clear()  # the model hears of them with this result, so they will start no turn
+            self._unreported.clear()  # the model hears of them with this result, so they will start no turn
         elif owner is not None:
             listener = owner
         elif isinstance(content, e.Notice | e.DraftStarted | e.Retry) and self._unprompted is None:
@@ -99,7 +94,7 @@ class Router:
             text = f"This CLI cannot stop a turn alone, so the background task “{task.description}” was ended too."
             (owner or listener)(e.Notice(text, warning=True))
         elif over.state is not CallState.STOPPED and not task.call.is_nested:
-            self._causes.append(task)
+            self._unreported.append(task)
 
     def hand_over(self, previous: Listener | None, so_far: Finished) -> None:
         """The running turn has taken in a message, which gets the rest of it."""
@@ -112,14 +107,14 @@ class Router:
         listener, self._unprompted = owner or self._unprompted, None
         if listener is not None:
             listener(finished)
-        elif self._causes:
-            self._causes.popleft()  # when tasks end together, all but the last get an empty turn
+        elif self._unreported:
+            self._unreported.popleft()  # when tasks end together, all but the last get an empty turn
 
     def cli_gone(self) -> None:
         for task in self._tasks.values():
             task.call.listener(TaskState(task.call_id, CallState.STOPPED))
             task.call.listener(e.Notice(f"Background work ended with the CLI: {task.description}", warning=True))
-        for kept in (self._tasks, self._open, self._answered, self._causes):
+        for kept in (self._tasks, self._open, self._answered, self._unreported):
             kept.clear()
 
     def _call(self, id: str) -> _Call | None:
@@ -141,7 +136,7 @@ class Router:
 
     def _label_unprompted(self) -> Listener:
         if self._unprompted is None:
-            cause = self._causes.popleft() if self._causes else None
+            cause = self._unreported.popleft() if self._unreported else None
             self._unprompted = cause.call.listener if cause else self.latest
             self._unprompted(Unprompted(cause.description if cause else ""))
         return self._unprompted

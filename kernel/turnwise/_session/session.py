@@ -152,9 +152,7 @@ class Session:
 
     def _answer(self, call: "_Call") -> str:
         for waiting in (self._late_warnings, call.warnings):
-            with contextlib.suppress(
-                IndexError
-            ):  # no test for emptiness would hold, with other threads taking them too
+            with contextlib.suppress(IndexError):  # another thread may take the last one first
                 while True:
                     warnings.warn(waiting.popleft(), stacklevel=4)
         return call.answer()

@@ -17,14 +17,17 @@ class SetupWarnings:
         self._told_in_this_turn: set[str] = set()
         self._waiting: list[e.Content] = []
 
-    def is_news(self, subject: Hashable) -> bool:
+    def is_first_mention(self, subject: Hashable) -> bool:
         """True only the first time in this conversation."""
-        is_news = subject not in self._told
+        is_first = subject not in self._told
         self._told.add(subject)
-        return is_news
+        return is_first
+
+    def add(self, notice: e.Content) -> None:
+        self._waiting.append(notice)
 
     def once(self, warning: e.Content) -> None:
-        if self.is_news(warning):
+        if self.is_first_mention(warning):
             self._waiting.append(warning)
 
     def once_a_turn(self, text: str) -> None:

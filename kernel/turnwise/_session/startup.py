@@ -3,14 +3,14 @@
 import contextlib
 import dataclasses
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from turnwise._cli import launch, transcripts
 from turnwise._cli.options import Options
 from turnwise._cli.process import Invocation
-from turnwise._cli.project import Project
+from turnwise._cli.project import Callbacks, Project
 from turnwise._driver.events import Json
 from turnwise._session.exchange import Exchange, remembered
 from turnwise._session.surroundings import Surroundings
@@ -22,7 +22,7 @@ MAX_RECAP_CHARACTERS = 300_000
 
 
 @dataclass(frozen=True)
-class Hosted:
+class Offer:
     """What our side of the pipe offers the CLI."""
 
     tools: Sequence[ToolSpec]
@@ -30,56 +30,57 @@ class Hosted:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Recipe:
     """What a CLI is to be started with."""
 
     options: Options
     head: Exchange | None
     folder: Path
     surroundings: Surroundings
-    hosted: Hosted
-    first: Callable[[], object] | None  # called before anything is read
+    offer: Offer
 
 
 @dataclass(frozen=True)
 class Startup:
-    """A plan, once the disk has been read."""
+    """A recipe, once the disk has been read."""
 
     invocation: Invocation
     initialize: Json  # the fields of the first request
     project: Project
+    folder_hooks: Callbacks
     recap: str  # the turns that the CLI has no record of, as text for the next message
 
 
 @contextlib.contextmanager
-def prepare(plan: Plan) -> Iterator[Startup]:
-    if plan.first is not None:
-        plan.first()
-    env = plan.surroundings.env
-    project = Project.read(plan.folder, env)
-    free = (full_name(tool.name) for tool in plan.hosted.tools if tool.read_only)
-    allowed = (*free, *(RUN_PYTHON if rule == "run_python" else rule for rule in plan.options.allowed_tools))
+def prepare(recipe: Recipe) -> Iterator[Startup]:
+    env = recipe.surroundings.env
+    project = Project.read(recipe.folder, env)
+    hooks = project.callbacks(recipe.options.cli_args)
+    free = (full_name(tool.name) for tool in recipe.offer.tools if tool.read_only)
+    allowed = (*free, *(RUN_PYTHON if rule == "run_python" else rule for rule in recipe.options.allowed_tools))
     with contextlib.ExitStack() as cleanup:
-        resume, recap = _restore(plan.head, env, cleanup)
-        with launch.invocation(dataclasses.replace(plan.options, allowed_tools=allowed), project, resume) as invocation:
-            yield Startup(invocation, _initialize(plan, project), project, recap)
+        resume, recap = _restore(recipe.head, env, cleanup)
+        with launch.invocation(
+            dataclasses.replace(recipe.options, allowed_tools=allowed), project, resume
+        ) as invocation:
+            yield Startup(invocation, _initialize(recipe, hooks), project, hooks, recap)
 
 
-def _initialize(plan: Plan, project: Project) -> Json:
-    prompts = (plan.surroundings.system_prompt, project.instructions, plan.options.append_system_prompt)
+def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
+    prompts = (recipe.surroundings.system_prompt, recipe.options.append_system_prompt)
     request: Json = {
         "appendSystemPrompt": "\n\n".join(filter(None, prompts)),
         "systemPromptSnapshot": False,  # or a resumed conversation would keep its old system prompt
         "forwardSubagentText": True,
+        "hooks": folder_hooks.hooks,
         "perTaskStopAffordance": True,  # or an interrupt would end background agents along with the turn
     }
-    if plan.hosted.tools:
+    if recipe.offer.tools:
         request["sdkMcpServers"] = [SERVER]
         request["sdkMcpServerConfigs"] = {SERVER: {"timeout": launch.LONGEST_TIMEOUT_MS, "disableAutoBackground": True}}
-    if plan.hosted.watched_tools:
-        request["hooks"] = {
-            "PreToolUse": [{"matcher": "|".join(plan.hosted.watched_tools), "hookCallbackIds": [SERVER]}]
-        }
+    if recipe.offer.watched_tools:
+        watch = {"matcher": "|".join(recipe.offer.watched_tools), "hookCallbackIds": [SERVER]}
+        request["hooks"].setdefault("PreToolUse", []).append(watch)
     return request
 
 

@@ -45,11 +45,11 @@ class Facts:
     def forget_model(self) -> None:
         self.model = ""
 
-    def introduce(self, body: e.Json) -> None:
+    def read_introduction(self, body: e.Json) -> None:
         self.commands = commands.index(system_lines.commands(body))
         self.models, self.billing = wire.models(body), wire.billing(body)
 
-    def hear(self) -> None:
+    def note_activity(self) -> None:
         self.last_heard = time.monotonic()
 
     @property
@@ -59,7 +59,7 @@ class Facts:
     def observe(self, event: e.Event) -> bool:
         """Returns whether this is worth showing now. The rest waits for the end of the turn."""
         was_stalled = self.retry is not None or self.silent_seconds >= SILENCE_SECONDS
-        self.hear()
+        self.note_activity()
         match event:
             case e.Retry():
                 self.retry = event
@@ -97,7 +97,7 @@ class Status:
     self_started: bool
     stopping: bool
     at_rest: bool
-    expects_a_turn: bool  # a task has ended, and the CLI will probably start a turn about it
+    report_is_due: bool  # a task has ended, and the CLI will probably start a turn about it
     held: tuple[str, ...]
     tasks: tuple[str, ...]
     requests: tuple[Request, ...]

@@ -10,6 +10,11 @@ from turnwise._text import one_line
 _STEERS_THE_CLI = re.compile(
     r"(ANTHROPIC|CLAUDE|AWS|AZURE|GOOGLE|CLOUD_ML|VERTEX)_.*|.*_PROXY|NODE_EXTRA_CA_CERTS|HOME", re.IGNORECASE
 )
+# Libraries set these for themselves when they are imported, which is no reason to restart the CLI.
+_SET_BY_LIBRARIES = {
+    *("KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK", "POLARS_ALLOW_EXTENSION", "_RJEM_MALLOC_CONF"),
+    *("CUDA_MODULE_LOADING", "TF2_BEHAVIOR", "TPU_ML_PLATFORM", "TPU_ML_PLATFORM_VERSION", "PYTEST_CURRENT_TEST"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,7 @@ class Surroundings:
 
     def outdated_by(self, now: "Surroundings") -> Outdated | None:
         """It names the variables, and never their values."""
-        if now.env != self.env:
-            changed = sorted({name for name, _ in now.env.items() ^ self.env.items()})
+        if changed := sorted({name for name, _ in now.env.items() ^ self.env.items()} - _SET_BY_LIBRARIES):
             urgent = list(filter(_STEERS_THE_CLI.fullmatch, changed))
             return Outdated(f"The change to {one_line(', '.join(urgent or changed))}", urgent=bool(urgent))
         if now.system_prompt != self.system_prompt:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -17,10 +18,11 @@ _PARTS = 4
 
 
 class Callbacks:
-    """Those of one CLI. They read the disk, and are for one thread at a time."""
+    """Those of one CLI. They read the disk. Any thread may call them."""
 
     def __init__(self, subfolders: Subfolders | None, has_lost_trust: Callable[[], bool] | None) -> None:
         self._subfolders, self._has_lost_trust = subfolders, has_lost_trust
+        self._lock = threading.Lock()
         self._unsent: dict[object, list[str]] = {}  # by tool call
 
     @property
@@ -35,6 +37,10 @@ class Callbacks:
 
     def answer(self, event: Json) -> Json:
         """The reply to a `hook_callback` for `CALLBACK_ID`, whose `input` is `event`."""
+        with self._lock:
+            return self._answer(event)
+
+    def _answer(self, event: Json) -> Json:
         match event.get("hook_event_name"):
             case "PostToolUse" if self._subfolders and (text := self._next_part(event, self._subfolders)):
                 return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": text}}
@@ -46,7 +52,8 @@ class Callbacks:
 
     def instructions_for(self, attached: Iterable[Path]) -> str:
         """Text to send with a message that attaches these files, for which no tool is called."""
-        return self._subfolders.for_files(attached) if self._subfolders else ""
+        with self._lock:
+            return self._subfolders.for_files(attached) if self._subfolders else ""
 
     def _next_part(self, event: Json, subfolders: Subfolders) -> str:
         call = event.get("tool_use_id")
