@@ -230,7 +230,7 @@ def test_a_task_that_ends_within_the_turn_refuses_nothing(rig):
     rig.begin(first)
     rig.receive(e.TaskStarted("t", "call", "a long command"))
     rig.submit(restart := Submission(Kind.RESTART, "Changing effort"))
-    rig.receive(e.TaskEnded("t", e.CallState.DONE))
+    rig.receive(e.TaskEnded("t", e.CallState.DONE), e.ToolResult("call", "its output"))
     rig.end(first)
     assert rig.of(fx.Launch) == [fx.Launch(restart)]
 

@@ -87,7 +87,7 @@ def test_a_held_restart_does_not_lose_the_report_of_an_agent_that_has_just_finis
     kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
     gate.reached()
     change = kernel.start("%config Turnwise.effort = 'low'")
-    kernel.until_status("1 held")
+    kernel.until_status("held: Changing")
     agents_gate.open()
     kernel.until(lambda: "(done)" in began.text)
     gate.open()

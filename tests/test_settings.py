@@ -120,7 +120,7 @@ def test_a_restart_that_was_held_never_ends_work_that_began_meanwhile(cli, start
     kernel.run(f"%%ask --bg\n{model.scene(lambda prompt: Answer(gate(prompt).words, work.calls))}")
     gate.reached()
     change = kernel.start("%config Turnwise.effort = 'low'")
-    kernel.until_status("1 held")
+    kernel.until_status("held: Changing")
     gate.open()
     assert "would end 1 background task" in kernel.finish(change).error
     assert machine.eventually(lambda: machine.running(kernel.pid, "sleep 600"))

@@ -259,7 +259,7 @@ def test_an_interrupted_trust_has_listed_what_it_granted_and_says_so(start_kerne
     kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
     gate.reached()
     cell = kernel.start("%trust")
-    kernel.until_status("1 held")
+    kernel.until_status("held: Loading")
     kernel.interrupt()
     assert ("echo listed" in kernel.finish(cell).text, "changed all the same" in cell.text) == (True, True)
     assert "restarted the CLI" in kernel.run("next").text
