@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import turnwise
+from support import lab as jupyter
 from support import machine
 from support.kernel import Kernel
 from support.model import Model
@@ -97,3 +98,10 @@ def magics(start_kernel):
 def start_session(env, folder):
     with contextlib.ExitStack() as stack:
         yield lambda **options: stack.enter_context(turnwise.Session(cwd=folder, **options))
+
+
+@pytest.fixture
+def lab(env, folder, environment):
+    with jupyter.lab(folder, dict(env), python=environment and machine.python_of(environment)) as lab:
+        yield lab
+        assert not re.search("Traceback|No such comm|UNKNOWN CONTROL", lab.log.read_text())

@@ -1,4 +1,4 @@
-"""What a person sees, in a real JupyterLab."""
+"""What a person sees in a real JupyterLab without the extension, as in any front end with widgets."""
 
 import re
 import urllib.request
@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import lab as jupyter
+from support.lab import button
 from support.machine import eventually
 from support.model import Gate, call, python
 from turnwise._offline.server import Answer
@@ -20,12 +21,8 @@ CODE = 'if a < b and "$x$" != `y`:\n\tprint("\\\\(", "&amp;", "@@0@@", "~T")'
 
 @pytest.fixture
 def lab(env, folder):
-    with jupyter.lab(folder, dict(env)) as lab:
+    with jupyter.lab(folder, dict(env), extension=False) as lab:
         yield lab
-
-
-def button(area, name):
-    return area.get_by_role("button", name=name, exact=True)
 
 
 def allow_by_waiting(lab, index):
@@ -162,6 +159,7 @@ def test_a_reload_in_mid_turn_and_a_second_client_block_nothing(lab, model, fold
     lab.until_idle()
     allow_by_waiting(lab, 1)
     assert (folder / "made").exists()
+    expect(lab.output(1)).to_contain_text(re.compile("The whole output of cell.*touch made.*tool said", re.DOTALL))
 
     expect(button(lab.start(2), "Allow")).to_be_visible()
     second = jupyter.Lab(lab.page.context.new_page(), lab.port, folder, lab.log)

@@ -29,7 +29,9 @@ def must(*command, **options):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_answers_and_finds_its_notebooks(env, folder, source):
     clone, venv = folder / "clone", folder / "venv"
-    shutil.copytree(machine.ROOT, clone, ignore=shutil.ignore_patterns(".*", "__pycache__", "turnwise-demo*"))
+    shutil.copytree(
+        machine.ROOT, clone, ignore=shutil.ignore_patterns(".*", "__pycache__", "turnwise-demo*", "node_modules")
+    )
     must(sys.executable, "-m", "venv", "--without-pip", venv)
     # The dependencies are borrowed, so that no network is needed. Their .pth files, and so the checkout, are not.
     (next(venv.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))

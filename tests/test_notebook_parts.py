@@ -64,7 +64,7 @@ def test_whatever_goes_wrong_in_a_tool_claude_gets_an_output():
     log.add(1, None, "x = 1", None)
     broken = SimpleNamespace(spec=SimpleNamespace(name="broken"), call=lambda *_: 1 / 0)
     toolbox = Toolbox(
-        DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(shell_with(), log, bool), broken
+        DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(shell_with(), log, None, None, bool), broken
     )
     for name, arguments, cause in [
         ("describe_variable", {"name": "sale"}, "Similar names: sales"),
@@ -93,7 +93,9 @@ def test_whatever_goes_wrong_in_a_tool_claude_gets_an_output():
 def test_the_approver_knows_the_open_notebook(folder, tool, arguments, warns, asks):
     (folder / "link").symlink_to("my work.ipynb")
     (folder / "loop").symlink_to("loop")
-    approver = NotebookApprover(frontend := SimpleNamespace(can_ask=True), folder, lambda: folder / "my work.ipynb")
+    approver = NotebookApprover(
+        frontend := SimpleNamespace(can_ask=True), folder, lambda: folder / "my work.ipynb", None
+    )
     assert (bool(approver.warning(tool, arguments)), approver.must_ask(tool, arguments)) == (warns, asks)
     frontend.can_ask = False
     assert not approver.must_ask(tool, arguments)
@@ -120,7 +122,13 @@ def test_a_write_to_a_path_that_is_too_long_can_be_shown(folder):
 def test_a_request_that_is_taken_on_is_always_settled(folder, can_ask, read_line, allowed, note):
     frontend, screen = SimpleNamespace(can_ask=can_ask, page_loads=0, read_line=read_line), Screen()
     presenter = RequestPresenter(
-        screen.display, frontend, Interrupts(None), set(), Waiter(blocking=True), hears_clicks=False
+        screen.display,
+        frontend,
+        Interrupts(None),
+        set(),
+        Waiter(blocking=True),
+        SimpleNamespace(has_page=False),
+        hears_clicks=False,
     )
     assert presenter.show_one_of([request := request_for(folder, "Bash", command="touch made")])
     assert (request.decision.allowed, note in request.decision.note) == (allowed, True)

@@ -9,6 +9,7 @@ only from those above it in this list:
     _jupyter     all that touches the internals of IPython, ipykernel and ipywidgets
     _namespace   what Claude is told about the user's variables and cells
     _views       transcripts, the status line and requests, rendered
+    _page        the kernel's half of the JupyterLab extension, whose other half is in `_labextension`
     _tools       Claude's tools on the notebook, one a file
     _cell        a cell while it waits: it runs tools, shows requests, and hears the stop button
     _history     resume, rewind and replay, and what they store

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from turnwise._cli import binary
 from turnwise._errors import TurnwiseError
@@ -40,7 +41,9 @@ def _run(arguments: list[str]) -> int:
     if rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if options.command == "install":
-        print(f"Installed the kernel in {kernelspec.install(sys.prefix if options.sys_prefix else options.prefix)}")
+        place = kernelspec.install(sys.prefix if options.sys_prefix else options.prefix)
+        print(f"Installed the kernel in {place}")
+        print(f"Installed the JupyterLab extension in {kernelspec.install_extension_beside(Path(place))}")
         return 0
     return doctor.run(live=options.live)
 
@@ -54,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     demo.add_argument("--offline", action="store_true", help="use a scripted model, and no account")
     demo.add_argument("--folder", help="where to copy the notebooks (default: turnwise-demo, or turnwise-demo-offline)")
-    install = commands.add_parser("install", help="register the kernel for this interpreter")
+    install = commands.add_parser("install", help="register this interpreter's kernel, and the JupyterLab extension")
     where = install.add_mutually_exclusive_group()
     where.add_argument("--user", action="store_true", help="for this user (the default)")
     where.add_argument("--sys-prefix", action="store_true", help="in this Python environment")

@@ -73,11 +73,14 @@ class TurnwiseMagics(Magics):
     @magic("%fix [HINT]", split=_only_prose)
     async def fix(self, cell: Cell, arguments: Namespace) -> str:
         """Ask about the last Python error, with its cell and traceback."""
-        return await self.notebook.sender.send(cell, [self.notebook.composer.about_last_failure(arguments.text)])
+        return await self.notebook.sender.send(
+            cell, [self.notebook.composer.about_failure(cell.outputs.frontend.cell_to_fix, arguments.text)]
+        )
 
     @magic("%wait")
     async def wait(self, cell: Cell, _: Namespace) -> None:
         """Wait for all that is running or held, and answer its requests."""
+        self.notebook.status.move_to(cell.outputs)
         await waiting.wait(cell, self.notebook.conversation)
         await self.notebook.replay.until_saved(cell)
 

@@ -13,6 +13,10 @@ from support.model import PATIENCE
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
+class Output(dict):
+    is_status = False
+
+
 @dataclass
 class Cell:
     outputs: list = field(default_factory=list)  # mime bundles; streams and errors are given as plain text
@@ -37,12 +41,21 @@ class Cell:
         return "\n".join(self.reply["traceback"])
 
     @property
+    def transcript(self):
+        """Without the status, which comes and goes."""
+        return [output for output in self.outputs if not output.is_status]
+
+    @property
+    def status(self):
+        return "".join(output["text/plain"] for output in self.outputs if output.is_status)
+
+    @property
     def text(self):
-        return "\n".join(output.get("text/plain", "") for output in self.outputs)
+        return "\n".join(output.get("text/plain", "") for output in self.transcript)
 
     @property
     def markdown(self):
-        return "\n\n".join(output["text/markdown"] for output in self.outputs if "text/markdown" in output)
+        return "\n\n".join(output["text/markdown"] for output in self.transcript if "text/markdown" in output)
 
 
 class Kernel:
@@ -158,16 +171,16 @@ class Kernel:
         cell.messages.append(message)
         match kind:
             case "display_data" | "execute_result":
-                cell.outputs.append(self._show({}, content))
+                cell.outputs.append(self._show(Output(), content))
                 self._displays[content.get("transient", {}).get("display_id")] = cell.outputs[-1]
             case "update_display_data":
                 self._show(self._displays[content["transient"]["display_id"]], content)
             case "stream" if cell.open_line is not None and cell.outputs[-1] is cell.open_line:
                 cell.open_line["text/plain"] += content["text"].removesuffix("\n")  # a flush can come in mid-line
             case "stream":
-                cell.outputs.append({"text/plain": content["text"].removesuffix("\n")})
+                cell.outputs.append(Output({"text/plain": content["text"].removesuffix("\n")}))
             case "error":
-                cell.outputs.append({"text/plain": "\n".join(content["traceback"])})
+                cell.outputs.append(Output({"text/plain": "\n".join(content["traceback"])}))
             case "status":
                 cell.idle = content["execution_state"] == "idle"
             case "input_request":
@@ -190,6 +203,7 @@ class Kernel:
 
     def _show(self, output, content):
         output.clear()
+        output.is_status = content["metadata"].get("turnwise") == "status"
         output.update(content["data"])
         if self.shows_widgets and WIDGET in output:
             self.set(output[WIDGET]["model_id"], _view_count=1)

@@ -12,16 +12,23 @@ import urllib.request
 from pathlib import Path
 
 import nbformat
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.machine import eventually
 from support.model import PATIENCE
+from turnwise._setup import kernelspec, labextension
 
 TOKEN = "only-for-tests"
 _EXPOSED = ["--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"]
 _CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 _FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
 SESSION = "window.jupyterapp.shell.currentWidget?.sessionContext"
+everywhere = pytest.mark.parametrize(
+    ("app", "environment"),
+    [("lab/tree", None), ("notebooks", None), ("lab/tree", "older")],
+    ids=["JupyterLab", "Notebook 7", "ipykernel 6.29"],
+)
 expect.set_options(timeout=PATIENCE * 1000)
 
 
@@ -65,7 +72,7 @@ def serving(command, port, folder, env):
 
 
 @contextlib.contextmanager
-def lab(folder, env, *, theme="Light", size=(1100, 900)):
+def lab(folder, env, *, theme="Light", size=(1100, 900), extension=True, python=None):
     settings = Path(env["HOME"], ".jupyter/lab/user-settings/@jupyterlab")
     for name, values in {
         "apputils-extension/themes": {"theme": f"JupyterLab {theme}"},
@@ -73,6 +80,13 @@ def lab(folder, env, *, theme="Light", size=(1100, 900)):
     }.items():
         (settings / name).parent.mkdir(parents=True, exist_ok=True)
         (settings / f"{name}.jupyterlab-settings").write_text(json.dumps(values))
+    labextension.write(data := Path(env["HOME"], "data/labextensions"), "1")  # as it is now, not as it was installed
+    env = env | {"JUPYTER_PATH": str(data.parent)}
+    (config := Path(env["HOME"], ".jupyter/labconfig")).mkdir(exist_ok=True)
+    (config / "page_config.json").write_text(json.dumps({"disabledExtensions": {"turnwise": not extension}}))
+    if python:
+        kernelspec.write(spec := data.parent / "kernels/turnwise")
+        (spec / "kernel.json").write_text((spec / "kernel.json").read_text().replace(sys.executable, str(python)))
     os.environ["PLAYWRIGHT_BROWSERS_PATH"] = "0"  # where ./dev puts one, if the machine has none
     port = free_port()
     command = [sys.executable, "-m", "jupyterlab", *_EXPOSED, *server_arguments(port)]
@@ -89,9 +103,12 @@ def lab(folder, env, *, theme="Light", size=(1100, 900)):
 class Lab:
     def __init__(self, page, port, folder, log):
         self.page, self.port, self.folder, self.log = page, port, folder, log
+        self.toolbar, self.pinned = page.locator(".turnwise-toolbar"), page.locator(".turnwise-pinned")
 
-    def create(self, *sources, kernel="turnwise", name="test.ipynb", app="lab/tree"):
-        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    def create(self, *sources, kernel="turnwise", name="test.ipynb", app="lab/tree", ids="c"):
+        cells = [nbformat.v4.new_code_cell(it) if isinstance(it, str) else it for it in sources]
+        for index, cell in enumerate(cells):
+            cell.id = f"{ids}{index}"
         metadata = {"kernelspec": {"name": kernel, "display_name": kernel, "language": "python"}}
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), self.folder / name)
         self.open(name, app)
@@ -128,7 +145,27 @@ class Lab:
     def command(self, name):
         self.page.evaluate("name => window.jupyterapp.commands.execute(name).then(() => null)", name)
 
+    def evaluate(self, code):
+        """JavaScript in which `panel` is the notebook's."""
+        return self.page.evaluate(f"async () => {{ const panel = window.jupyterapp.shell.currentWidget; {code} }}")
+
+    def set_source(self, id, source):
+        self.evaluate(f"panel.model.sharedModel.cells.find(it => it.id == '{id}').setSource({json.dumps(source)})")
+
+    def saved(self, name="test.ipynb"):
+        self.evaluate("await panel.context.save()")
+        return nbformat.read(self.folder / name, 4).cells
+
     def shut_down_kernels(self):
         self.page.goto("about:blank")
         for session in api(self.port, "/sessions"):
             api(self.port, f"/sessions/{session['id']}", "DELETE")
+
+
+def button(area, name):
+    return area.get_by_role("button", name=name, exact=True)
+
+
+def text_of(cell):
+    """Of a saved cell's outputs."""
+    return "\n".join(it.get("text") or it.get("data", {}).get("text/plain", "") for it in cell.outputs)

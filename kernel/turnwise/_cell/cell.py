@@ -17,6 +17,7 @@ from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend, Outputs
 from turnwise._jupyter.interrupts import Interrupts
+from turnwise._page.mirror import Mirror
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import Reply
 from turnwise._session.tools import ToolOutput, ToolUse
@@ -24,6 +25,7 @@ from turnwise._tools.toolbox import Toolbox
 from turnwise._views import markup, prompts, status
 from turnwise._views.blocks import Line, Preformatted
 from turnwise._views.display import CellDisplay
+from turnwise._views.missed import MissedOutputs
 
 _TICK_SECONDS = 0.5
 
@@ -46,12 +48,13 @@ class Cell:
         waiting: WaitingCells,
         queue: MainThreadQueue,
         toolbox: Toolbox,
+        mirror: Mirror,
     ) -> None:
         """Unless it `owns_interrupts`, it is inside the user's own `await`, which the stop button cancels."""
         self.number, self.outputs, self.display = number, outputs, display
         self._waiter, self._presenter, self._owns_interrupts = waiter, presenter, owns_interrupts
         self._conversation, self._frontend, self._interrupts = conversation, frontend, interrupts
-        self._waiting, self._queue, self._toolbox = waiting, queue, toolbox
+        self._waiting, self._queue, self._toolbox, self._mirror = waiting, queue, toolbox, mirror
         self._hint: tuple[object, str] = (None, "")
 
     def say(self, text: str, colour: str = markup.GREY) -> None:
@@ -62,6 +65,12 @@ class Cell:
         """In a fixed-width font."""
         self.display.add(Preformatted(text))
         self.display.paint()
+
+    def show_missed(self) -> None:
+        """Output that earlier cells could not deliver, in a front end that has no page of ours to repaint them."""
+        for missed in self._mirror.take_missed(self._frontend.session):
+            self.display.add(MissedOutputs(missed.count, missed.outputs, certain=missed.was_certainly))
+            self.display.paint()
 
     def confirm(self, question: str, otherwise: str) -> None:
         """Return if the user says yes. `otherwise` is the error for a no, or for nobody to ask."""

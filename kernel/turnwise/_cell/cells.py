@@ -14,6 +14,8 @@ from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts, hasten_cancellation, interrupted
 from turnwise._jupyter.shell import Shell
+from turnwise._page.mirror import Mirror
+from turnwise._page.toolbar import Toolbar
 from turnwise._session.conversation import Conversation
 from turnwise._tools.toolbox import Toolbox
 from turnwise._views.display import CellDisplay
@@ -34,6 +36,8 @@ class Cells:
     queue: MainThreadQueue
     toolbox: Toolbox
     shown: ShownRequests
+    toolbar: Toolbar
+    mirror: Mirror
     refresh_status: Callable[[], None]
 
     def run_blocking(self, operation: Operation[T]) -> T:
@@ -89,6 +93,7 @@ class Cells:
             raise interrupted()
 
     def _new_cell(self, waiter: Waiter, *, owns_interrupts: bool) -> Cell:
+        self.mirror.keep()
         display = CellDisplay(outputs := self.frontend.outputs())
         presenter = RequestPresenter(
             display,
@@ -96,6 +101,7 @@ class Cells:
             self.interrupts,
             self.shown,
             waiter,
+            self.toolbar,
             hears_clicks=waiter.loop is not None and self.frontend.hears_clicks,
         )
         return Cell(
@@ -111,9 +117,11 @@ class Cells:
             waiting=self.waiting,
             queue=self.queue,
             toolbox=self.toolbox,
+            mirror=self.mirror,
         )
 
     def _refresh_buttons(self) -> None:
-        """The status widget offers the requests that no cell will show, and Stop only while a click can arrive."""
+        """The status offers the requests that no cell will show, and Stop only while a click can arrive."""
         if self.conversation.requests() or (not self.frontend.hears_clicks and self.conversation.status().active):
             self.refresh_status()
+            self.toolbar.refresh()

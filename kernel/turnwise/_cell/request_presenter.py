@@ -1,4 +1,4 @@
-"""Getting a request in front of the user: as buttons, as a prompt, or not at all."""
+"""Getting a request in front of the user: in the page, as a widget, as a prompt, or not at all."""
 
 import time
 from collections.abc import Iterable
@@ -8,8 +8,9 @@ from turnwise._cell.waiting_cells import Waiter
 from turnwise._errors import TurnError
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
+from turnwise._page.toolbar import Toolbar
 from turnwise._session.requests import Decision, Request
-from turnwise._views import prompts
+from turnwise._views import prompts, requests
 from turnwise._views.display import CellDisplay
 from turnwise._views.inputs import Shown
 from turnwise._views.requests import RequestBlock
@@ -22,6 +23,7 @@ ShownRequests = set[Request]
 
 _FIRST_VIEW_SECONDS = 2  # for a front end that has never shown a widget
 _VIEW_SECONDS = 6
+_REQUEST_TYPE = "application/vnd.turnwise.request+json"
 _OUT_OF_SIGHT = "Claude is waiting for you, but this cell can no longer be seen. Run %wait to answer, or %stop."
 
 
@@ -35,21 +37,22 @@ class RequestPresenter:
         interrupts: Interrupts,
         shown: ShownRequests,
         waiter: Waiter,
+        toolbar: Toolbar,
         *,
         hears_clicks: bool,
     ) -> None:
         self._display, self._frontend, self._interrupts = display, frontend, interrupts
         self._shown, self._waiter, self._hears_clicks = shown, waiter, hears_clicks
-        self._page_loads = frontend.page_loads
+        self._toolbar, self._page_loads = toolbar, frontend.page_loads
         self._request: Request | None = None
         self._form: RequestForm | None = None
         self._block: RequestBlock | None = None
         self._deadline = 0.0
         self._second_try = self._is_prompting = False
 
-    def show_one_of(self, requests: Iterable[Request]) -> bool:
+    def show_one_of(self, pending: Iterable[Request]) -> bool:
         """Returns whether it took one on."""
-        open_ = (request for request in requests if request not in self._shown and request.decision is None)
+        open_ = (request for request in pending if request not in self._shown and request.decision is None)
         if self._request is not None or (request := next(open_, None)) is None:
             return False
         self._request, self._second_try = request, False
@@ -58,10 +61,10 @@ class RequestPresenter:
         try:
             if not self._frontend.can_ask:
                 request.settle(request.with_nobody_to_ask())
-            elif self._hears_clicks and self._frontend.can_update and self._frontend.shows_widgets is not False:
-                self._show_form(request)
+            elif self._toolbar.has_page:
+                self._show_in_page(request)
             else:
-                self._prompt(request)
+                self._show_without_page(request)
         except Exception as error:  # or the turn would wait for an answer that nobody can give
             request.settle(Decision.broken(error))
         return True
@@ -69,8 +72,14 @@ class RequestPresenter:
     def follow_up(self) -> None:
         """Tidy up after a decision, or find another way if the buttons are not on any screen."""
         request, form = self._request, self._form
-        if request is None or form is None or request.decision is not None:
+        if request is None or self._block is None or request.decision is not None:
             self.withdraw()
+            return
+        if form is None:
+            if not self._toolbar.has_shown(request) and time.monotonic() > self._deadline:
+                self._drop_form()
+                self._second_try = True
+                self._show_without_page(request)
             return
         reloaded = self._page_loads != self._frontend.page_loads
         if form.counter.views and not reloaded:
@@ -95,6 +104,19 @@ class RequestPresenter:
             self._shown.discard(self._request)
             self._request = None
 
+    def _show_in_page(self, request: Request) -> None:
+        """The page gets the request with the status. This output only tells it where in the cell to draw it."""
+        self._block = RequestBlock(requests.summary(request), {_REQUEST_TYPE: {"id": request.id}})
+        self._deadline = time.monotonic() + _VIEW_SECONDS
+        self._display.add(self._block)
+        self._display.paint()
+
+    def _show_without_page(self, request: Request) -> None:
+        if self._hears_clicks and self._frontend.can_update and self._frontend.shows_widgets is not False:
+            self._show_form(request)
+        else:
+            self._prompt(request)
+
     def _show_form(self, request: Request) -> None:
         from turnwise._views.request_form import RequestForm  # ipywidgets is slow to import
 
@@ -115,14 +137,16 @@ class RequestPresenter:
 
     def _drop_form(self) -> None:
         form, block, self._form, self._block = self._form, self._block, None, None
-        if form is not None:
+        if block is not None:
             self._take_down(form, block)
             self._display.paint()
+        if form is not None:
             form.close()
 
     def _take_down(self, form: "RequestForm | None", block: RequestBlock | None) -> None:
-        if form is not None and block is not None:
+        if form is not None:
             form.counter.stop()
+        if block is not None:
             self._display.remove(block)
 
     def _prompt(self, request: Request) -> None:

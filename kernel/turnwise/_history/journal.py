@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 import json
+import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ class Entry:
     last: str  # and the latest
     cost: float  # of the conversation up to here
     time: float
+    cells: tuple[str, ...] = ()  # some of the notebook's cell ids, which tell it from another of the same name
 
 
 class Journal:
@@ -36,6 +38,7 @@ class Journal:
     def __init__(self, notebook: Path) -> None:
         self.notebook = notebook
         self.path = data_file("conversations", notebook, ".jsonl")
+        self.cells: tuple[str, ...] = ()  # for the entries from here on
         self._entries: weakref.WeakKeyDictionary[Exchange, Entry] = weakref.WeakKeyDictionary()
         self._written: Entry | object | None = object()
 
@@ -49,6 +52,23 @@ class Journal:
 
     def last_entry(self) -> Entry | None:
         return next(reversed(self.read()), None)
+
+    def is_anothers(self, cell_ids: Callable[[], set[str] | None]) -> bool:
+        """Whether it is known to be that of an earlier notebook at this path."""
+        ours = {id for entry in self.read() if entry for id in entry.cells}
+        return bool(ours) and (present := cell_ids()) is not None and ours.isdisjoint(present)
+
+    def set_aside(self) -> None:
+        """Nothing is deleted. Raises OSError."""
+        with contextlib.suppress(FileNotFoundError):
+            self.path.rename(self.path.with_suffix(f".{time.time_ns()}.jsonl"))
+
+    def follow_notebook_to(self, notebook: Path) -> None:
+        """Raises OSError."""
+        (there := Journal(notebook)).set_aside()
+        with contextlib.suppress(FileNotFoundError):
+            self.path.rename(there.path)
+        self.notebook, self.path = notebook, there.path
 
     def create(self) -> None:
         """Raises OSError if it cannot be written."""
@@ -89,6 +109,7 @@ class Journal:
                 last=said or (entry.last if entry else ""),
                 cost=(entry.cost if entry else 0) + exchange.cost,
                 time=exchange.time,
+                cells=self.cells,
             )
         return entry
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from turnwise._cell.cell import Cell
 from turnwise._history.journal import Entry, Journal
+from turnwise._page.document import Document
+from turnwise._page.pages import Pages
 from turnwise._session.conversation import Conversation
 from turnwise._session.subscriptions import Moved
 from turnwise._views import markup
@@ -13,10 +15,12 @@ from turnwise._views import markup
 class JournalKeeper:
     """A cell chooses the journal, and the subscriber's thread writes to it."""
 
-    def __init__(self, conversation: Conversation, notebook_path: Callable[[], Path | None]) -> None:
+    def __init__(
+        self, conversation: Conversation, notebook_path: Callable[[], Path | None], pages: Pages, document: Document
+    ) -> None:
         self.journal: Journal | None = None
         self.left_by_last_kernel: Entry | None = None
-        self._notebook_path = notebook_path
+        self._notebook_path, self._pages, self._document = notebook_path, pages, document
         self._latest_cell: Cell | None = None
         self._has_warned = False
         self._mailbox = conversation.subscribe(Moved, self._record)
@@ -24,12 +28,16 @@ class JournalKeeper:
     def follow(self, cell: Cell) -> None:
         """Call this before a cell moves the conversation. The notebook's path can come late, or change."""
         self._latest_cell, path = cell, self._notebook_path()
-        if path == (self.journal.notebook if self.journal else None):
-            return
-        self.journal = journal = Journal(path) if path else None
-        self.left_by_last_kernel = journal.last_entry() if journal else None
-        if journal is not None:
-            self._try(journal, journal.create)  # now, since a batch run hears nothing once its cell has ended
+        if path != (self.journal.notebook if self.journal else None):
+            self.journal, self.left_by_last_kernel = Journal(path) if path else None, None
+            if (journal := self.journal) is not None:  # now, since a batch run hears nothing once its cell has ended
+                self._try(journal, lambda: self._open(journal, cell))
+        if self.journal is not None and (page := self._pages.current()) is not None:
+            self.journal.cells = tuple(dict.fromkeys(filter(None, [page.first_cell, cell.outputs.cell_id])))
+
+    def notebook_moved(self, old: Path, new: Path) -> None:
+        journal = self.journal if self.journal and self.journal.notebook == old else Journal(old)
+        self._try(journal, lambda: journal.follow_notebook_to(new))
 
     async def caught_up(self, cell: Cell) -> Journal | None:
         """The journal, once all that has happened is in it."""
@@ -39,6 +47,14 @@ class JournalKeeper:
 
     def close(self) -> None:
         self._mailbox.close()
+
+    def _open(self, journal: Journal, cell: Cell) -> None:
+        if journal.is_anothers(self._document.ids):
+            newest = journal.conversations()[0].session
+            journal.set_aside()
+            cell.say(f"An earlier notebook of this name had conversations. To go on with its last: %resume {newest}")
+        self.left_by_last_kernel = journal.last_entry()
+        journal.create()
 
     def _record(self, moved: Moved) -> None:
         if (journal := self.journal) is not None:

@@ -111,6 +111,14 @@ class Replay:
         if self._mailbox is not None:
             await cell.until_called_back(self._mailbox.after_posted)
 
+    def notebook_moved(self, old: Path, new: Path) -> None:
+        """The recording goes along, unless one is there already. Raises OSError."""
+        source, target = _beside(old), _beside(new)
+        if source.exists() and not target.exists():
+            source.rename(target)
+        if self._recorder is not None and self._recorder.recording.path == source and not source.exists():
+            self._recorder.recording.path = target
+
     def close(self) -> None:
         if self._mailbox is not None:
             self._mailbox.close()
@@ -137,7 +145,7 @@ class Replay:
                 f"This front end does not say which notebook this is. Name the file, as in %replay NAME{SUFFIX}, "
                 "or set TURNWISE_NOTEBOOK."
             )
-        return path.with_name(path.stem + SUFFIX)
+        return _beside(path)
 
     def _could_go_better(self, turn: Turn) -> bool:
         """A tool was denied because nobody could be asked, and now it would not be."""
@@ -145,3 +153,7 @@ class Replay:
         calls = {it.id: short_name(it.name) for it in turn.contents if isinstance(it, e.ToolCall)}
         unasked = [it.call_id for it in turn.contents if isinstance(it, e.Decided) and it.by is e.Decider.NOBODY]
         return any(self._frontend.can_ask or calls.get(id) in allowed for id in unasked)
+
+
+def _beside(notebook: Path) -> Path:
+    return notebook.with_name(notebook.stem + SUFFIX)

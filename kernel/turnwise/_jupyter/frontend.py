@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._jupyter.interrupts import on_main_thread
 from turnwise._jupyter.shell import Shell
@@ -32,11 +33,16 @@ class Outputs:
     can_update: bool
 
     @property
+    def cell_id(self) -> str | None:
+        return self.request.get("metadata", {}).get("cellId") or None
+
+    @property
     def is_crowded(self) -> bool:
         return self.can_update and self.frontend.outputs_used >= _CROWDED
 
-    def show(self, display_id: str, bundle: Json, *, update: bool) -> None:
-        self.frontend.publish(self.request, display_id, bundle, update=update)
+    def show(self, display_id: str, bundle: Json, *, update: bool, metadata: Json | None = None) -> None:
+        content = {"data": bundle, "metadata": metadata or {}, "transient": {"display_id": display_id}}
+        self.frontend.publish(self.request, content, update=update)
 
 
 class Frontend:
@@ -74,8 +80,8 @@ class Frontend:
         self._request, self._proposals = self.current_request() or self._request, []
         self.outputs_used = 0
         missed, self._missed, self._in_cell = self._missed, {}, True
-        for display_id, bundle in missed.items():
-            self._display("update_display_data", self._request, display_id, bundle)
+        for content in missed.values():
+            self._send("update_display_data", self._request, content)
 
     def cell_ended(self) -> None:
         self._in_cell = False
@@ -85,12 +91,22 @@ class Frontend:
         return self._request.get("metadata", {}).get("cellId") or None
 
     @property
+    def cell_to_fix(self) -> str | None:
+        """The page's "Fix with Claude" button names the failed cell in the metadata of the one that it runs."""
+        return fields.text(fields.mapping(self._request.get("metadata", {}), "turnwise"), "fix") or None
+
+    @property
+    def session(self) -> str:
+        """Of the front end that ran the latest cell."""
+        return str(self._request.get("header", {}).get("session", ""))
+
+    @property
     def can_ask(self) -> bool:
         return bool(self._request.get("content", {}).get("allow_stdin")) if self._kernel else sys.stdin.isatty()
 
     @property
     def can_update(self) -> bool:
-        console = self._request.get("header", {}).get("session") in self._consoles and not self.cell_id
+        console = self.session in self._consoles and not self.cell_id
         return self._kernel is not None and not (console and self.can_ask)
 
     @property
@@ -116,18 +132,18 @@ class Frontend:
         self._request = self.current_request() or self._request
         return Outputs(self, self._request, self.can_update)
 
-    def publish(self, request: Json, display_id: str, bundle: Json, *, update: bool) -> None:
+    def publish(self, request: Json, content: Json, *, update: bool) -> None:
         """From any thread. `display()` would land in whichever cell ran last."""
         if self._kernel is None:
-            print(bundle["text/plain"], flush=True)
+            print(content["data"]["text/plain"], flush=True)
         elif not update:
             self.count_output()
-            self._display("display_data", request, display_id, bundle)
+            self._send("display_data", request, content)
         else:
             # nbclient hears only what answers the cell that it is running, so between cells it hears nothing.
             if not self.can_ask:
-                self._missed[display_id] = bundle
-            self._display("update_display_data", self._request, display_id, bundle)
+                self._missed[content["transient"]["display_id"]] = content
+            self._send("update_display_data", self._request, content)
 
     def acknowledge(self, message: Json) -> None:
         """A widget sends one change, and holds the rest until it sees `idle` for it. During a cell ipykernel sends
@@ -151,9 +167,11 @@ class Frontend:
         self._proposals.append(code.strip("\n"))
         self._ipython.set_next_input("%%python\n" * self.reads_prose + "\n\n".join(self._proposals))
 
-    def notebook_path(self, setting: str | None, folder: Path) -> Path | None:
+    def notebook_path(self, setting: str | None, folder: Path, from_page: Path | None) -> Path | None:
         if setting:
             return (folder / Path(setting).expanduser()).resolve()
+        if from_page is not None:
+            return from_page
         for name in (self._ipython.user_ns.get("__vsc_ipynb_file__"), os.environ.get("JPY_SESSION_NAME")):
             if isinstance(name, str) and name.lower().endswith(".ipynb"):
                 # A relative name is relative to the server's root. The kernel starts beside its notebook.
@@ -184,9 +202,6 @@ class Frontend:
 
         handlers[kind] = handle
         self._undo.callback(handlers.__setitem__, kind, original)
-
-    def _display(self, kind: str, request: Json, display_id: str, bundle: Json) -> None:
-        self._send(kind, request, {"data": bundle, "metadata": {}, "transient": {"display_id": display_id}})
 
     def _send(self, kind: str, request: Json, content: Json) -> None:
         with contextlib.suppress(RuntimeError, AttributeError):  # the kernel is shutting down

@@ -57,6 +57,11 @@ class CellLog:
         if not isinstance(error, KeyboardInterrupt | TurnwiseError):
             self.last_failure = self.cells[-1]
 
+    def failure_of(self, cell_id: str) -> PythonCell | None:
+        """The last run of that cell, if it failed."""
+        cell = next((cell for cell in reversed(self.cells) if cell.id == cell_id), None)
+        return cell if cell and cell.error else None
+
     def untold(self) -> list[PythonCell]:
         cells = []
         for cell in reversed(self.cells):

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from turnwise._driver import fields
-from turnwise._driver.events import Json
+from turnwise._driver.events import Decider, Json
+from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend
 from turnwise._session.approvals import Approver
-from turnwise._session.requests import Request
-from turnwise._session.tool_names import EDITS, edited_path
+from turnwise._session.requests import Decision, Request, ToolRequest
+from turnwise._session.tool_names import EDITS, edited_path, short_name
+from turnwise._tools.toolbox import Toolbox
 
 # The shell commands that `acceptEdits` allows, and other usual ways to write a file.
 _WRITES = re.compile(r"\b(?:cp|mv|rm|sed|tee|touch|truncate)\b|>")
@@ -23,7 +25,10 @@ class NotebookApprover(Approver):
 
     watched_tools = (*EDITS, "Bash")
 
-    def __init__(self, frontend: Frontend, folder: Path, notebook_path: Callable[[], Path | None]) -> None:
+    def __init__(
+        self, frontend: Frontend, folder: Path, notebook_path: Callable[[], Path | None], toolbox: Toolbox
+    ) -> None:
+        self._toolbox = toolbox
         self._frontend, self._folder, self._notebook_path = frontend, folder, notebook_path
 
     def warning(self, tool: str, arguments: Json) -> str:
@@ -38,6 +43,11 @@ class NotebookApprover(Approver):
 
     def decide(self, request: Request) -> None:
         """Where somebody can be asked, it stays pending, for a waiting cell or the status widget to show."""
+        if isinstance(request, ToolRequest):
+            try:  # this can wait for the page, within a limit. The turn is waiting for it anyway
+                request.preview = self._toolbox.preview(short_name(request.tool), request.arguments)
+            except TurnwiseError as error:
+                request.settle(Decision(False, str(error), str(error), Decider.RULE))
         if not self._frontend.can_ask:
             super().decide(request)
 

@@ -48,13 +48,17 @@ class Composer:
                 message.mentions = [*(_absolute(it, path) for it, path in found if path), *others]
         return message
 
-    def about_last_failure(self, hint: str) -> Outgoing:
-        if (cell := self._log.last_failure) is None:
+    def about_failure(self, cell_id: str | None, hint: str) -> Outgoing:
+        """That cell's, or else the last one."""
+        if (cell := self._log.failure_of(cell_id) if cell_id else self._log.last_failure) is None:
+            if cell_id:
+                raise TurnwiseError("The cell that this is to fix has not failed in this kernel. Run it first.")
             raise TurnwiseError("No Python cell has failed, so there is nothing to fix.")
         message = self.message(f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip())
         text, identity = mask(f"{cell.source}\n\n{cell.traceback}"), f"{cell.source}\n{cell.error}"
         failure = Attachment(f"cell [{cell.number}] and its traceback", text, identity=identity)
         message.attachments = [failure, *message.attachments]
+        message.notes += [f"The attached cell has the id {cell.id}."] if cell.id else []
         return message
 
     async def command(self, cell: Cell, name: str, arguments: str) -> Outgoing:

@@ -15,6 +15,7 @@ from turnwise._history.timeline import Timeline
 from turnwise._jupyter import input_hooks
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
+from turnwise._jupyter.iopub import Iopub
 from turnwise._jupyter.magic_table import MagicTable
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import CellLog
@@ -30,13 +31,21 @@ from turnwise._notebook.sender import Sender
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
 from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._page.document import Document
+from turnwise._page.mirror import Mirror
+from turnwise._page.pages import Pages
+from turnwise._page.toolbar import Toolbar
 from turnwise._session.conversation import Conversation
 from turnwise._session.subscriptions import CommandsListed, StatusChanged
 from turnwise._tools.describe_variable import DescribeVariable
+from turnwise._tools.edit_cells import EditCells
+from turnwise._tools.known_sources import KnownSources
 from turnwise._tools.list_variables import ListVariables
 from turnwise._tools.propose_cell import ProposeCell
 from turnwise._tools.read_cells import ReadCells
+from turnwise._tools.run_cells import RunCells
 from turnwise._tools.run_python import RunPython
+from turnwise._tools.runner import Runner
 from turnwise._tools.toolbox import Toolbox, system_prompt
 
 notebooks: dict[object, "Notebook"] = {}  # by IPython shell
@@ -48,40 +57,62 @@ class Notebook:
     def __init__(self, shell: Shell) -> None:
         folder, frontend, log, timeline = Path.cwd().resolve(), Frontend(shell), CellLog(), Timeline()
         settings, waiting = Turnwise(shell.ipython, folder), WaitingCells()
-        interrupts = Interrupts(waiting.wake)
+        interrupts, iopub = Interrupts(waiting.wake), Iopub(shell)
+        pages = Pages(iopub.send_to_pages, lambda: frontend.session)
+        mirror = Mirror(pages)
+        iopub.observers.append(mirror.observe)
+        iopub.on_page_message = pages.receive
 
         def path() -> Path | None:
-            return frontend.notebook_path(settings.notebook, folder)
+            return frontend.notebook_path(settings.notebook, folder, pages.notebook_file())
 
+        document, known, runner = Document(pages, path), KnownSources(), Runner(shell, interrupts)
         toolbox = Toolbox(
-            RunPython(shell, interrupts),
-            ProposeCell(frontend),
+            RunPython(runner),
+            ProposeCell(frontend, document),
             ListVariables(shell, interrupts),
             DescribeVariable(shell, interrupts),
-            ReadCells(shell, log, lambda: settings.share_cells),
+            ReadCells(shell, log, document, known, lambda: settings.share_cells),
+            EditCells(document, known, prose=frontend.reads_prose),
+            RunCells(document, runner, lambda text: self.vocabulary.python_in(text)),
         )
         queue = MainThreadQueue(toolbox.specs, waiting.wake, interrupts.break_in)
-        approver = NotebookApprover(frontend, folder, path)
+        approver = NotebookApprover(frontend, folder, path, toolbox)
         conversation = Conversation(settings.options(), folder, approver, queue, lambda: system_prompt(path()))
         conversation.subscribe(StatusChanged, waiting.wake)
         conversation.subscribe(CommandsListed, lambda _: preload(with_widgets=frontend.has_kernel))
 
         self.shell, self.conversation, self.magic_table = shell, conversation, MagicTable(shell)
-        self.status = StatusDisplay(conversation, frontend, lambda: queue.has_consumer, waiting.wake)
+        toolbar = Toolbar(conversation, pages, lambda: queue.has_consumer)
+        self.status = StatusDisplay(
+            conversation, frontend, lambda: queue.has_consumer, lambda: toolbar.has_page, waiting.wake
+        )
         self.cells = Cells(
-            conversation, shell, frontend, interrupts, waiting, queue, toolbox, set(), self.status.refresh
+            conversation,
+            shell,
+            frontend,
+            interrupts,
+            waiting,
+            queue,
+            toolbox,
+            set(),
+            toolbar,
+            mirror,
+            self.status.refresh,
         )
         self.configurator = Configurator(conversation, settings, self.cells)
 
-        journal = JournalKeeper(conversation, path)
+        journal = JournalKeeper(conversation, path, pages, document)
         self.resume = Resume(conversation, journal)
         self.replay = Replay(conversation, log, frontend, path)
+        for part in (journal, self.replay):
+            pages.on_move(part.notebook_moved)
         self.rewind = Rewind(conversation, timeline, log, frontend, self.replay.is_on, lambda: bool(journal.journal))
 
         self.vocabulary = vocabulary = Vocabulary(conversation, self.magic_table, prose=frontend.reads_prose)
         self.composer = Composer(conversation, shell, interrupts, log, vocabulary)
         self.sender = Sender(
-            conversation, settings, log, self.status, journal, timeline, self.resume, self.rewind, self.replay
+            conversation, settings, log, self.status, toolbar, journal, timeline, self.resume, self.rewind, self.replay
         )
         interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
         self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interrupts, interpreter)
@@ -90,8 +121,8 @@ class Notebook:
         )
 
         self._undo = undo = contextlib.ExitStack()
-        for part in (self.magic_table, frontend, self.status, self.replay, conversation):
-            undo.callback(part.close)
+        for closing in (self.magic_table, frontend, pages, self.status, self.replay, conversation):
+            undo.callback(closing.close)
         for writer in (journal, self.replay):  # whose threads would not outlive the kernel
             atexit.register(writer.close)
             undo.callback(atexit.unregister, writer.close)
@@ -99,6 +130,7 @@ class Notebook:
         undo.enter_context(shell.watching_cells(watcher.before, watcher.after))
         undo.enter_context(input_hooks.keeping_prose_as_typed(shell, self.magic_table))
         if frontend.has_kernel:
+            undo.enter_context(iopub.tapped(frontend.current_request()))
             undo.enter_context(input_hooks.taking_cells(shell, frontend, self.dispatcher.claim))
             undo.enter_context(input_hooks.completing(shell, Completer(conversation, vocabulary, shell)))
 

@@ -5,7 +5,7 @@ from typing import Any
 from turnwise._cell.cell import Cell
 from turnwise._cell.outgoing import Outgoing
 from turnwise._driver.effects import Kind, Outcome, Submission
-from turnwise._driver.events import Notice
+from turnwise._driver.events import Content, Notice
 from turnwise._errors import TurnError
 from turnwise._history.journal_keeper import JournalKeeper
 from turnwise._history.replay import Replay
@@ -16,6 +16,8 @@ from turnwise._namespace.cell_log import CellLog
 from turnwise._notebook.attached_files import AttachedFiles
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
+from turnwise._page.toolbar import Toolbar
+from turnwise._session.content import Asked
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import Reply
 from turnwise._session.typed import Shape
@@ -34,6 +36,7 @@ class Sender:
         settings: Turnwise,
         log: CellLog,
         status: StatusDisplay,
+        toolbar: Toolbar,
         journal: JournalKeeper,
         timeline: Timeline,
         resume: Resume,
@@ -41,7 +44,7 @@ class Sender:
         replay: Replay,
     ) -> None:
         self._conversation, self._settings, self._log, self._status = conversation, settings, log, status
-        self._journal, self._timeline = journal, timeline
+        self._toolbar, self._journal, self._timeline = toolbar, journal, timeline
         self._resume, self._rewind, self._replay = resume, rewind, replay
         self._checklist: checklist.Tasks = {}
         self._has_sent = False
@@ -79,6 +82,7 @@ class Sender:
     async def _prepare(self, cell: Cell, last: Outgoing) -> None:
         self._settings.check()
         self._status.appear(cell.outputs)
+        cell.show_missed()
         self._journal.follow(cell)
         if not (self._has_sent or self._replay.is_on() or self._conversation.head):
             self._resume.offer(cell, can_ask=cell.outputs.frontend.can_ask)
@@ -106,6 +110,7 @@ class Sender:
             except Exception:
                 self._log.tell_again(told)
                 raise
+            self._status.move_to(cell.outputs)
             if replies[-1].outcome in (None, Outcome.ANSWERED):
                 for its_files in files:
                     its_files.show()
@@ -128,7 +133,12 @@ class Sender:
         submission = Submission(
             outgoing.kind, outgoing.sent_as or outgoing.text, alone=outgoing.alone or self._replay.is_on()
         )
-        reply = Reply(submission, transcript, context=outgoing.context(), mentions=outgoing.mentions)
+
+        def note_origin(content: Content) -> None:
+            if isinstance(content, Asked):
+                self._toolbar.note_origin(content.call_id, cell.outputs.cell_id)
+
+        reply = Reply(submission, transcript, note_origin, context=outgoing.context(), mentions=outgoing.mentions)
 
         def on_end(reply: Reply) -> None:
             if reply.exchange is not None:

@@ -1,7 +1,8 @@
 """Keeping the status on show.
 
 A widget that is saved in a notebook reopens as an error. So the status that appears by itself, among the answers, is
-the widget only while something is going on, and a dated line of text the rest of the time.
+the widget only while something is going on, and a dated line of text the rest of the time. It moves to
+the newest cell that uses the conversation. An output cannot be removed, so the one that it leaves is emptied.
 """
 
 import threading
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _FLICKER_SECONDS = 0.1  # for less than this, such as a `%clear`, the line of text is left in place
 _CELL_END_SECONDS = 0.02  # time for a cell to end before its turn's status is drawn
+_NOTHING = {"text/html": "", "text/plain": ""}
+_MARK = {"turnwise": "status"}
 
 
 @dataclass
@@ -31,7 +34,6 @@ class _Place:
     """The output that holds the automatic status."""
 
     outputs: Outputs
-    cell_id: str | None
     display_id: str = field(default_factory=lambda: uuid4().hex[:16])
     shows: object = None  # the widget, or a line's text
 
@@ -44,10 +46,12 @@ class StatusDisplay:
         conversation: Conversation,
         frontend: Frontend,
         cell_is_waiting: Callable[[], bool],
+        has_page: Callable[[], bool],
         on_page_load: Callable[[], None],
     ) -> None:
         self._conversation, self._frontend = conversation, frontend
         self._cell_is_waiting, self._on_page_load = cell_is_waiting, on_page_load
+        self._has_page = has_page
         self._lock = threading.RLock()
         self._widget: StatusWidget | None = None
         self._place: _Place | None = None
@@ -71,11 +75,25 @@ class StatusDisplay:
         """Take a place in this cell, on first use and whenever the last one has been lost."""
         with self._lock:
             if outputs.can_update and self._place is None:
-                self._place, self._is_new = _Place(outputs, self._frontend.cell_id), True
+                self._place, self._is_new = _Place(outputs), True
                 self._draw(self._conversation.status())
 
+    def move_to(self, outputs: Outputs) -> None:
+        """In a batch run nobody is watching, and it stays where it is."""
+        with self._lock:
+            old = self._place
+            if (
+                old
+                and old.outputs.request.get("msg_id") != outputs.request.get("msg_id")
+                and outputs.can_update
+                and self._frontend.can_ask
+            ):
+                self._place = _Place(outputs)
+                self._draw(self._conversation.status())
+                old.outputs.show(old.display_id, _NOTHING, update=True, metadata=_MARK)
+
     def go_live_if_new(self) -> None:
-        """In the cell where it appeared, it is the widget until that cell ends."""
+        """In the cell where it first appeared, it is the widget until that cell ends."""
         with self._lock:
             if self._is_new:
                 self._stays_live = True
@@ -84,7 +102,7 @@ class StatusDisplay:
     def cell_began(self) -> None:
         """Running a cell again clears its outputs."""
         with self._lock:
-            if self._place and self._place.cell_id is not None and self._place.cell_id == self._frontend.cell_id:
+            if self._place and self._frontend.cell_id and self._place.outputs.cell_id == self._frontend.cell_id:
                 self._place = None
 
     def cell_ended(self) -> None:
@@ -137,10 +155,12 @@ class StatusDisplay:
             self.refresh()
 
     def _update_widget(self, widget: "StatusWidget", status: Status) -> None:
-        is_waiting = self._cell_is_waiting()  # that cell shows the requests
+        is_waiting = self._cell_is_waiting()  # then that cell shows the requests, as a page does
         # A click that could not arrive until the cell had ended would stop whatever came next.
         can_stop = status.active and (self._frontend.hears_clicks or not is_waiting)
-        widget.update(status_view.line(status).html, () if is_waiting else status.requests, can_stop=can_stop)
+        widget.update(
+            status_view.line(status).html, () if is_waiting or self._has_page() else status.requests, can_stop=can_stop
+        )
         if widget.counter.was_seen:
             self._frontend.widget_was_seen()
 
@@ -157,7 +177,7 @@ class StatusDisplay:
             line = status_view.line(status, time.strftime(" at %H:%M"))
             bundle, shows = {"text/html": line.html, "text/plain": line.plain}, line.plain
         if shows != place.shows:
-            place.outputs.show(place.display_id, bundle, update=place.shows is not None)
+            place.outputs.show(place.display_id, bundle, update=place.shows is not None, metadata=_MARK)
             place.shows = shows
 
     def _made_widget(self) -> "StatusWidget":

@@ -17,6 +17,7 @@ async def wait(cell: Cell, conversation: Conversation) -> None:
     except KeyboardInterrupt:
         conversation.interrupt()
         raise
+    cell.show_missed()
     cell.say("Finished: nothing is running or held.")
 
 

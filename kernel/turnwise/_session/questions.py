@@ -30,6 +30,8 @@ class Question:
         """What to send, or None for nothing. Raises ValueError with a sentence for the user."""
         if not (chosen or typed):
             raise ValueError("Choose or write an answer.")
+        if typed and not self.multiple:
+            return typed  # one answer was asked for, and the user went to the trouble of writing this one
         return ", ".join(filter(None, [*(option.label for option in chosen), typed]))
 
 

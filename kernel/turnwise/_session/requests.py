@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from turnwise._driver.events import Decider, Json, PermissionAsked
 from turnwise._session.questions import Question, asked_by_claude
-from turnwise._session.tool_names import PLAN, QUESTION, RUN_PYTHON, edited_path, short_name
+from turnwise._session.tool_names import EDIT_CELLS, PLAN, QUESTION, RUN_CELLS, RUN_PYTHON, edited_path, short_name
 
 NOBODY = "since nobody can be asked here"
 
@@ -45,6 +45,14 @@ class Decision:
     def broken(cls, error: Exception) -> "Decision":
         note = f"Denied, because the request could not be shown: {error!r}"
         return cls(False, note, note, Decider.NOBODY)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a call would do, where its arguments alone do not show that."""
+
+    text: str
+    is_diff: bool = False
 
 
 COVERED = Decision(True, "Allowed by your earlier “always”", by=Decider.ALWAYS)
@@ -95,6 +103,7 @@ class ToolRequest(Request):
         """With a `warning`, it is never covered by an "always"."""
         super().__init__(asked.id, asked.call_id)
         self.tool, self.arguments = asked.tool, asked.input
+        self.preview: Preview | None = None
         self.warnings = list(dict.fromkeys(filter(None, [warning, asked.reason])))
         self.scope = _scope(asked.tool, asked.input, folder) if asked.may_remember and not warning else None
         self.questions = asked_by_claude(asked.input) if asked.tool == QUESTION else ()
@@ -122,8 +131,10 @@ def _scope(tool: str, arguments: Json, folder: Path) -> str | None:
     """Two requests with the same scope are covered by one "always"."""
     if tool in (QUESTION, PLAN):
         return None
-    if tool == RUN_PYTHON:
+    if tool in (RUN_PYTHON, RUN_CELLS):
         return "any Python in this kernel"
+    if tool == EDIT_CELLS:
+        return "edits to this notebook's cells"
     if path := edited_path(tool, arguments):
         target = Path(os.path.realpath(folder / path))  # unlike `resolve`, it never raises
         return f"edits to files in {folder}" if target.is_relative_to(folder) else f"edits to {target}"

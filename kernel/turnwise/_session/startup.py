@@ -14,7 +14,7 @@ from turnwise._cli.project import Callbacks, Project
 from turnwise._driver.events import Json
 from turnwise._session.exchange import Exchange, remembered
 from turnwise._session.surroundings import Surroundings
-from turnwise._session.tool_names import RUN_PYTHON, SERVER, full_name
+from turnwise._session.tool_names import SERVER, full_name
 from turnwise._session.tools import ToolSpec
 from turnwise._text import cut_middle
 
@@ -57,7 +57,8 @@ def prepare(recipe: Recipe) -> Iterator[Startup]:
     project = Project.read(recipe.folder, env)
     hooks = project.callbacks(recipe.options.cli_args)
     free = (full_name(tool.name) for tool in recipe.offer.tools if tool.read_only)
-    allowed = (*free, *(RUN_PYTHON if rule == "run_python" else rule for rule in recipe.options.allowed_tools))
+    ours = {tool.name: full_name(tool.name) for tool in recipe.offer.tools}
+    allowed = (*free, *(ours.get(rule, rule) for rule in recipe.options.allowed_tools))
     with contextlib.ExitStack() as cleanup:
         resume, recap = _restore(recipe.head, env, cleanup)
         with launch.invocation(

@@ -14,6 +14,7 @@ def full_name(ours: str) -> str:
 
 
 RUN_PYTHON, PROPOSE_CELL = full_name("run_python"), full_name("propose_cell")
+EDIT_CELLS, RUN_CELLS = full_name("edit_cells"), full_name("run_cells")
 
 
 def short_name(tool: str) -> str:

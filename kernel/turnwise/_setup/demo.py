@@ -40,7 +40,8 @@ def run(folder: str | None, lab_arguments: list[str], *, offline: bool) -> int:
         raise TurnwiseError(f"The demo also needs: pip install {' '.join(missing)}")
     with contextlib.ExitStack() as stack:
         env, specs = dict(os.environ), stack.enter_context(tempfile.TemporaryDirectory())
-        kernelspec.write(Path(specs, "kernels", kernelspec.NAME))
+        kernelspec.write(kernel := Path(specs, "kernels", kernelspec.NAME))
+        kernelspec.install_extension_beside(kernel)
         env["JUPYTER_PATH"] = os.pathsep.join(filter(None, [specs, env.get("JUPYTER_PATH")]))
         if offline:
             env = _pointed_at(stack.enter_context(ScriptedModel(script)), env)

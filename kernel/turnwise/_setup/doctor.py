@@ -8,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
-from jupyter_core.paths import jupyter_data_dir
+from jupyter_core.paths import jupyter_data_dir, jupyter_path
 
 from turnwise._cli import binary, project
 from turnwise._errors import TurnwiseError
 from turnwise._notebook.settings import NAMES, parsed
-from turnwise._setup import kernelspec, live_check
+from turnwise._setup import kernelspec, labextension, live_check
 from turnwise._version import __version__
 
 
@@ -26,6 +26,7 @@ def run(*, live: bool = False) -> int:
         "login": _login,
         "kernel": _kernel,
         "front end": _front_end,
+        "extension": _extension,
         "settings": _settings,
         "storage": _storage,
         "this folder": _folder,
@@ -88,6 +89,17 @@ def _front_end() -> str:
         return f"JupyterLab {importlib.metadata.version('jupyterlab')}"
     except importlib.metadata.PackageNotFoundError:
         return "no JupyterLab here. `pip install jupyterlab` adds it, or `turnwise install` serves another"
+
+
+def _extension() -> str:
+    """JupyterLab takes the first that it finds."""
+    folders = (Path(place, labextension.NAME) for place in jupyter_path("labextensions"))
+    folder = next((folder for folder in folders if (folder / "package.json").is_file()), None)
+    if folder is None:
+        raise TurnwiseError("The JupyterLab extension is not installed. Run `turnwise install`.")
+    if not (folder / labextension.entry_point()).is_file():
+        raise TurnwiseError(f"{folder} is from another version of Turnwise. Run `turnwise install` for that place.")
+    return str(folder)
 
 
 def _settings() -> str:

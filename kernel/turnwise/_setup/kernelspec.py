@@ -9,6 +9,8 @@ from pathlib import Path
 from jupyter_client.kernelspec import KernelSpecManager
 
 from turnwise._errors import TurnwiseError
+from turnwise._setup import labextension
+from turnwise._version import __version__
 
 NAME = "turnwise"
 
@@ -27,3 +29,11 @@ def install(prefix: str | None) -> str:
             return KernelSpecManager().install_kernel_spec(str(folder), NAME, user=prefix is None, prefix=prefix)
         except OSError as error:
             raise TurnwiseError(f"The kernel could not be installed: {error}.") from None
+
+
+def install_extension_beside(kernel: Path) -> Path:
+    """`kernel` is a folder in some Jupyter's `kernels`."""
+    try:
+        return labextension.write(kernel.parents[1] / "labextensions", __version__)
+    except OSError as error:
+        raise TurnwiseError(f"The JupyterLab extension could not be installed: {error}.") from None

@@ -34,12 +34,12 @@ class Capture:
             return uncoloured(self._head + self._tail)
         return uncoloured(join_ends(self._head, self._length - 2 * half, self._tail[-half:]))
 
-    def report(self, failure: str) -> None:
+    def report(self, failure: str, error: BaseException | None = None) -> None:
         """A traceback is shown even after a flood."""
-        self._keep(failure)
+        self.keep(failure)
         self._pass_on(self.write_error, failure)
 
-    def _keep(self, text: str) -> None:
+    def keep(self, text: str) -> None:
         half = MAX_RETURNED_CHARACTERS // 2
         with self._lock:
             self._length += len(text)
@@ -50,7 +50,7 @@ class Capture:
                 self._tail = self._tail[-half:]
 
     def write(self, original: Write, text: str) -> int:
-        self._keep(text)
+        self.keep(text)
         space, self._printed = MAX_PRINTED_CHARACTERS - self._printed, self._printed + len(text)
         if len(text) <= space:
             self._pass_on(original, text)
@@ -76,7 +76,7 @@ class Capture:
                 self.report(f"… displays past {MAX_DISPLAYS} are not shown …\n")
             return
         text, image = self._contents(data)
-        self._keep(text)
+        self.keep(text)
         if self._area.claim():
             original(data, *arguments, **options)
         else:

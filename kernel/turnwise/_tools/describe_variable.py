@@ -8,10 +8,10 @@ from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.describe import describe
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._tools.tool import OutputArea, text_argument
+from turnwise._tools.tool import OutputArea, Tool, text_argument
 
 
-class DescribeVariable:
+class DescribeVariable(Tool):
     """Runs on the main thread, because it calls a `repr` or draws a figure."""
 
     spec = ToolSpec(

@@ -7,12 +7,12 @@ from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.describe import summary
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._tools.tool import OutputArea
+from turnwise._tools.tool import OutputArea, Tool
 
 MAX_LISTED = 200
 
 
-class ListVariables:
+class ListVariables(Tool):
     """Runs on the main thread, because a `repr` is the user's own code."""
 
     spec = ToolSpec(

@@ -1,34 +1,69 @@
-"""`read_cells`: the Python that the user has run."""
+"""`read_cells`: the notebook as the user has it."""
 
 from collections.abc import Callable
 
+from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.shell import Shell
+from turnwise._namespace import notebook_cells
 from turnwise._namespace.cell_log import CellLog, with_outputs
+from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._page.document import Document
+from turnwise._page.pages import NoPage
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._tools.tool import OutputArea
+from turnwise._text import count
+from turnwise._tools.known_sources import KnownSources
+from turnwise._tools.tool import IDS, OutputArea, Tool, cells_named
 
-MAX_CELLS = 5
+MAX_IN_DETAIL = 20
+MAX_FROM_HISTORY = 5
 
 
-class ReadCells:
+class ReadCells(Tool):
     """Runs on the main thread, which is the one that writes the log and IPython's history."""
 
     spec = ToolSpec(
         "read_cells",
-        f"Read up to {MAX_CELLS} of the Python cells that the user has run, with their text outputs.",
-        {"last": {"type": "integer", "description": "The number of the last cell to read. By default, the newest"}},
+        "Read the notebook. With no arguments, gives an outline: each cell's id, type, output kinds and first words. "
+        f"With `ids`, gives up to {MAX_IN_DETAIL} cells whole, with their outputs and images.",
+        {
+            **IDS,
+            "start": {"type": "integer", "description": "How many cells to skip in a long outline"},
+            "last": {"type": "integer", "description": "Instead, read the Python that ran, up to this cell number"},
+        },
     )
 
-    def __init__(self, shell: Shell, log: CellLog, is_shared: Callable[[], bool]) -> None:
-        self._shell, self._log, self._is_shared = shell, log, is_shared
+    def __init__(
+        self, shell: Shell, log: CellLog, document: Document, known: KnownSources, is_shared: Callable[[], bool]
+    ) -> None:
+        self._shell, self._log, self._document, self._known, self._is_shared = shell, log, document, known, is_shared
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
-        if not isinstance(last := arguments.get("last"), int | None):
-            raise TurnwiseError("This tool takes `last` as an integer. See its input schema.")
         if not self._is_shared():
             raise TurnwiseError("The user has turned off sharing cells with you.")
-        cells = [cell for cell in self._log.cells if last is None or cell.number <= last][-MAX_CELLS:]
+        if len(ids := fields.strings(arguments, "ids")) > MAX_IN_DETAIL:
+            raise TurnwiseError(f"Ask for at most {MAX_IN_DETAIL} cells at a time.")
+        if isinstance(last := arguments.get("last"), int) and not ids:
+            return ToolOutput(self._history(last))
+        try:
+            cells, origin, history = self._document.read(ids).cells, "From the open notebook", ""
+        except NoPage as error:
+            saved, history = self._document.saved(), "" if ids else f"\n\n{self._history(None)}"
+            if saved is None:
+                return ToolOutput(f"{error} There is no saved file to read either.{history}", is_error=bool(ids))
+            cells, origin = saved, f"{error} So this is from the saved file, which may be out of date"
+        if not ids:
+            return ToolOutput(f"{origin}: {self._outline(list(cells.values()), arguments)}{history}")
+        self._known.note_all(chosen := cells_named(ids, cells))
+        text, images = notebook_cells.detail(chosen)
+        return ToolOutput(f"{origin}:\n\n{text}", images)
+
+    def _outline(self, cells: list[NotebookCell], arguments: Json) -> str:
+        self._known.note_new(cells)
+        return f"{count(len(cells), 'cell')}.\n{notebook_cells.outline(cells, int(fields.number(arguments, 'start')))}"
+
+    def _history(self, last: int | None) -> str:
+        cells = [cell for cell in self._log.cells if last is None or cell.number <= last][-MAX_FROM_HISTORY:]
         texts = [with_outputs(cell, self._shell.text_outputs(cell.number)) for cell in cells]
-        return ToolOutput("\n\n".join(texts) or "The user has run no Python cells.")
+        return "\n\n".join(["From the kernel's history:", *texts]) if texts else "The user has run no Python cells."

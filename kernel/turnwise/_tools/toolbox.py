@@ -4,6 +4,7 @@ from pathlib import Path
 
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput
 from turnwise._tools.tool import OutputArea, Tool
 
@@ -12,7 +13,10 @@ You are inside a Jupyter notebook, through Turnwise. Each message is a cell, and
 Markdown, with $...$ and $$...$$ for math. Raw HTML and image links are not rendered.
 The user's variables are live in the notebook's Python. Look at them with list_variables and describe_variable, and \
 compute or plot with run_python, rather than loading data again or starting another Python. Do not rebind or change \
-the user's variables unless asked. Use propose_cell for code that the user should keep and run themselves.
+the user's variables unless asked.
+What run_python does is gone at the next restart, so work that should last goes in cells. read_cells shows the \
+notebook, edit_cells changes it, and run_cells runs cells where they stand. Use propose_cell for a cell that the user \
+should read and run themselves, and where those tools say that there is no page.
 Never edit the open notebook's file{path}: Jupyter would overwrite your change when it next saves."""
 
 
@@ -27,6 +31,10 @@ class Toolbox:
         self.specs = tuple(tool.spec for tool in tools)
         self.is_running = False
         self._tools = {tool.spec.name: tool for tool in tools}
+
+    def preview(self, name: str, arguments: Json) -> Preview | None:
+        """Raises TurnwiseError if the call could only fail."""
+        return self._tools[name].preview(arguments) if name in self._tools else None
 
     def call(self, name: str, arguments: Json, area: OutputArea) -> ToolOutput:
         self.is_running = True

@@ -4,8 +4,8 @@ import functools
 import textwrap
 
 from turnwise._driver.events import CallState, ToolCall, ToolResult
-from turnwise._session.tool_names import PLAN, PROPOSE_CELL, RUN_PYTHON
-from turnwise._text import cut_middle, printable, uncoloured
+from turnwise._session.tool_names import EDIT_CELLS, PLAN, PROPOSE_CELL, RUN_PYTHON
+from turnwise._text import count, cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
@@ -36,6 +36,9 @@ class Call(Block):
         match call.input:
             case {"code": str(code)} if call.name in (RUN_PYTHON, PROPOSE_CELL):
                 self._point, self._input = markdown.fence(code, "python"), inputs.Shown("", printable(code))
+            case {"edits": list(edits)} if call.name == EDIT_CELLS:
+                self._headline = count(len(edits), "edit")
+                self._point, self._input = "", inputs.shown(call.name, call.input, _cut)
             case {"plan": str(plan)} if call.name == PLAN:
                 self._point, self._input = markdown.safe(plan), inputs.Shown("", printable(plan))
             case _:

@@ -1,11 +1,11 @@
 """A tool's input as a person wants to read it: a command, a diff, or code. No argument is ever left out."""
 
-import difflib
 import json
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from turnwise._diffs import diff_lines
 from turnwise._driver.events import Json
 from turnwise._session.questions import Question, asked_by_claude
 from turnwise._session.tool_names import short_name
@@ -15,7 +15,6 @@ from turnwise._views import markup
 _HEADLINES = ("command", "pattern", "url", "query", "skill", "name", "description")
 _BODIES = ("command", "code", "new_source", "plan", "prompt")
 _TINTS = {"+": "rgba(46,160,67,0.22)", "-": "rgba(248,81,73,0.22)"}
-_MAX_COMPARED_LINES = 2000  # comparing is quadratic at worst
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,11 @@ def _as_text(value: object) -> str:
 
 
 def _diff(old: str, new: str, prepare: Callable[[str], str]) -> Shown:
-    text = printable(prepare("\n".join(_diff_lines(_lines(old), _lines(new)))))
+    return tinted(printable(prepare("\n".join(diff_lines(old, new)))))
+
+
+def tinted(text: str) -> Shown:
+    """A diff."""
     lines = (
         f'<span style="background-color:{tint}">{markup.escape(line)}</span>'
         if (tint := _TINTS.get(line[:1]))
@@ -82,18 +85,3 @@ def _diff(old: str, new: str, prepare: Callable[[str], str]) -> Shown:
         for line in text.split("\n")
     )
     return Shown(markup.pre("&#10;".join(lines)), text)
-
-
-def _lines(text: str) -> list[str]:
-    return text.split("\n") if text else []
-
-
-def _diff_lines(old: list[str], new: list[str]) -> Iterator[str]:
-    if old[-1:] in ([], [""]) and new[-1:] in ([], [""]):
-        old, new = old[:-1], new[:-1]
-    if max(len(old), len(new)) > _MAX_COMPARED_LINES:
-        yield from ("-" + line for line in old)
-        yield from ("+" + line for line in new)
-    else:
-        lines = list(difflib.unified_diff(old, new, lineterm=""))[3:]
-        yield from ("⋯" if line.startswith("@@") else line for line in lines)

@@ -12,7 +12,7 @@ from turnwise._views.inputs import Shown
 
 
 def ask(request: Request, show: Callable[[Shown], None], read: Callable[[str], str]) -> Decision:
-    if not (isinstance(request, ToolRequest) and request.questions):
+    if requests.has_details(request):
         show(requests.details(request, in_widget=False))
         while (decision := _decision(read(_prompt(request)), may_remember=request.scope is not None)) is None:
             pass

@@ -9,25 +9,25 @@ from turnwise._driver.events import Json
 from turnwise._jupyter.widget_comms import Acknowledge
 from turnwise._session.alarm import Alarm
 from turnwise._session.questions import Question
-from turnwise._session.requests import Decision, Request, ToolRequest
-from turnwise._session.tool_names import PLAN, RUN_PYTHON
+from turnwise._session.requests import Decision, Request
 from turnwise._text import revealed
 from turnwise._views import markup, requests
-from turnwise._views.inputs import Shown
 from turnwise._views.widgets import Composite, button
 
 _UNCHANGED_SECONDS = 1
+# A choice of one looks like radio buttons. The real ones would hand their labels to MathJax.
+_ROUND = (
+    "<style>.turnwise-one input{appearance:none;width:13px;height:13px;border:1px solid #858585;border-radius:50%}"
+    ".turnwise-one input:checked{border:4px solid #3b8eea}</style>"
+)
 
 
 class RequestForm(Composite):
     """A click settles the request, on whichever thread it arrives."""
 
     def __init__(self, request: Request, acknowledge: Acknowledge, *, in_a_cell: bool = True) -> None:
-        self._request, self._tool = request, request.tool if isinstance(request, ToolRequest) else None
-        # Claude's questions speak for themselves. A server's come under its name and its message.
-        heading = [] if self._tool and request.questions else [requests.details(request, in_widget=True)]
-        self.shown = Shown("", "\n".join(it.plain for it in (*heading, *map(requests.numbered, request.questions))))
-        rows = [w.HTML(it.html) for it in heading]
+        self._request, self.shown = request, requests.summary(request)
+        rows = [w.HTML(requests.details(request, in_widget=True).html)] if requests.has_details(request) else []
         rows += self._question_rows() if request.questions else [self._approval_row(in_a_cell=in_a_cell)]
         super().__init__(
             w.VBox(rows, layout={"border": f"1px solid {markup.AMBER}", "padding": "6px 8px"}), acknowledge
@@ -35,16 +35,15 @@ class RequestForm(Composite):
 
     def _approval_row(self, *, in_a_cell: bool) -> Any:
         settle = self._request.settle
-        if self._tool == RUN_PYTHON and not in_a_cell:
+        if requests.needs_a_cell(self._request) and not in_a_cell:
             allow = [w.HTML("Run <code>%wait</code> to allow this: it can run only while a cell waits.")]
         else:
             allow = [button("Allow", lambda: settle(Decision.allow()), "primary")]
             if self._request.scope:
                 allow.append(button("Always in this conversation", lambda: settle(Decision.allow(always=True))))
-        if self._tool is None:  # a server cannot be given a reason
+        if not (hint := requests.reason_hint(self._request)):
             return w.HBox([*allow, button("Deny", lambda: settle(Decision.deny()))])
-        hint = "say what to change" if self._tool == PLAN else "tell Claude why"
-        reason = w.Text(placeholder=f"If you deny, {hint} (optional)", layout={"flex": "1 1 auto"})
+        reason = w.Text(placeholder=hint, layout={"flex": "1 1 auto"})
 
         def deny() -> None:
             settle(Decision.deny(reason.value))
@@ -75,12 +74,15 @@ class _QuestionField:
     def __init__(self, question: Question, on_enter: Callable[[], None]) -> None:
         self.question = question
         hint = ("choose any" if question.multiple else "choose one") if question.options else ""
-        self.rows = [w.HTML(f"<b>{markup.words(revealed(question.text))}</b> {markup.coloured(hint, markup.GREY)}")]
+        self.rows = [
+            w.HTML(f"<b>{markup.words(revealed(question.text))}</b> {markup.coloured(hint, markup.GREY)}{_ROUND}")
+        ]
         self._boxes = [w.Checkbox(indent=False, layout={"width": "24px", "flex": "none"}) for _ in question.options]
         for option, box in zip(question.options, self._boxes, strict=True):
             about = markup.coloured(markup.words(revealed(option.description)), markup.GREY)
             preview = markup.pre(markup.escape(revealed(option.preview))) if option.preview else ""
             self.rows.append(w.HBox([box, w.HTML(f"{markup.words(revealed(option.label))} {about}{preview}")]))
+            box.add_class("turnwise-any" if question.multiple else "turnwise-one")
             box.observe(self._untick_the_others, "value")
         self._own = None
         if question.takes_text:

@@ -1,13 +1,15 @@
 """What a request shows, whichever way it is then answered."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
+from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._session.elicitation import Elicitation
 from turnwise._session.questions import Question
 from turnwise._session.requests import Request, ToolRequest
-from turnwise._session.tool_names import PLAN
+from turnwise._session.tool_names import PLAN, short_name
 from turnwise._text import revealed
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.inputs import Shown
@@ -17,24 +19,76 @@ from turnwise._views.markup import Rendered
 _MAX_COMPARED_BYTES = 1_000_000
 
 
-def details(request: Request, *, in_widget: bool) -> Shown:
+@dataclass(frozen=True)
+class Parts:
     """Exactly what would run: nothing is cut, and nothing is invisible."""
+
+    title: str
+    warnings: list[str]
+    body: Shown
+    is_diff: bool = False
+    footnote: str = ""
+
+
+def has_details(request: Request) -> bool:
+    """Claude's questions speak for themselves. A server's come under its name and its message."""
+    return not (isinstance(request, ToolRequest) and request.questions)
+
+
+def needs_a_cell(request: Request) -> bool:
+    """Whether it could only fail, if it were allowed with no cell waiting."""
+    return isinstance(request, ToolRequest) and short_name(request.tool) != request.tool
+
+
+def reason_hint(request: Request) -> str:
+    """Empty where no reason can be passed on."""
+    if not isinstance(request, ToolRequest):
+        return ""
+    return f"If you deny, {'say what to change' if request.tool == PLAN else 'tell Claude why'} (optional)"
+
+
+def parts(request: Request, *, in_widget: bool) -> Parts:
     if isinstance(request, Elicitation):
         visit = f"\n\nOpen this page yourself if you trust it, then allow:\n{request.url}" if request.url else ""
-        return _framed(f"The MCP server {request.server} asks", [], _verbatim(request.message + visit))
+        return Parts(revealed(f"The MCP server {request.server} asks"), [], _verbatim(request.message + visit))
     assert isinstance(request, ToolRequest)
+    warnings, existing = list(map(revealed, request.warnings)), ""
     if request.tool == PLAN:
-        text = plan if isinstance(plan := request.arguments.get("plan"), str) else ""
+        text = fields.text(request.arguments, "plan")
         body = Shown(markdown.as_html(revealed(text)), revealed(text)) if in_widget else _verbatim(text)
-        return _framed("Claude has a plan. Go ahead with it?", request.warnings, body)
-    warnings, existing = list(request.warnings), ""
+        return Parts("Claude has a plan. Go ahead with it?", warnings, body)
     path = str(request.arguments.get("file_path"))
     if request.tool == "Write" and os.path.isfile(path):  # noqa: PTH113 - unlike the method, it never raises
         warnings.append("This replaces a file that exists.")
         existing = _contents(Path(path))
-    body = inputs.shown(request.tool, request.arguments, revealed, existing)
+    if (preview := request.preview) is not None:
+        body = inputs.tinted(revealed(preview.text)) if preview.is_diff else _verbatim(preview.text)
+    else:
+        body = inputs.shown(request.tool, request.arguments, revealed, existing)
+    is_diff = preview.is_diff if preview else request.tool in ("Edit", "Write")
     scope = f"“Always” covers {request.scope.partition(': ')[0]}." if request.scope else ""
-    return _framed(f"Claude wants to use {inputs.title(request.tool)}", warnings, body, scope)
+    return Parts(
+        revealed(f"Claude wants to use {inputs.title(request.tool)}"), warnings, body, is_diff, revealed(scope)
+    )
+
+
+def details(request: Request, *, in_widget: bool) -> Shown:
+    it = parts(request, in_widget=in_widget)
+    warnings = [f"⚠ {warning}" for warning in it.warnings]
+    html = [
+        f"<b>{markup.words(it.title)}</b>",
+        *(markup.aside(markup.words(warning), markup.RED) for warning in warnings),
+        it.body.html,
+        markup.aside(markup.words(it.footnote)) if it.footnote else "",
+    ]
+    plain = "\n".join(filter(None, [it.title, *warnings, it.body.plain, it.footnote]))
+    return Shown(f'<div style="line-height:1.5">{"".join(html)}</div>', plain)
+
+
+def summary(request: Request) -> Shown:
+    """The plain text of a form, for a front end that cannot draw it."""
+    heading = [details(request, in_widget=False)] if has_details(request) else []
+    return Shown("", "\n".join(it.plain for it in (*heading, *map(numbered, request.questions))))
 
 
 def numbered(question: Question) -> Shown:
@@ -44,18 +98,6 @@ def numbered(question: Question) -> Shown:
 
 def _verbatim(text: str) -> Shown:
     return Shown(markup.pre(markup.escape(revealed(text))) if text else "", revealed(text))
-
-
-def _framed(title: str, warnings: list[str], body: Shown, footnote: str = "") -> Shown:
-    title, footnote, warnings = revealed(title), revealed(footnote), [f"⚠ {revealed(it)}" for it in warnings]
-    html = [
-        f"<b>{markup.words(title)}</b>",
-        *(markup.aside(markup.words(warning), markup.RED) for warning in warnings),
-        body.html,
-        markup.aside(markup.words(footnote)) if footnote else "",
-    ]
-    plain = "\n".join(filter(None, [title, *warnings, body.plain, footnote]))
-    return Shown(f'<div style="line-height:1.5">{"".join(html)}</div>', plain)
 
 
 def _contents(path: Path) -> str:

@@ -13,11 +13,10 @@ _BADGE = "color:#ffffff;background-color:#c62828;padding:1px 6px;border-radius:3
 
 def line(status: Status, when: str = "") -> Shown:
     """`when` marks a snapshot, which will not change."""
-    state, colour = _state(status)
-    state += when
-    parts = [(f"{markup.coloured('●', colour)} <b>{markup.words(state)}</b>", state)]
-    if (mode := status.options.permission_mode) in MODES_THAT_SKIP_APPROVALS:
-        warning = f"⚠ {mode}: skips approvals"
+    word, colour = state(status)
+    word += when
+    parts = [(f"{markup.coloured('●', colour)} <b>{markup.words(word)}</b>", word)]
+    if warning := mode_warning(status):
         parts.append((f'<span style="{_BADGE}">{warning}</span>', warning))
     parts += [(markup.coloured(markup.words(fact), markup.GREY), fact) for fact in _facts(status) if fact]
     html, plain = (" · ".join(column) for column in zip(*parts, strict=True))
@@ -44,7 +43,19 @@ def hint(status: Status) -> str:
     return f"Working, with {len(status.held)} held until this turn ends…" if status.held else "Working…"
 
 
-def _state(status: Status) -> tuple[str, str]:
+def mode_warning(status: Status) -> str:
+    mode = status.options.permission_mode
+    return f"⚠ {mode}: skips approvals" if mode in MODES_THAT_SKIP_APPROVALS else ""
+
+
+def pending(status: Status) -> list[str]:
+    """What is still to come. Some of these are empty."""
+    held = ", ".join(one_line(text, 16) for text in status.held[:3]) + (", …" if len(status.held) > 3 else "")
+    tasks = count(len(status.tasks), "background task") if status.tasks else ""
+    return [silence(status), f"{len(status.held)} held: {held}" if held else "", tasks]
+
+
+def state(status: Status) -> tuple[str, str]:
     if status.requests:
         return "waiting for you", markup.AMBER
     if status.stopping:
@@ -61,11 +72,8 @@ def _facts(status: Status) -> list[str]:
     context = tokens(facts.context_tokens)
     if facts.context_window:
         context = f"{facts.context_tokens / facts.context_window:.0%} ({context})"
-    held = ", ".join(one_line(text, 16) for text in status.held[:3]) + (", …" if len(status.held) > 3 else "")
     return [
-        silence(status),
-        f"{len(status.held)} held: {held}" if held else "",
-        count(len(status.tasks), "background task") if status.tasks else "",
+        *pending(status),
         "offline: scripted model" if facts.scripted else facts.billing,
         (facts.model or status.options.model or "").removeprefix("claude-"),
         "" if mode in MODES_THAT_SKIP_APPROVALS else f"{mode} mode",

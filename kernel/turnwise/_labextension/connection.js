@@ -1,0 +1,117 @@
+// One notebook's link to a kernel that has Turnwise loaded. With any other kernel it sends nothing.
+
+import { coreutils, services } from './lab.js';
+
+/** @import { Events, Panel } from './types.d.ts' */
+
+const PROTOCOL = 1;
+
+export class Connection {
+  /** @type {string | null} */
+  #channel = null;
+  /** @type {Map<string, ((data: any) => void)[]>} */
+  #handlers = new Map();
+  /** @type {Map<string, (args: any) => unknown>} */
+  #operations = new Map();
+
+  /** @param {Panel} panel */
+  constructor(panel) {
+    this.panel = panel;
+    const { sessionContext, context } = panel;
+    sessionContext.iopubMessage.connect((_, message) => this.#hear(message), panel);
+    sessionContext.kernelChanged.connect(() => this.#drop(), panel);
+    sessionContext.statusChanged.connect((_, status) => /restarting|dead/.test(status) && this.#drop(), panel);
+    context.pathChanged.connect(() => this.send('renamed', this.#whereabouts()), panel);
+    context.saveState.connect((_, state) => state === 'completed' && this.send('saved'), panel);
+    this.on('roll_call', () => this.send('here', this.#whereabouts()));
+    this.on('closed', () => this.#drop());
+    this.on('call', (call) => call.page === this.id && this.#answer(call));
+  }
+
+  /** The kernel knows this page by the session of its requests. */
+  get id() {
+    return this.panel.sessionContext.session?.kernel?.clientId;
+  }
+
+  get isOpen() {
+    return this.#channel !== null;
+  }
+
+  /**
+   * @template {keyof Events} K
+   * @param {K} kind
+   * @param {(data: Events[K]) => unknown} handler
+   */
+  on(kind, handler) {
+    this.#handlers.set(kind, [...(this.#handlers.get(kind) ?? []), handler]);
+  }
+
+  /**
+   * Lets the kernel call this. What it returns or throws is the reply.
+   * @param {string} name
+   * @param {(args: any) => unknown} operation
+   */
+  serve(name, operation) {
+    this.#operations.set(name, operation);
+  }
+
+  /**
+   * On the control channel, which the kernel hears even while a cell blocks.
+   * @param {string} kind
+   * @param {object} fields
+   */
+  send(kind, fields = {}) {
+    const kernel = this.panel.sessionContext.session?.kernel;
+    if (!kernel || !this.#channel) return;
+    const content = { comm_id: this.#channel, data: { kind, ...fields } };
+    /** @type {any} Lab's types allow a comm message on the shell channel only. */
+    const options = { msgType: 'comm_msg', channel: 'control', session: kernel.clientId, content };
+    const message = /** @type {any} */ (services.KernelMessage.createMessage(options));
+    kernel.sendControlMessage(message).dispose(); // no `idle` follows, so its future would never finish
+  }
+
+  /** @param {import('@jupyterlab/services').KernelMessage.IMessage} message */
+  #hear(message) {
+    const announced = message.header.msg_type === 'status' && message.metadata.turnwise;
+    if (typeof announced === 'string' && announced !== this.#channel) {
+      this.#drop();
+      this.#channel = announced;
+      // Until the document is loaded, there are no cells to repaint.
+      void this.panel.context.ready.then(() => this.send('hello', { protocol: PROTOCOL, ...this.#whereabouts() }));
+      this.#emit('connected', {});
+    } else if (services.KernelMessage.isCommMsgMsg(message) && message.content.comm_id === this.#channel) {
+      this.#emit(String(message.content.data.kind), message.content.data);
+    }
+  }
+
+  #whereabouts() {
+    const { context } = this.panel;
+    const root = coreutils.PageConfig.getOption('serverRoot');
+    return { root, path: context.localPath, first_cell: context.model.sharedModel.cells[0]?.id ?? '' };
+  }
+
+  /** @param {Events['call']} call */
+  #answer(call) {
+    try {
+      const operation = this.#operations.get(call.op);
+      if (!operation) throw new Error('This page is older than the kernel. Reload it.');
+      this.send('reply', { id: call.id, value: operation(call.arguments) ?? null });
+    } catch (error) {
+      this.send('reply', { id: call.id, error: error instanceof Error ? error.message : String(error) });
+    }
+  }
+
+  #drop() {
+    if (!this.isOpen) return;
+    this.#channel = null;
+    this.#emit('disconnected', {});
+  }
+
+  /**
+   * @param {string} kind
+   * @param {object} data
+   */
+  #emit(kind, data) {
+    for (const handler of this.#handlers.get(kind) ?? []) handler(data);
+  }
+}

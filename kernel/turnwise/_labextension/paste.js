@@ -1,0 +1,51 @@
+// An image that is pasted into a message is saved beside the notebook, and mentioned. A code cell cannot hold one.
+
+import { isMessage } from './colours.js';
+import { apputils, coreutils } from './lab.js';
+
+const FOLDER = 'pasted';
+const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
+
+/**
+ * @param {import('./connection.js').Connection} connection
+ * @param {import('@jupyterlab/services').Contents.IManager} contents
+ */
+export function attachPastedImages(connection, contents) {
+  const { content, context } = connection.panel;
+
+  /**
+   * @param {File} file
+   * @param {string} name
+   */
+  async function save(file, name) {
+    const reader = new FileReader();
+    await new Promise((onload, onerror) => Object.assign(reader, { onload, onerror }).readAsDataURL(file));
+    const folder = coreutils.PathExt.join(coreutils.PathExt.dirname(context.path), FOLDER);
+    await contents.save(folder, { type: 'directory' });
+    const base64 = String(reader.result).split(',')[1];
+    await contents.save(`${folder}/${name}`, { type: 'file', format: 'base64', content: base64 });
+  }
+
+  /** @param {ClipboardEvent} event */
+  async function paste(event) {
+    const [cell, data] = [content.activeCell, event.clipboardData];
+    const images = [...(data?.files ?? [])].filter((file) => IMAGE.test(file.type));
+    // A spreadsheet copies its cells both as text and as a picture, and the text is what is meant.
+    if (!images.length || data?.getData('text/plain') || !cell?.editor?.hasFocus()) return;
+    if (!isMessage(connection, cell.model)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const stamp = new Date().toISOString().replace(/\D/g, '');
+    for (const [index, file] of images.entries()) {
+      const name = `${stamp}${index || ''}.${file.type.split('/')[1]}`;
+      try {
+        await save(file, name);
+        cell.editor.replaceSelection?.(` @${FOLDER}/${name} `);
+      } catch (error) {
+        await apputils.showErrorMessage('The pasted image could not be saved', String(error));
+      }
+    }
+  }
+
+  content.node.addEventListener('paste', paste, true);
+}

@@ -1,0 +1,64 @@
+// What the kernel sends. docs/architecture.md describes the protocol.
+
+import type { IOutput } from '@jupyterlab/nbformat';
+
+export type Panel = import('@jupyterlab/notebook').NotebookPanel;
+
+export interface Question {
+  text: string;
+  options: { label: string; description: string; preview: string }[];
+  multiple: boolean;
+  takes_text: boolean;
+}
+
+export interface Request {
+  id: string;
+  cell: string | null;
+  title: string;
+  warnings: string[];
+  body: string;
+  is_diff: boolean;
+  footnote: string;
+  always: boolean;
+  reason_hint: string;
+  needs_a_cell: boolean;
+  questions: Question[];
+}
+
+export interface Status {
+  state: string;
+  colour: string;
+  facts: string[];
+  line: string;
+  can_stop: boolean;
+  requests: Request[];
+}
+
+export interface Repaint {
+  owner: string;
+  path: string;
+  cell: string;
+  source: string;
+  restore_for: string | null;
+  count: number | null;
+  running: boolean;
+  length: number;
+  outputs: Record<string, IOutput>;
+}
+
+export type Edit =
+  | { op: 'insert'; id: string; after: string | null; type: string; source: string }
+  | { op: 'replace'; id: string; source: string }
+  | { op: 'move'; id: string; after: string | null }
+  | { op: 'delete'; id: string };
+
+export interface Events {
+  connected: object;
+  disconnected: object;
+  roll_call: object;
+  closed: object;
+  status: Status;
+  problem: { id: string; text: string };
+  repaint: Repaint;
+  call: { page: string; id: string; op: string; arguments: object };
+}

@@ -1,0 +1,55 @@
+"""What one cell has been sent, kept as the notebook would keep it."""
+
+from dataclasses import dataclass, field
+
+from turnwise._driver.events import Json
+
+MAX_OUTPUTS = 500
+MAX_STREAM_CHARACTERS = 200_000
+
+
+@dataclass(eq=False)
+class CellRecord:
+    """One run of a cell. Its owner holds a lock around every use."""
+
+    owner: str  # the session that ran it
+    cell_id: str
+    source: str
+    count: int | None
+    running: bool = True
+    outputs: list[Json] = field(default_factory=list)
+    displays: dict[str, list[int]] = field(default_factory=dict)  # by display id: indexes into `outputs`
+    _clears_next: bool = False
+
+    def take(self, kind: str, content: Json) -> list[int]:
+        """Apply one message. Returns the indexes of the outputs that it changed."""
+        display_id = (content.get("transient") or {}).get("display_id")
+        if kind == "update_display_data":
+            for index in (indexes := self.displays.get(display_id or "", [])):
+                self.outputs[index] = _output("display_data", content)
+            return indexes
+        if self._clears_next or (kind == "clear_output" and not content.get("wait")):
+            self.outputs, self.displays = [], {}
+        self._clears_next = kind == "clear_output" and bool(content.get("wait"))
+        if kind == "clear_output":
+            return []
+        if kind == "stream" and self.outputs and self.outputs[-1].get("name") == content["name"]:
+            text = self.outputs.pop()["text"] + content["text"]
+            content = content | {"text": text[-MAX_STREAM_CHARACTERS:]}
+        elif len(self.outputs) >= MAX_OUTPUTS:
+            return []
+        if display_id:
+            self.displays.setdefault(display_id, []).append(len(self.outputs))
+        self.outputs.append(_output(kind, content))
+        return [len(self.outputs) - 1]
+
+    @property
+    def size(self) -> int:
+        """In characters, roughly."""
+        parts = (part for it in self.outputs for part in (it.get("text"), *it.get("data", {}).values()))
+        return len(self.source) + sum(len(part) for part in parts if isinstance(part, str | bytes))
+
+
+def _output(kind: str, content: Json) -> Json:
+    kept = ("data", "metadata", "name", "text", "ename", "evalue", "traceback", "execution_count")
+    return {"output_type": kind} | {key: content[key] for key in kept if key in content}

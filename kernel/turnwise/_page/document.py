@@ -1,0 +1,71 @@
+"""The notebook's cells: from the page where there is one, and otherwise from the saved file."""
+
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from turnwise._driver import fields
+from turnwise._driver.events import Json
+from turnwise._errors import TurnwiseError
+from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._page.pages import CALL_SECONDS, NoPage, Pages
+
+MAX_FILE_BYTES = 200 * 2**20
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The page's cells at one moment."""
+
+    cells: dict[str, NotebookCell]  # by id, in order
+    page_time: float  # in milliseconds, by the page's own clock
+
+
+class Document:
+    """Its methods block for the page, within a limit. Any thread but the control thread may call them."""
+
+    def __init__(self, pages: Pages, notebook_path: Callable[[], Path | None]) -> None:
+        self._pages, self._notebook_path = pages, notebook_path
+
+    def read(self, whole: Collection[str] = ()) -> Snapshot:
+        """Only the `whole` cells come with the contents of their outputs."""
+        if not isinstance(reply := self._pages.call("cells", whole=list(whole)), dict):
+            raise NoPage("The notebook's page gave an answer that cannot be read. Reload it.")
+        return Snapshot(_cells(reply), fields.number(reply, "now"))
+
+    def ids(self) -> set[str] | None:
+        try:
+            ids = self._pages.call("ids")
+        except TurnwiseError:
+            return None
+        return set(map(str, ids)) if isinstance(ids, list) else None
+
+    def saved(self) -> dict[str, NotebookCell] | None:
+        if (path := self._notebook_path()) is None:
+            return None
+        try:
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise TurnwiseError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for reading.")
+            notebook = json.loads(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError) as error:
+            raise TurnwiseError(f"{path} cannot be read: {error}") from None
+        return _cells(notebook) if isinstance(notebook, dict) else None
+
+    def edit(self, edits: Sequence[Json], since: Snapshot) -> None:
+        """All or nothing. The page refuses if a cell has changed `since`, or if we may have given up waiting."""
+        expected = {edit["id"]: since.cells[edit["id"]].source for edit in edits if edit["id"] in since.cells}
+        try:
+            self._pages.call("edit", edits=edits, expected=expected, deadline=since.page_time + 1000 * CALL_SECONDS)
+        except NoPage as error:
+            raise NoPage(f"{error} It may have made the edits, so read the cells before trying again.") from None
+
+    def show_outputs(self, cell: NotebookCell, outputs: list[Json]) -> None:
+        self._pages.call("show_outputs", id=cell.id, source=cell.source, outputs=outputs)
+
+
+def _cells(notebook: Json) -> dict[str, NotebookCell]:
+    cells = (NotebookCell.of(it, f"cell-{index}") for index, it in enumerate(fields.objects(notebook, "cells"), 1))
+    return {cell.id: cell for cell in cells}

@@ -1,0 +1,182 @@
+"""Keeping the outputs of the cells that use the conversation, for a page that was not there to get them.
+
+JupyterLab routes a cell's output only to the page that ran it, and only until that page is reloaded.
+"""
+
+import threading
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from turnwise._driver.events import Json
+from turnwise._page.cell_record import CellRecord
+from turnwise._page.pages import Page, Pages
+from turnwise._session.alarm import Alarm
+
+MAX_CELLS = 200
+MAX_CHARACTERS = 30_000_000
+_OUTPUTS = ("display_data", "update_display_data", "stream", "error", "execute_result", "clear_output")
+_PAINT_SECONDS = 0.1
+_SAVE_SECONDS = 2  # what changed this long before a save ended may not be in the file
+
+
+@dataclass(eq=False)
+class _Kept:
+    """A cell, and what the pages have of it."""
+
+    record: CellRecord
+    path: str = ""  # of its notebook, where a page ran it
+    began_at: float = field(default_factory=time.monotonic)
+    changed_at: float = field(default_factory=time.monotonic)
+    size: int = 0
+    unsent: set[int] = field(default_factory=set)
+    is_known: bool = False  # the other pages have had the whole of it
+    may_be_missed: bool = False  # it changed after its owner was last heard from
+    was_missed: bool = False  # it changed after another front end had connected
+    has_rival: bool = False  # another front end has connected since it ran
+
+
+@dataclass(frozen=True)
+class Missed:
+    """Output that its cell's page may not have got. Where it `was_certainly` missed, that page had been replaced."""
+
+    count: int | None
+    outputs: list[Json]
+    was_certainly: bool
+
+
+class Mirror:
+    """Observes on whichever thread sends a message, and repaints on the clock's."""
+
+    def __init__(self, pages: Pages) -> None:
+        self._pages = pages
+        self._lock = threading.RLock()  # a signal handler may print
+        self._kept: OrderedDict[str, _Kept] = OrderedDict()  # by request
+        self._latest: tuple[str, _Kept] | None = None  # followed from its start, in case it is kept
+        self._by_display: dict[str, _Kept] = {}
+        self._changed: dict[_Kept, None] = {}
+        self._saved_at, self._size = 0.0, 0
+        self._newcomer: str | None = None  # a page that has only the saved file, until it has been repainted
+        self._alarm = Alarm(self._repaint)
+        pages.on("hello", self._greet)
+        pages.on("saved", self._note_save)
+        pages.on("renamed", self._note_rename)
+
+    def keep(self) -> None:
+        """The running cell uses the conversation."""
+        with self._lock:
+            if self._latest is None or self._latest[0] in self._kept:
+                return
+            request_id, cell = self._latest
+            self._kept[request_id], cell.path = cell, page.path if (page := self._pages.current()) else ""
+            self._by_display |= dict.fromkeys(cell.record.displays, cell)
+            self._note_change(cell, [])
+            while len(self._kept) > MAX_CELLS or (self._size > MAX_CHARACTERS and len(self._kept) > 1):
+                self._forget(next(iter(self._kept)))
+
+    def observe(self, kind: str, content: Json, request: Json) -> None:
+        with self._lock:
+            if kind in _OUTPUTS:
+                self._take_output(kind, content, request.get("msg_id", ""))
+            elif kind == "execute_input":
+                self._begin(content, request)
+            elif kind == "status" and content.get("execution_state") == "idle":
+                self._take_idle(request)
+
+    def take_missed(self, session: str) -> list[Missed]:
+        """For a front end with no page of ours. Each cell is given once, unless it changes again."""
+        with self._lock:
+            missed = []
+            for cell in self._kept.values():
+                if cell.may_be_missed and cell.record.owner != session:
+                    missed.append(Missed(cell.record.count, list(cell.record.outputs), cell.was_missed))
+                    cell.may_be_missed = cell.was_missed = False
+            return missed
+
+    def _begin(self, content: Json, request: Json) -> None:
+        session, cell_id = request["header"].get("session", ""), request.get("metadata", {}).get("cellId")
+        for id, cell in list(self._kept.items()):
+            cell.may_be_missed &= cell.record.owner != session
+            if cell.record.cell_id == cell_id:  # running it again clears it
+                self._forget(id)
+        record = CellRecord(session, str(cell_id), content["code"], content.get("execution_count"))
+        self._latest = (request["msg_id"], _Kept(record)) if cell_id else None
+
+    def _take_output(self, kind: str, content: Json, request_id: str) -> None:
+        display_id = (content.get("transient") or {}).get("display_id", "")
+        kept = self._by_display.get(display_id) if kind == "update_display_data" else None
+        if (kept := kept or self._kept.get(request_id)) is not None:
+            self._note_change(kept, kept.record.take(kind, content))
+            if display_id in kept.record.displays:
+                self._by_display[display_id] = kept
+        elif self._latest is not None and self._latest[0] == request_id:
+            self._latest[1].record.take(kind, content)
+
+    def _take_idle(self, request: Json) -> None:
+        if request.get("msg_type") == "kernel_info_request":  # which every new connection sends
+            for kept in self._kept.values():
+                kept.has_rival |= kept.record.owner != request["header"].get("session")
+        elif (cell := self._kept.get(request.get("msg_id", ""))) is not None:
+            cell.record.running = False
+            self._size, cell.size = self._size - cell.size + (size := cell.record.size), size
+            self._note_change(cell, [])
+        elif self._latest is not None and self._latest[0] == request.get("msg_id"):
+            self._latest = None
+
+    def _note_change(self, cell: _Kept, indexes: list[int]) -> None:
+        cell.changed_at = time.monotonic()
+        cell.may_be_missed |= bool(indexes) and not cell.path
+        cell.was_missed |= bool(indexes) and cell.has_rival
+        if cell.path and any(page.id != cell.record.owner for page in self._pages.all()):
+            cell.unsent.update(indexes)
+            self._changed[cell] = None
+            self._alarm.set(_PAINT_SECONDS)
+
+    def _forget(self, request_id: str) -> None:
+        cell = self._kept.pop(request_id)
+        self._size -= cell.size
+        self._changed.pop(cell, None)
+        for display_id in cell.record.displays:
+            self._by_display.pop(display_id, None)
+
+    def _greet(self, page: Page, _: Json) -> None:
+        with self._lock:
+            for cell in self._kept.values():
+                cell.is_known = False
+                if cell.path and (cell.record.running or cell.changed_at > self._saved_at - _SAVE_SECONDS):
+                    self._changed[cell] = None
+            self._newcomer = page.id
+        self._alarm.set(0)
+
+    def _note_save(self, page: Page, _: Json) -> None:
+        if page == self._pages.current():
+            self._saved_at = time.monotonic()
+
+    def _note_rename(self, page: Page, data: Json) -> None:
+        with self._lock:
+            for cell in self._kept.values():
+                if data["before"] is not None and cell.path == data["before"].path:
+                    cell.path = page.path
+
+    def _repaint(self) -> None:
+        with self._lock:
+            messages = [self._repaint_message(cell) for cell in self._changed]
+            self._changed, self._newcomer = {}, None
+        for message in messages:
+            self._pages.broadcast("repaint", **message)
+
+    def _repaint_message(self, cell: _Kept) -> Json:
+        record = cell.record
+        indexes = [index for index in range(len(record.outputs)) if index in cell.unsent or not cell.is_known]
+        cell.unsent, cell.is_known = set(), True
+        return {
+            "owner": record.owner,
+            "path": cell.path,
+            "cell": record.cell_id,
+            "source": record.source,
+            "restore_for": self._newcomer if cell.began_at > self._saved_at else None,
+            "count": record.count,
+            "running": record.running,
+            "length": len(record.outputs),
+            "outputs": {str(index): record.outputs[index] for index in indexes},
+        }

@@ -1,0 +1,119 @@
+"""`edit_cells`: a batch of changes to the notebook, made whole or not at all."""
+
+import re
+from collections.abc import Iterator
+from uuid import uuid4
+
+from turnwise._diffs import diff_lines
+from turnwise._driver import fields
+from turnwise._driver.events import Json
+from turnwise._errors import TurnwiseError
+from turnwise._page.document import Document, Snapshot
+from turnwise._secrets import MASK
+from turnwise._session.requests import Preview
+from turnwise._session.tools import ToolOutput, ToolSpec
+from turnwise._text import count, one_line
+from turnwise._tools.known_sources import KnownSources
+from turnwise._tools.tool import OutputArea, Tool, as_python_cell, cells_named
+
+MAX_EDITS = 200
+_EDIT = {
+    "type": "object",
+    "properties": {
+        "op": {"enum": ["replace", "insert", "delete", "move"]},
+        "id": {"type": "string", "description": "The cell to replace, delete or move"},
+        "after": {"type": ["string", "null"], "description": "The cell to insert or move after. Null is the top"},
+        "type": {"enum": ["code", "markdown"], "description": "Of an inserted cell"},
+        "source": {"type": "string", "description": "The whole text of a replaced or inserted cell"},
+    },
+    "required": ["op"],
+}
+
+
+class EditCells(Tool):
+    """Runs on the main thread, and is previewed on the delivery thread. Both only wait for the page."""
+
+    spec = ToolSpec(
+        "edit_cells",
+        "Replace, insert, delete or move cells in the user's notebook, in order, and all or none. Cells that are "
+        "inserted after the same one keep their order. Nothing is run, and a replaced cell loses its outputs.",
+        {"edits": {"type": "array", "items": _EDIT}},
+        required=("edits",),
+        read_only=False,
+    )
+
+    def __init__(self, document: Document, known: KnownSources, *, prose: bool) -> None:
+        self._document, self._known, self._prose = document, known, prose
+
+    def preview(self, arguments: Json) -> Preview:
+        edits = self._checked(arguments, before := self._document.read())
+        return Preview("\n".join(_diff(edits, before)), is_diff=True)
+
+    def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
+        edits = self._checked(arguments, before := self._document.read())
+        self._document.edit(edits, since=before)
+        for edit in edits:
+            if "source" in edit:
+                self._known.note(edit["id"], edit["source"])
+        new = [edit["id"] for edit in edits if edit["op"] == "insert"]
+        return ToolOutput(f"Made {count(len(edits), 'edit')}." + f" The new cells are {', '.join(new)}." * bool(new))
+
+    def _checked(self, arguments: Json, before: Snapshot) -> list[Json]:
+        """The edits as the page takes them."""
+        given, edits = arguments.get("edits"), []
+        if not isinstance(given, list) or not 0 < len(given) <= MAX_EDITS:
+            raise TurnwiseError(f"This tool needs `edits` as a list of 1 to {MAX_EDITS}. Nothing was changed.")
+        present, placed = dict(before.cells), dict[str | None, str]()
+        for number, edit in enumerate(given, 1):
+            match edit:
+                case {"op": "insert", "after": str() | None, "source": str(source)} if (
+                    kind := edit.get("type", "code")
+                ) in ("code", "markdown"):
+                    source = as_python_cell(source, prose=self._prose) if kind == "code" else source
+                    edits.append({"op": "insert", "id": str(uuid4()), "type": kind, "source": source})
+                case {"op": "replace", "id": str(id), "source": str(source)}:
+                    old = cells_named([id], present)[0].source
+                    source = as_python_cell(source, prose=self._prose and bool(re.match(r"\s*%%py", old)))
+                    if MASK in source and MASK not in old:
+                        raise TurnwiseError(
+                            f"Cell {id} holds a secret that this would overwrite. Ask the user to edit it."
+                        )
+                    edits.append({"op": "replace", "id": id, "source": source})
+                case {"op": "delete", "id": str(id)} | {"op": "move", "id": str(id), "after": str() | None} if (
+                    edit.get("after") != id
+                ):
+                    edits.append({"op": edit["op"], "id": id})
+                case _:
+                    raise TurnwiseError(f"Edit {number} does not fit the input schema. Nothing was changed.")
+            if edit["op"] != "insert":
+                self._known.check(*cells_named([edit["id"]], present))
+            if edit["op"] == "delete":
+                del present[edit["id"]]
+            elif edit["op"] != "replace":
+                cells_named(filter(None, [after := edit["after"]]), present)
+                edits[-1]["after"], placed[after] = placed.get(after, after), edits[-1]["id"]
+        return edits
+
+
+def _diff(edits: list[Json], before: Snapshot) -> Iterator[str]:
+    names = {
+        cell.id: f"cell {number} ({one_line(_first_line(cell.source), 40)})"
+        for number, cell in enumerate(before.cells.values(), 1)
+    }
+    sources = {id: cell.source for id, cell in before.cells.items()}
+    for edit in edits:
+        id, after = edit["id"], fields.text(edit, "after")
+        where = f"after {names.get(after, 'the one above')}" if after else "at the top"
+        yield {
+            "insert": f"@ Insert a {edit.get('type')} cell {where}",
+            "replace": f"@ Change {names.get(id)}",
+            "delete": f"@ Delete {names.get(id)}",
+            "move": f"@ Move {names.get(id)} to {where.removeprefix('at ')}",
+        }[edit["op"]]
+        if edit["op"] != "move":
+            yield from diff_lines(sources.get(id, ""), edit.get("source", ""))
+            sources[id] = edit.get("source", "")
+
+
+def _first_line(source: str) -> str:
+    return next((line for line in source.splitlines() if line.strip() and not line.startswith("%%py")), "empty")

@@ -1,0 +1,32 @@
+"""Running Python for a tool, with its output captured."""
+
+import itertools
+
+from turnwise._jupyter import execution, private_loop
+from turnwise._jupyter.interrupts import Interrupts
+from turnwise._jupyter.shell import Shell
+from turnwise._namespace.cell_log import format_error
+from turnwise._session.tools import ToolOutput
+from turnwise._tools.capture import Capture
+
+_calls = itertools.count(1)
+
+
+class Runner:
+    """For the main thread."""
+
+    def __init__(self, shell: Shell, interrupts: Interrupts) -> None:
+        self._shell, self._interrupts = shell, interrupts
+
+    def run(self, code: str, capture: Capture) -> ToolOutput:
+        failed = False
+        with execution.intercepted(self._shell, capture) as capture.write_error:
+            try:
+                with private_loop.kernel_loop_set_aside(), self._interrupts.raising():
+                    execution.execute(self._shell, code, f"<Claude's code {next(_calls)}>")
+            except BaseException as error:
+                failed = True
+                capture.report(
+                    "Interrupted by the user.\n" if isinstance(error, KeyboardInterrupt) else format_error(error), error
+                )
+        return ToolOutput(capture.text() or "(no output)", tuple(capture.images), failed)

@@ -1,0 +1,31 @@
+"""Another cell's outputs, shown again because its page may not have got them."""
+
+from turnwise._driver import fields
+from turnwise._driver.events import Image, Json
+from turnwise._text import printable, uncoloured
+from turnwise._views import markup
+from turnwise._views.layout import Block
+from turnwise._views.markup import Rendered
+
+
+class MissedOutputs(Block):
+    """Folded, unless it is certain that they were missed."""
+
+    def __init__(self, number: int | None, outputs: list[Json], *, certain: bool) -> None:
+        self._outputs, self._certain = [it for it in outputs if "turnwise" not in it.get("metadata", {})], certain
+        self._title = f"The whole output of cell [{number}], since its page was reloaded or closed"
+
+    def render(self) -> Rendered:
+        parts = [_rendered(output) for output in self._outputs]
+        body = "\n\n".join(part.markdown for part in parts)
+        folded = markup.fold(markup.coloured(markup.words(self._title), markup.AMBER), "", body, open=self._certain)
+        return Rendered(folded, "\n".join([f"{self._title}:", *(part.plain for part in parts if part.plain)]))
+
+
+def _rendered(output: Json) -> Rendered:
+    data = fields.mapping(output, "data")
+    text = fields.text(output, "text") or "\n".join(fields.strings(output, "traceback"))
+    plain = printable(uncoloured(text or fields.text(data, "text/plain"))).rstrip("\n")
+    if picture := fields.text(data, "image/png").strip():
+        return Rendered(markup.picture(Image("image/png", picture)), "[image]")
+    return Rendered(fields.text(data, "text/markdown") or markup.pre(markup.escape(plain)) * bool(plain), plain)

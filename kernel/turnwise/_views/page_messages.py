@@ -1,0 +1,45 @@
+"""The status and the requests as data, for the page to draw. It is all plain text, and the page treats it so."""
+
+from turnwise._driver.events import Json
+from turnwise._session.requests import Request
+from turnwise._session.status import Status
+from turnwise._text import printable, revealed
+from turnwise._views import requests
+from turnwise._views import status as status_view
+
+
+def status(now: Status) -> Json:
+    state, colour = status_view.state(now)
+    facts = [status_view.mode_warning(now), *status_view.pending(now)]
+    return {
+        "state": state,
+        "colour": colour,
+        "facts": [printable(fact) for fact in facts if fact],
+        "line": status_view.line(now).plain,
+        "can_stop": now.active,
+    }
+
+
+def request(it: Request, cell_id: str | None, cell_is_waiting: bool) -> Json:
+    parts = requests.parts(it, in_widget=False) if requests.has_details(it) else None
+    return {
+        "id": it.id,
+        "cell": cell_id,
+        "title": parts.title if parts else "",
+        "warnings": parts.warnings if parts else [],
+        "body": parts.body.plain if parts else "",
+        "is_diff": parts is not None and parts.is_diff,
+        "footnote": parts.footnote if parts else "",
+        "always": it.scope is not None,
+        "reason_hint": requests.reason_hint(it),
+        "needs_a_cell": requests.needs_a_cell(it) and not cell_is_waiting,
+        "questions": [
+            {
+                "text": revealed(question.text),
+                "options": [{key: revealed(text) for key, text in vars(option).items()} for option in question.options],
+                "multiple": question.multiple,
+                "takes_text": question.takes_text,
+            }
+            for question in it.questions
+        ],
+    }

@@ -1,0 +1,152 @@
+"""Claude reads, edits and runs the notebook's cells, judged by the saved notebook and by what the model received."""
+
+import base64
+import io
+import re
+
+import nbformat
+import PIL.Image
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell
+from playwright.sync_api import expect
+
+from support.lab import button, everywhere, text_of
+from support.model import call
+
+
+def edit(*edits):
+    return call("edit_cells", edits=edits)
+
+
+def replace(id, source):
+    return {"op": "replace", "id": id, "source": source}
+
+
+def insert(after, source, type="code"):
+    return {"op": "insert", "after": after, "type": type, "source": source}
+
+
+def picture():
+    PIL.Image.new("RGB", (9, 4)).save(png := io.BytesIO(), "png")
+    return {"image/png": base64.b64encode(png.getvalue()).decode()}
+
+
+def test_claude_reads_the_notebook_as_it_is_in_the_page(lab, model):
+    notes = new_markdown_cell("# Notes ![](attachment:a.png)", attachments={"a.png": picture()})
+    plot = "%%python\nimport PIL.Image\npassword = 'hunter2'\nprint('dr' + 'awn')\nPIL.Image.new('RGB', (3, 2))"
+    reading = model.scene(call("read_cells"), call("read_cells", ids=["c0", "c1", "c2"]), "Read.")
+    lab.create(notes, plot, "saved text", reading, "%config Turnwise.share_cells = False")
+    lab.run(0)
+    lab.set_source("c2", "unsaved text")
+    lab.run(2)
+    outline, detail = (prompt.results[0] for prompt in list(model.prompts)[-2:])
+    assert outline.startswith("From the open notebook: 5 cells.\nc0 markdown (image): # Notes")
+    assert ("c1 code [1] (output, image)" in outline, "drawn" in outline) == (True, False)
+    assert ("drawn" in detail, "c2 code\nunsaved text" in detail, "hunter2" in model.sent()) == (True, True, False)
+    assert [PIL.Image.open(io.BytesIO(base64.b64decode(it["data"]))).size for it in model.images()] == [(9, 4), (3, 2)]
+    lab.run(3)
+    expect(lab.run(2)).to_contain_text("Read.")
+    assert "turned off sharing" in model.result()
+
+
+@everywhere
+def test_a_batch_is_one_diff_one_approval_and_one_undo(lab, model, app):
+    batch = edit(
+        replace("c0", "total = 2"),
+        insert("c0", "# Summary", "markdown"),
+        insert("c0", "total * 2"),
+        {"op": "delete", "id": "c1"},
+        {"op": "move", "id": "c2", "after": None},
+    )
+    sources = ["%%python\ntotal = 1\ntotal", "%%python\nscratch", "%%python\nimport os", model.scene(batch, "Edited.")]
+    lab.create(*sources, app=app)
+    lab.run(0)
+    before = lab.saved()[:3]
+    expect(lab.start(3)).to_contain_text(re.compile(r"-total = 1.*\+total = 2.*\+# Summary.*-scratch.*Move", re.DOTALL))
+    button(lab.output(3), "Allow").click()
+    expect(lab.finish(3)).to_contain_text("Edited.")
+    expect(lab.page.locator(".jp-MarkdownCell h1")).to_contain_text("Summary")
+    cells = lab.saved()
+    assert [cell.source for cell in cells] == [
+        sources[2],
+        "%%python\ntotal = 2",
+        "# Summary",
+        "%%python\ntotal * 2",
+        sources[3],
+    ]
+    assert (cells[0].id, cells[1].id, cells[1].outputs, cells[2].cell_type) == ("c2", "c0", [], "markdown")
+    lab.command("notebook:undo-cell-action")
+    assert lab.saved()[:-1] == before
+
+
+def test_a_batch_is_refused_whole_if_the_user_has_changed_a_cell_meanwhile(lab, model):
+    batch = edit(insert(None, "new"), replace("c0", "x = 2"))
+    steps = (
+        call("read_cells", ids=["c0"]),
+        batch,
+        call("read_cells", ids=["c0"]),
+        batch,
+        edit(insert(None, "a"), replace("c1", "b")),
+    )
+    lab.create("x = 1", f"%load_ext turnwise\n%ask {model.scene(*steps, 'Over.')}", kernel="python3")
+    expect(button(lab.start(1), "Allow")).to_be_visible()
+    lab.set_source("c0", "x = 'mine'")
+    button(lab.output(1), "Always in this conversation").click()
+    expect(lab.finish(2)).to_contain_text("Over.")
+    results = [prompt.results[0] for prompt in model.prompts if prompt.results]
+    assert "The user has changed cell c0 meanwhile" in results[1]
+    assert ("x = 'mine'" in results[2], "Made 2 edits" in results[3], "running or queued" in results[4]) == (True,) * 3
+    assert [cell.source for cell in lab.saved()][:-1] == ["new", "x = 2"]
+
+
+def test_cells_are_run_with_approval_and_get_their_own_outputs(lab, model):
+    sources = ["%%python\nx = 6\nprint('pri' + 'nted')\nx * 7", "%%python\nx / 0", "%%python\nnever = 1", "a message"]
+    steps = call("run_cells", ids=["c0", "c3"]), call("run_cells", ids=["c0", "c1", "c2"]), "Ran."
+    lab.create(*sources, model.scene(*steps))
+    expect(lab.start(4).locator("form")).to_contain_text(re.compile("x = 6.*never = 1", re.DOTALL))
+    assert "c3 is not Python" in model.result()
+    button(lab.output(4), "Allow").click()
+    lab.finish(4)
+    assert re.search(r"printed\s+42.*ZeroDivisionError.*c2: not run", model.result(), re.DOTALL)
+    cells = lab.saved()
+    assert (text_of(cells[0]).split(), cells[1].outputs[0].ename, cells[2].outputs) == (
+        ["printed", "42"],
+        "ZeroDivisionError",
+        [],
+    )
+    assert "stream" not in [output.output_type for output in cells[4].outputs]
+
+
+def test_proposals_arrive_as_separate_cells(lab, model):
+    steps = (
+        call("propose_cell", code="a = 1"),
+        call("propose_cell", code="# Why", type="markdown"),
+        call("propose_cell", code="b = 2"),
+    )
+    lab.create(model.scene(*steps), "below")
+    lab.run(0)
+    assert [(cell.cell_type, cell.source) for cell in lab.saved()[1:]] == [
+        ("code", "%%python\na = 1"),
+        ("markdown", "# Why"),
+        ("code", "%%python\nb = 2"),
+        ("code", "below"),
+    ]
+
+
+@pytest.mark.parametrize("step", [edit(insert(None, "x")), call("run_cells", ids=["a"])], ids=["edit", "run"])
+def test_with_no_page_editing_and_running_say_so_at_once(kernel, model, step):
+    assert not kernel.run(model.scene(step)).prompts
+    assert "No notebook page is connected" in model.result()
+
+
+def test_with_no_page_the_saved_file_and_the_history_are_read_and_named(kernel, model, folder):
+    cells = [
+        new_markdown_cell("# Saved\nnotes", id="top"),
+        new_code_cell("1", outputs=[nbformat.v4.new_output("display_data", picture())], id="plot"),
+    ]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "work.ipynb")
+    kernel.run("%%python\nran = 1")
+    kernel.run(model.scene(call("read_cells"), call("read_cells", ids=["plot"])))
+    outline = model.prompts[-2].results[0]
+    assert re.search(r"from the saved file.*top markdown: # Saved notes.*kernel's history.*ran = 1", outline, re.DOTALL)
+    assert len(model.images()) == 1
