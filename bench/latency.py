@@ -23,7 +23,7 @@ def start_up(rig):
                 time.sleep(SETTLE_SECONDS)
                 first[name].append(timed(cli.turn, "hi") + timed(kernel.run, "") if cli else timed(kernel.run, "hi"))
     compare("kernel ready", ready["turnwise"], "ipykernel", ready["python3"], 1.2)
-    compare("first cell, with the widget", first["turnwise"], "floor", first["python3"], 1.5)
+    compare("first cell, with the widget", first["turnwise"], "floor", first["python3"], 1.25)
 
 
 def warm_cell(rig):
@@ -37,9 +37,9 @@ def warm_cell(rig):
         ]
         for turn in turns * TURNS:
             turn()
-            time.sleep(0.03)  # so that one's tidying up is not charged to the next
-    compare("warm cell", ours[5:], "floor", floor[5:], 1.25)
-    compare("warm `%%ask`", magic[5:], "floor", floor[5:], 1.25)
+            time.sleep(0.04)  # so that one's tidying up is not charged to the next
+    compare("warm cell", ours[5:], "floor", floor[5:], 1.1)
+    compare("warm `%%ask`", magic[5:], "floor", floor[5:], 1.1)
 
 
 def replay(rig):

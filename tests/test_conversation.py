@@ -45,7 +45,7 @@ def test_a_listener_that_raises_loses_nobody_anything_and_says_so(start):
 
     conversation, first, second = start(), [], []
     assert answer(send(conversation, "one", broken, second.append)) == "echo: one"
-    assert e.Text("echo: one") in second
+    assert [it.text for it in second if isinstance(it, e.Text)] == ["echo: one"]
     assert any("could not be shown" in it.text for it in first if isinstance(it, e.Notice))
     assert answer(send(conversation, "two")) == "echo: two"
 

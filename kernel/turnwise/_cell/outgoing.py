@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import Struct
+
 from turnwise._driver.effects import Kind
 from turnwise._driver.events import Image
 from turnwise._namespace import cell_log
 from turnwise._namespace.cell_log import PythonCell
 
 
-@dataclass(frozen=True)
-class Attachment:
+class Attachment(Struct, frozen=True):
     """A variable's description, or a failed cell."""
 
     title: str
@@ -20,8 +21,7 @@ class Attachment:
     identity: str | None = None  # what replay compares, where the text varies from run to run
 
 
-@dataclass(frozen=True)
-class MentionedFile:
+class MentionedFile(Struct, frozen=True):
     """A file or a folder that the CLI is asked to attach."""
 
     typed: str

@@ -7,9 +7,10 @@ import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 from turnwise import _system
 from turnwise._driver import wire
@@ -21,8 +22,7 @@ MAX_LINE_BYTES = 64 * 2**20
 _TAIL_BYTES = 2000
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     argv: Sequence[str]
     folder: Path
     env: Mapping[str, str]

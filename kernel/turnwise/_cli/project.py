@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder import cautions, trust
 from turnwise._cli.folder.arguments import Arguments
@@ -79,8 +80,7 @@ class Project:
         return tuple(cautions.about(self._latest, self.state))
 
 
-@dataclass(frozen=True)
-class TrustReport:
+class TrustReport(Struct, frozen=True):
     """What `%trust` has to say."""
 
     listing: str

@@ -30,8 +30,10 @@ that it called with.
 
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from msgspec.structs import replace
 
 from turnwise._driver import effects as fx
 from turnwise._driver import events as e

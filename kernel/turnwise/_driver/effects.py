@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from uuid import uuid4
 
+from msgspec import Struct
+
 from turnwise._driver.events import CallState, Content, Result
 
 
@@ -52,57 +54,49 @@ class Submission:
         return self.text.split(maxsplit=1)[0][1:] if self.kind is Kind.COMMAND else None
 
 
-@dataclass(frozen=True)
-class Outdated:
+class Outdated(Struct, frozen=True):
     """Something that the CLI read at start has changed. Unless it is `urgent`, that waits for background tasks."""
 
     cause: str
     urgent: bool
 
 
-@dataclass(frozen=True)
-class Effect:
+class Effect(Struct, frozen=True):
     """Something for the driver's caller to do."""
 
 
-@dataclass(frozen=True)
-class Launch(Effect):
+class Launch(Effect, frozen=True):
     """Start a CLI in place of any other, then call `cli_ready` or `cli_lost`."""
 
     restart: Submission | None = None
 
 
-@dataclass(frozen=True)
-class Write(Effect):
+class Write(Effect, frozen=True):
     """Send a message or a command."""
 
     submission: Submission
 
 
-@dataclass(frozen=True)
-class Configure(Effect):
+class Configure(Effect, frozen=True):
     """Ask the CLI to take a setting or, with `undo`, to go back on it. Call `configured` with each answer."""
 
     submission: Submission
     undo: bool = False
 
 
-@dataclass(frozen=True)
-class Move(Effect):
+class Move(Effect, frozen=True):
     """Go to the submission's point in history, if the conversation is still where it expects. Then call `moved`."""
 
     submission: Submission
 
 
-@dataclass(frozen=True)
-class StopTask(Effect):
+class StopTask(Effect, frozen=True):
     """Ask the CLI to end a background task."""
 
     id: str
 
 
-@dataclass(frozen=True)
-class TaskOver(Effect):
+class TaskOver(Effect, frozen=True):
     """A task has ended. With no state, it left the CLI's list and nothing said why."""
 
     id: str
@@ -110,38 +104,33 @@ class TaskOver(Effect):
     by_interrupt: bool = False  # nobody asked for that, but older CLIs end their agents with the turn
 
 
-@dataclass(frozen=True)
-class Interrupt(Effect):
+class Interrupt(Effect, frozen=True):
     """Ask the CLI to end the running turn."""
 
     cancel_queued: bool
 
 
-@dataclass(frozen=True)
-class Recall(Effect):
+class Recall(Effect, frozen=True):
     """Ask the CLI to drop a line that it has not started on, then call `recalled` if it did."""
 
     submission: Submission
 
 
-@dataclass(frozen=True)
-class Deliver(Effect):
+class Deliver(Effect, frozen=True):
     """With no owner, the content is from a turn that the CLI started."""
 
     owner: Submission | None
     content: Content
 
 
-@dataclass(frozen=True)
-class Folded(Effect):
+class Folded(Effect, frozen=True):
     """The running turn took in `submission`, which gets its output from here on."""
 
     submission: Submission
     previous: Submission | None
 
 
-@dataclass(frozen=True)
-class TurnClosed(Effect):
+class TurnClosed(Effect, frozen=True):
     """With no result, the CLI was lost in the middle of the turn."""
 
     members: tuple[Submission, ...]
@@ -149,8 +138,7 @@ class TurnClosed(Effect):
     cleared: bool = False
 
 
-@dataclass(frozen=True)
-class Ended(Effect):
+class Ended(Effect, frozen=True):
     """`text` is the answer, or the reason that there is none."""
 
     submission: Submission
@@ -158,8 +146,7 @@ class Ended(Effect):
     text: str = ""
 
 
-@dataclass(frozen=True)
-class Trace(Effect):
+class Trace(Effect, frozen=True):
     """A line for `%events`."""
 
     name: str

@@ -1,22 +1,21 @@
 """What the CLI can say, as values. One line may hold several events, or none that matter to us."""
 
-from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Any
+
+from msgspec import Struct, field
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     """Anything that the CLI has said."""
 
 
 # The course of a turn
 
 
-@dataclass(frozen=True)
-class Init(Event):
+class Init(Event, frozen=True):
     """Opens every turn, whoever started it."""
 
     session_id: str
@@ -24,23 +23,20 @@ class Init(Event):
     mode: str = ""
 
 
-@dataclass(frozen=True)
-class Lifecycle(Event):
+class Lifecycle(Event, frozen=True):
     """How far one of our lines has got. Older CLIs send none."""
 
     uuid: str
     state: str
 
 
-@dataclass(frozen=True)
-class Echo(Event):
+class Echo(Event, frozen=True):
     """One of our lines has become part of a turn."""
 
     uuid: str
 
 
-@dataclass(frozen=True)
-class Stored(Event):
+class Stored(Event, frozen=True):
     """A message was added to the CLI's history, which can later be cut there."""
 
     uuid: str
@@ -48,15 +44,13 @@ class Stored(Event):
     context_tokens: int = 0
 
 
-@dataclass(frozen=True)
-class CommandFailed(Event):
+class CommandFailed(Event, frozen=True):
     """Said apart from the result, which calls a failed command a success."""
 
     reason: str
 
 
-@dataclass(frozen=True)
-class HookStopped(Event):
+class HookStopped(Event, frozen=True):
     """A hook has told the CLI to end the turn. The result does not repeat the reason."""
 
     reason: str
@@ -72,20 +66,17 @@ class Failure(Enum):
     API = auto()  # any other error from the API
 
 
-@dataclass(frozen=True)
-class ApiFailed(Event):
+class ApiFailed(Event, frozen=True):
     """The API has ended the turn with an error. The result that follows has the text."""
 
     failure: Failure
 
 
-@dataclass(frozen=True)
-class Progress(Event):
+class Progress(Event, frozen=True):
     """The turn is moving, though there is nothing to show yet."""
 
 
-@dataclass(frozen=True)
-class Result(Event):
+class Result(Event, frozen=True):
     """Closes every turn. `total_cost` is cumulative; the tokens are this turn's."""
 
     text: str = ""
@@ -104,50 +95,43 @@ class Result(Event):
 # What a turn has to show
 
 
-@dataclass(frozen=True)
-class Content(Event):
+class Content(Event, frozen=True, kw_only=True):
     """Something for a transcript. `parent` is the call of the subagent that it comes from."""
 
-    parent: str | None = field(default=None, kw_only=True)
-    uuid: str = field(default="", kw_only=True, compare=False)  # of its line, for a later `Retracted`
+    parent: str | None = None
+    uuid: str = ""  # of its line, for a later `Retracted`
 
 
-@dataclass(frozen=True)
-class DraftStarted(Content):
+class DraftStarted(Content, frozen=True):
     """The model begins a message. Deltas that no `Text` has confirmed are void."""
 
 
-@dataclass(frozen=True)
-class TextDelta(Content):
+class TextDelta(Content, frozen=True):
     """A piece of an answer, as it streams."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class ThinkingDelta(Content):
+class ThinkingDelta(Content, frozen=True):
     """A piece of thinking, as it streams."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Text(Content):
+class Text(Content, frozen=True):
     """A whole block of an answer, or the output of a command."""
 
     text: str
     from_model: bool = True
 
 
-@dataclass(frozen=True)
-class Thinking(Content):
+class Thinking(Content, frozen=True):
     """A whole block of thinking."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class ToolCall(Content):
+class ToolCall(Content, frozen=True):
     """The model calls a tool."""
 
     id: str
@@ -155,16 +139,14 @@ class ToolCall(Content):
     input: Json
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(Struct, frozen=True):
     """A picture, as the API takes it."""
 
     media_type: str
     base64: str
 
 
-@dataclass(frozen=True)
-class ToolResult(Content):
+class ToolResult(Content, frozen=True):
     """What a tool gave back to the model."""
 
     id: str
@@ -195,8 +177,7 @@ class Decider(Enum):
     WITHDRAWN = auto()
 
 
-@dataclass(frozen=True)
-class Decided(Content):
+class Decided(Content, frozen=True):
     """Whether a call may run: by the user, or by the CLI's own rules."""
 
     call_id: str
@@ -205,15 +186,13 @@ class Decided(Content):
     by: Decider = Decider.USER
 
 
-@dataclass(frozen=True)
-class Retracted(Content):
+class Retracted(Content, frozen=True):
     """The CLI has dropped these messages, and asked the model again."""
 
     uuids: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Retry(Content):
+class Retry(Content, frozen=True):
     """The API failed, and the CLI will try again."""
 
     attempt: int
@@ -223,8 +202,7 @@ class Retry(Content):
     resets: str = ""  # when the usage limit that caused it is lifted
 
 
-@dataclass(frozen=True)
-class Notice(Content):
+class Notice(Content, frozen=True):
     """A line for the user that is not from the model."""
 
     text: str
@@ -234,15 +212,13 @@ class Notice(Content):
 # The CLI's own state
 
 
-@dataclass(frozen=True)
-class ModeChanged(Event):
+class ModeChanged(Event, frozen=True):
     """The permission mode has changed."""
 
     mode: str
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     """One of the commands or skills that the CLI lists."""
 
     name: str
@@ -251,15 +227,13 @@ class Command:
     aliases: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class CommandsChanged(Event):
+class CommandsChanged(Event, frozen=True):
     """The whole new list of commands."""
 
     commands: tuple[Command, ...]
 
 
-@dataclass(frozen=True)
-class TaskStarted(Event):
+class TaskStarted(Event, frozen=True):
     """A tool call has begun work that may outlive its turn."""
 
     id: str
@@ -267,46 +241,40 @@ class TaskStarted(Event):
     description: str
 
 
-@dataclass(frozen=True)
-class TaskEnded(Event):
+class TaskEnded(Event, frozen=True):
     """A task is over. The CLI may say so twice."""
 
     id: str
     state: CallState
 
 
-@dataclass(frozen=True)
-class TasksListed(Event):
+class TasksListed(Event, frozen=True):
     """Every background task that is alive, by id. A task can leave this list with no `TaskEnded`."""
 
     descriptions: dict[str, str]
 
 
-@dataclass(frozen=True)
-class Problem(Event):
+class Problem(Event, frozen=True):
     """Something is wrong with the CLI's set-up. It may say so in every turn, and the user is told once."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class HookFailed(Event):
+class HookFailed(Event, frozen=True):
     """A hook broke, objected or was cancelled. A time-out cancels a hook, and so does an interrupt."""
 
     text: str
     was_cancelled: bool = False
 
 
-@dataclass(frozen=True)
-class ServerDown(Event):
+class ServerDown(Event, frozen=True):
     """An MCP server is configured, but its tools are missing."""
 
     name: str
     needs_login: bool
 
 
-@dataclass(frozen=True)
-class Unreadable(Event):
+class Unreadable(Event, frozen=True):
     """A line that is not the protocol. It is kept with stderr, in case the CLI then fails."""
 
     text: str
@@ -315,8 +283,7 @@ class Unreadable(Event):
 # Control traffic, which runs beside the turns
 
 
-@dataclass(frozen=True)
-class ControlReply(Event):
+class ControlReply(Event, frozen=True):
     """The answer to one of our control requests."""
 
     id: str
@@ -324,8 +291,7 @@ class ControlReply(Event):
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class PermissionAsked(Event):
+class PermissionAsked(Event, frozen=True):
     """The CLI asks whether a tool may run."""
 
     id: str
@@ -337,8 +303,7 @@ class PermissionAsked(Event):
     task_id: str | None = None
 
 
-@dataclass(frozen=True)
-class ServerAsked(Event):
+class ServerAsked(Event, frozen=True):
     """An MCP server's question for the user (an elicitation): a form to fill in, or a web page to visit."""
 
     id: str
@@ -348,8 +313,7 @@ class ServerAsked(Event):
     url: str = ""
 
 
-@dataclass(frozen=True)
-class HookCalled(Event):
+class HookCalled(Event, frozen=True):
     """One of the hooks that we registered in `initialize`. The CLI waits for its output."""
 
     id: str
@@ -357,23 +321,20 @@ class HookCalled(Event):
     input: Json
 
 
-@dataclass(frozen=True)
-class McpMessage(Event):
+class McpMessage(Event, frozen=True):
     """A JSON-RPC message for our own MCP server."""
 
     id: str
     message: Json
 
 
-@dataclass(frozen=True)
-class UnknownRequest(Event):
+class UnknownRequest(Event, frozen=True):
     """Must be refused, or the CLI would wait for ever."""
 
     id: str
 
 
-@dataclass(frozen=True)
-class RequestCancelled(Event):
+class RequestCancelled(Event, frozen=True):
     """The CLI no longer wants the answer to one of its requests."""
 
     id: str

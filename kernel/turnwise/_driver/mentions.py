@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # A bare path ends at the last ASCII word boundary, which leaves out a comma or a full stop after it.
 _MENTION = re.compile(r'(?<![^\s。、？！])@(?:"([^"]+)"|(?!")(\S+)(?a:\b))')
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(Struct, frozen=True):
     """One mention, and where it stands in the text."""
 
     start: int

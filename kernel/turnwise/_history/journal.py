@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from turnwise._history import jsonl
 from turnwise._secrets import mask
 from turnwise._session.exchange import Exchange, remembered
@@ -115,8 +117,6 @@ class Journal:
 
 
 def _entries(data: bytes) -> Iterator[Entry | None]:
-    import msgspec  # not at the kernel's start
-
     for _, line in jsonl.lines(data):
         with contextlib.suppress(ValueError, msgspec.ValidationError):
             match json.loads(line):

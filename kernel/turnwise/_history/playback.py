@@ -1,8 +1,9 @@
 """Showing a recorded turn again, and running its Python again."""
 
-import dataclasses
 from collections.abc import Callable
 from uuid import uuid4
+
+from msgspec.structs import replace
 
 from turnwise._cell.cell import Cell
 from turnwise._cli import project
@@ -31,7 +32,7 @@ class Playback:
                 case e.Decided(call_id) | e.ToolResult(call_id) if call_id in rerun:
                     pass
                 case e.Decided(text=text):
-                    self._show(dataclasses.replace(content, text=f"When recorded: {text}"))
+                    self._show(replace(content, text=f"When recorded: {text}"))
                 case e.ToolCall(id, name) if name == RUN_PYTHON and id in results.keys() - denied:
                     self._show(content)
                     rerun.add(id)

@@ -21,7 +21,7 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         """Raises TurnwiseError for a file that is not wholly readable, so that nothing is ever added to one."""
-        from turnwise._history import recording_format  # so that a kernel starts without msgspec
+        from turnwise._history import recording_format  # only for a notebook that replays
 
         self.path, self._format = path, recording_format
         self._turns: dict[tuple[str | None, str], Turn] = {}

@@ -1,8 +1,9 @@
 """`%replay`: answering unchanged cells from a recording, and recording the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cell.cell import Cell
 from turnwise._cell.outgoing import Outgoing
@@ -27,8 +28,7 @@ from turnwise._text import count, one_line
 from turnwise._views.transcript import Transcript
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(Struct, frozen=True):
     """Recorded turns that the conversation has moved past, and that have yet to be shown."""
 
     turns: list[Turn]  # the one that was asked for, and those that the CLI started straight after it

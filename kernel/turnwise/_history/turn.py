@@ -1,6 +1,6 @@
 """A recorded turn."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from turnwise._driver import events as e
 from turnwise._driver.effects import Kind
@@ -10,8 +10,7 @@ from turnwise._session.exchange import Checkpoint, Exchange, TurnKind
 UNPROMPTED = "unprompted"  # the fingerprint of a turn that the CLI started
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Struct, frozen=True):
     """It is found by the turn that it came `after` and by its `fingerprint`."""
 
     id: str

@@ -7,12 +7,14 @@ jupyter console, IPython         can only append plain text; answer prompts
 
 import builtins
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
@@ -24,8 +26,7 @@ _WIDGET_CONTROL = "jupyter.widget.control"
 _FIRST_TO_DELIVER_CLICKS = (7, 4)  # of ipykernel, while a cell awaits
 
 
-@dataclass(frozen=True)
-class Outputs:
+class Outputs(Struct, frozen=True):
     """The outputs of the cell that one request ran."""
 
     frontend: "Frontend"
@@ -168,15 +169,10 @@ class Frontend:
         self._ipython.set_next_input("%%python\n" * self.reads_prose + "\n\n".join(self._proposals))
 
     def notebook_path(self, setting: str | None, folder: Path, from_page: Path | None) -> Path | None:
-        if setting:
-            return (folder / Path(setting).expanduser()).resolve()
-        if from_page is not None:
+        if from_page is not None and not setting:
             return from_page
-        for name in (self._ipython.user_ns.get("__vsc_ipynb_file__"), os.environ.get("JPY_SESSION_NAME")):
-            if isinstance(name, str) and name.lower().endswith(".ipynb"):
-                # A relative name is relative to the server's root. The kernel starts beside its notebook.
-                return (Path(name) if Path(name).is_absolute() else folder / Path(name).name).resolve()
-        return None
+        names = self._ipython.user_ns.get("__vsc_ipynb_file__"), os.environ.get("JPY_SESSION_NAME")
+        return _notebook_path(setting, folder, *(name for name in names if isinstance(name, str)))
 
     def watch_for_pages(self, on_load: Callable[[], None]) -> None:
         """Call this once ipywidgets has been imported, and has registered its target."""
@@ -206,3 +202,14 @@ class Frontend:
     def _send(self, kind: str, request: Json, content: Json) -> None:
         with contextlib.suppress(RuntimeError, AttributeError):  # the kernel is shutting down
             self._kernel.session.send(self._kernel.iopub_socket, kind, content, parent=request.get("header"))
+
+
+@functools.lru_cache(maxsize=1)  # it is asked for several times a message
+def _notebook_path(setting: str | None, folder: Path, *names: str) -> Path | None:
+    if setting:
+        return (folder / Path(setting).expanduser()).resolve()
+    for name in names:
+        if name.lower().endswith(".ipynb"):
+            # A relative name is relative to the server's root. The kernel starts beside its notebook.
+            return (Path(name) if Path(name).is_absolute() else folder / Path(name).name).resolve()
+    return None

@@ -4,12 +4,12 @@ import contextlib
 import inspect
 import re
 from collections.abc import Callable, Coroutine, Iterator
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from IPython.core.async_helpers import _asyncio_runner
 from IPython.core.inputtransformer2 import HelpEnd
 from IPython.core.prefilter import PrefilterChecker
+from msgspec import Struct
 
 from turnwise._driver.events import Json
 from turnwise._jupyter.frontend import Frontend
@@ -18,8 +18,7 @@ from turnwise._jupyter.patching import patched
 from turnwise._jupyter.shell import Shell
 
 
-@dataclass(frozen=True)
-class OurCell:
+class OurCell(Struct, frozen=True):
     """Two ways to run a cell that is not Python. Clicks reach only a cell that awaits."""
 
     awaiting: Callable[[], Coroutine[Any, Any, object]]

@@ -2,15 +2,14 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
+from msgspec import Struct
 from traitlets.config import Configurable
 
 
-@dataclass(frozen=True)
-class FinishedCell:
+class FinishedCell(Struct, frozen=True):
     """A cell that the user ran."""
 
     number: int

@@ -4,7 +4,8 @@ import re
 import traceback
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnwise._errors import TurnwiseError
 from turnwise._secrets import mask
@@ -15,8 +16,7 @@ _KEPT_CELLS, _KEPT_CHARACTERS = 2000, 20_000
 _SET_UP = re.compile(r"^[ \t]*%(?:load_ext|reload_ext|config|env|set_env|replay|rewind)\b.*\n?", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class PythonCell:
+class PythonCell(Struct, frozen=True):
     """One run of a Python cell."""
 
     number: int

@@ -3,8 +3,9 @@
 import inspect
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from turnwise._driver.events import Image
 from turnwise._errors import TurnwiseError
@@ -18,8 +19,7 @@ _COLUMNS, _ROWS = 60, 5
 _SCANNED_ROWS = 10_000  # pandas has to look at every value to count its nulls
 
 
-@dataclass(frozen=True)
-class Description:
+class Description(Struct, frozen=True):
     """A variable in words, and as a picture if it is one."""
 
     text: str

@@ -1,7 +1,8 @@
 """A notebook's cells as Claude is told of them: an outline of all, and the detail of a few."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Image, Json
@@ -16,8 +17,7 @@ MAX_IMAGES = 6
 _LONGEST_GLIMPSE = 200
 
 
-@dataclass(frozen=True)
-class NotebookCell:
+class NotebookCell(Struct, frozen=True):
     """A cell in the notebook's own format, which nobody has checked."""
 
     id: str

@@ -6,6 +6,6 @@ from turnwise._views import markdown
 
 
 def preload(*, with_widgets: bool) -> None:
-    for module in ("portalocker", "msgspec", *["turnwise._views.status_widget"] * with_widgets):
+    for module in ("portalocker", *["turnwise._views.status_widget"] * with_widgets):
         importlib.import_module(module)
     markdown.parser()

@@ -9,6 +9,8 @@ import shutil
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 _BLANK = r"(?:[^\S\r\n]|[\ufeff\u200b])"
 _CALL = re.compile(rf"{_BLANK}*(%%|%|/)([^\W\d_][\w:.-]*+|_\w++)(?:{_BLANK}+([^\r\n]*))?(?:\r\n?|\n|\Z)")
 _SHELL = re.compile(rf"{_BLANK}*!!? ?([\w$.~/{{(\"'][^\r\n]*)(?:\r\n?|\n|\Z)")
@@ -16,8 +18,7 @@ _BLANK_LINES = re.compile(rf"(?:{_BLANK}*+(?:\r\n?|\n))*+")
 _SHELL_WORDS = ("cd", "export", "for", "if", "while", "source", "set", "type", "time", "dir", "ulimit", "echo")
 
 
-@dataclass(frozen=True)
-class Names:
+class Names(Struct, frozen=True):
     """What a `%name` or a `/name` could be."""
 
     magics: Collection[str]  # ours
@@ -29,8 +30,7 @@ class Names:
         return name.lower() in self.magics or name.lower() in (self.commands or ())
 
 
-@dataclass(frozen=True)
-class Python:
+class Python(Struct, frozen=True):
     """Text for IPython to run."""
 
     source: str
@@ -46,8 +46,7 @@ class Call:
     slash: bool = field(default=False, compare=False)  # then a command wins over a magic of the same name
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     """Text for Claude."""
 
     text: str

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from turnwise._views.status_widget import StatusWidget
 
 _FLICKER_SECONDS = 0.1  # for less than this, such as a `%clear`, the line of text is left in place
-_CELL_END_SECONDS = 0.02  # time for a cell to end before its turn's status is drawn
 _NOTHING = {"text/html": "", "text/plain": ""}
 _MARK = {"turnwise": "status"}
 
@@ -56,9 +55,9 @@ class StatusDisplay:
         self._widget: StatusWidget | None = None
         self._place: _Place | None = None
         self._is_new = self._is_live = self._stays_live = self._was_asked_for = False
-        self._going_live, self._redraw = Alarm(self._go_live), Alarm(self.refresh)
+        self._going_live = Alarm(self._go_live)
         self._silence = Alarm(self.refresh)  # the one change that no line announces
-        conversation.subscribe(StatusChanged, self._on_change)
+        conversation.subscribe(StatusChanged, lambda _: self.refresh())
 
     def show(self, outputs: Outputs) -> None:
         """For `%status`, which stays a widget."""
@@ -129,7 +128,7 @@ class StatusDisplay:
 
     def close(self) -> None:
         with self._lock:
-            for alarm in (self._going_live, self._redraw, self._silence):
+            for alarm in (self._going_live, self._silence):
                 alarm.cancel()
             widget, self._widget = self._widget, None
             if widget is not None:
@@ -138,13 +137,6 @@ class StatusDisplay:
             self._place = None
         if widget is not None:
             widget.close()
-
-    def _on_change(self, _: StatusChanged) -> None:
-        if self._is_live or self._was_asked_for or self._conversation.status().active:
-            self.refresh()
-        else:
-            self._going_live.cancel()
-            self._redraw.set(_CELL_END_SECONDS)
 
     def _go_live(self) -> None:
         with self._lock:

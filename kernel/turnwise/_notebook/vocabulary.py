@@ -1,8 +1,9 @@
 """The names that a cell can use: our magics, the CLI's commands, and IPython's magics."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from turnwise._cell.cell import Cell
 from turnwise._jupyter.magic_table import MagicTable
@@ -10,8 +11,7 @@ from turnwise._notebook.reading import Names, Python, Step, read
 from turnwise._session.conversation import Conversation
 
 
-@dataclass(frozen=True)
-class Magic:
+class Magic(Struct, frozen=True):
     """One of our own magics. `run` gets the cell, the line and the body."""
 
     run: Callable[[Cell, str, str | None], Coroutine[Any, Any, object]]

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
@@ -14,8 +15,7 @@ from turnwise._page.pages import CALL_SECONDS, NoPage, Pages
 MAX_FILE_BYTES = 200 * 2**20
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """The page's cells at one moment."""
 
     cells: dict[str, NotebookCell]  # by id, in order

@@ -8,6 +8,8 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from turnwise._driver.events import Json
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.pages import Page, Pages
@@ -36,8 +38,7 @@ class _Kept:
     has_rival: bool = False  # another front end has connected since it ran
 
 
-@dataclass(frozen=True)
-class Missed:
+class Missed(Struct, frozen=True):
     """Output that its cell's page may not have got. Where it `was_certainly` missed, that page had been replaced."""
 
     count: int | None

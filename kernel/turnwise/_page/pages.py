@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
+
+from msgspec import Struct
 
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
@@ -18,8 +19,7 @@ class NoPage(TurnwiseError):
     """There is no page, or it did not answer."""
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     """One browser tab's view of a notebook."""
 
     id: str  # the session of its requests

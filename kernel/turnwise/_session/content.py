@@ -1,7 +1,6 @@
 """What a conversation adds to the CLI's own events, for a transcript."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from turnwise._driver.events import CallState, Content
 from turnwise._session.exchange import Exchange
@@ -9,45 +8,39 @@ from turnwise._session.exchange import Exchange
 Listener = Callable[[Content], None]
 
 
-@dataclass(frozen=True)
-class Unprompted(Content):
+class Unprompted(Content, frozen=True):
     """What follows, up to a `Finished`, is from a turn that the CLI started."""
 
     cause: str
 
 
-@dataclass(frozen=True)
-class Detailed(Content):
+class Detailed(Content, frozen=True):
     """A warning that unfolds."""
 
     text: str
     detail: str
 
 
-@dataclass(frozen=True)
-class Asked(Content):
+class Asked(Content, frozen=True):
     """This call is waiting for the user."""
 
     call_id: str
 
 
-@dataclass(frozen=True)
-class ToolBegan(Content):
+class ToolBegan(Content, frozen=True):
     """One of our own tools really ran for this call. A hook can block a call with no word to us."""
 
     call_id: str
 
 
-@dataclass(frozen=True)
-class TaskState(Content):
+class TaskState(Content, frozen=True):
     """How the background work of a tool call is doing."""
 
     call_id: str
     state: CallState
 
 
-@dataclass(frozen=True)
-class Finished(Content):
+class Finished(Content, frozen=True):
     """The turn is over, one way or another."""
 
     seconds: float = 0.0
@@ -56,4 +49,4 @@ class Finished(Content):
     cost: float = 0.0
     scripted: bool = False
     goes_on: bool = False  # under a later message, which was folded into it
-    exchange: Exchange | None = field(default=None, compare=False)  # None if the turn never got its result
+    exchange: Exchange | None = None  # None if the turn never got its result

@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from turnwise._cli.options import MODES, Options
 from turnwise._cli.process import Process
 from turnwise._driver import effects as fx
@@ -364,7 +366,7 @@ class Conversation:
         for member in turn.members:
             self._replies[member].exchange = exchange
         listener = self._listener(turn.members[-1] if turn.members else None)
-        self._router.finish_turn(listener, dataclasses.replace(finished, exchange=exchange))
+        self._router.finish_turn(listener, replace(finished, exchange=exchange))
         if listener is not None and (turn.members[-1].kind is Kind.MESSAGE or finished.tokens_out):
             self._router.latest = listener
         self._warnings.turn_closed()

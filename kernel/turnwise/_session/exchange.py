@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 from uuid import uuid4
 
+from msgspec import Struct
+
 from turnwise._driver.effects import Kind, TurnClosed
 from turnwise._text import cut_middle
 
@@ -13,8 +15,7 @@ MAX_KEPT_CHARACTERS = 20_000
 TurnKind = Literal["message", "command", "clear", "unprompted"]
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(Struct, frozen=True):
     """A message in the CLI's own history."""
 
     session_id: str

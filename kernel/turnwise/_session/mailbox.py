@@ -4,6 +4,7 @@ import functools
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable
 from typing import ParamSpec
 
@@ -17,7 +18,9 @@ class Mailbox:
     A `ThreadPoolExecutor` of one would hide exceptions in futures, and would hold up the interpreter's exit.
     """
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, pause: float = 0) -> None:
+        """After an idle spell, it waits `pause` seconds before the first call."""
+        self._pause = pause
         self._calls: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name=f"turnwise-{name}", daemon=True)
@@ -41,7 +44,12 @@ class Mailbox:
             self._thread.join(_CLOSE_SECONDS)
 
     def _run(self) -> None:
-        while (call := self._calls.get()) is not None:
+        while True:
+            was_idle, call = self._calls.empty(), self._calls.get()
+            if call is None:
+                return
+            if was_idle and self._pause:
+                time.sleep(self._pause)
             try:
                 call()
             except Exception:

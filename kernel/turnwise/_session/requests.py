@@ -5,9 +5,10 @@ import json
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from turnwise._driver.events import Decider, Json, PermissionAsked
 from turnwise._session.questions import Question, asked_by_claude
@@ -16,8 +17,7 @@ from turnwise._session.tool_names import EDIT_CELLS, PLAN, QUESTION, RUN_CELLS, 
 NOBODY = "since nobody can be asked here"
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     """How a request was settled."""
 
     allowed: bool
@@ -47,8 +47,7 @@ class Decision:
         return cls(False, note, note, Decider.NOBODY)
 
 
-@dataclass(frozen=True)
-class Preview:
+class Preview(Struct, frozen=True):
     """What a call would do, where its arguments alone do not show that."""
 
     text: str

@@ -1,8 +1,9 @@
 """Answering the CLI's own requests: for permission, for a server's question, for our hooks, and for our tools."""
 
-import dataclasses
 from collections.abc import Callable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from turnwise._cli import project
 from turnwise._cli.project import Callbacks
@@ -41,7 +42,7 @@ class Responder:
         match request:
             case e.PermissionAsked():
                 if mode == "plan":  # whose point is that nothing changes unasked
-                    request = dataclasses.replace(request, may_remember=False)
+                    request = replace(request, may_remember=False)
                 self._post(
                     request, write, self._ask_permission, self._router.for_call(request.call_id, request.task_id)
                 )

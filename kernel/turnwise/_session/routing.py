@@ -1,9 +1,11 @@
 """Which transcript a piece of content belongs in, when that is not simply the owner of the running turn."""
 
-import dataclasses
 import re
 from collections import OrderedDict, deque
 from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from turnwise._driver import events as e
 from turnwise._driver.effects import TaskOver
@@ -13,8 +15,7 @@ from turnwise._session.content import Finished, Listener, TaskState, Unprompted
 _ANSWERED_CALLS_KEPT = 200
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(Struct, frozen=True):
     """Where a tool call was shown."""
 
     name: str
@@ -100,7 +101,7 @@ class Router:
         """The running turn has taken in a message, which gets the rest of it."""
         if (listener := previous or self._unprompted) is not None:
             listener(e.Notice("A later message joined this turn, so the rest is under that one."))
-            listener(dataclasses.replace(so_far, goes_on=True))
+            listener(replace(so_far, goes_on=True))
         self._unprompted = None
 
     def finish_turn(self, owner: Listener | None, finished: Finished) -> None:

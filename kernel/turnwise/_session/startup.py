@@ -4,8 +4,9 @@ import contextlib
 import dataclasses
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli import launch, transcripts
 from turnwise._cli.options import Options
@@ -21,16 +22,14 @@ from turnwise._text import cut_middle
 MAX_RECAP_CHARACTERS = 300_000
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """What our side of the pipe offers the CLI."""
 
     tools: Sequence[ToolSpec]
     watched_tools: Sequence[str]  # the CLI's own, whose calls we want to hear of first
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Struct, frozen=True):
     """What a CLI is to be started with."""
 
     options: Options
@@ -40,8 +39,7 @@ class Recipe:
     offer: Offer
 
 
-@dataclass(frozen=True)
-class Startup:
+class Startup(Struct, frozen=True):
     """A recipe, once the disk has been read."""
 
     invocation: Invocation

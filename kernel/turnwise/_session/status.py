@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from turnwise._cli.options import Options
 from turnwise._driver import events as e
 from turnwise._driver import system_lines, wire
@@ -89,8 +91,7 @@ class Facts:
         return Finished(result.seconds, result.tokens_in, result.tokens_out, self._turn_cost, self.scripted)
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(Struct, frozen=True):
     """A conversation at one moment."""
 
     phase: Phase

@@ -1,25 +1,26 @@
 """News about a conversation as a whole, and who hears it. What a turn says goes to its `Reply` instead."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from turnwise._session.exchange import Exchange
 from turnwise._session.mailbox import Mailbox
 
+# Threads share one interpreter lock. News comes just as a cell is trying to end, so the cell goes first.
+_PAUSE_SECONDS = 0.015
 
-@dataclass(frozen=True)
-class StatusChanged:
+
+class StatusChanged(Struct, frozen=True):
     """`Conversation.status` may give something new."""
 
 
-@dataclass(frozen=True)
-class CommandsListed:
+class CommandsListed(Struct, frozen=True):
     """`Conversation.commands` may give something new."""
 
 
-@dataclass(frozen=True)
-class Moved:
+class Moved(Struct, frozen=True):
     """A turn has finished, or the conversation has gone to another point in history."""
 
     head: Exchange | None
@@ -35,7 +36,7 @@ class Subscriptions:
         self._subscribers: list[tuple[type, Callable[[Any], object], Mailbox]] = []
 
     def add(self, kind: type[News], callback: Callable[[News], object]) -> Mailbox:
-        mailbox = Mailbox(kind.__name__)
+        mailbox = Mailbox(kind.__name__, _PAUSE_SECONDS)
         self._subscribers.append((kind, callback, mailbox))
         return mailbox
 

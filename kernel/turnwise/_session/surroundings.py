@@ -1,7 +1,8 @@
 """What a CLI takes from the program around it, once, at its start."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnwise._driver.effects import Outdated
 from turnwise._text import one_line
@@ -17,8 +18,7 @@ _SET_BY_LIBRARIES = {
 }
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(Struct, frozen=True):
     """A snapshot, to compare with the next."""
 
     env: dict[str, str]

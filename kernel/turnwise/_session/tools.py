@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec import Struct
+
 from turnwise._driver.events import Image, Json
 
 
-@dataclass(frozen=True)
-class ToolSpec:
+class ToolSpec(Struct, frozen=True):
     """A tool as Claude is told of it. One that is `read_only` needs no approval."""
 
     name: str
@@ -18,8 +19,7 @@ class ToolSpec:
     read_only: bool = True
 
 
-@dataclass(frozen=True)
-class ToolOutput:
+class ToolOutput(Struct, frozen=True):
     """What Claude gets back."""
 
     text: str

@@ -3,7 +3,8 @@
 import json
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnwise._diffs import diff_lines
 from turnwise._driver.events import Json
@@ -17,8 +18,7 @@ _BODIES = ("command", "code", "new_source", "plan", "prompt")
 _TINTS = {"+": "rgba(46,160,67,0.22)", "-": "rgba(248,81,73,0.22)"}
 
 
-@dataclass(frozen=True)
-class Shown:
+class Shown(Struct, frozen=True):
     """The same thing as HTML and as plain text."""
 
     html: str

@@ -5,7 +5,8 @@ only what JupyterLab's sanitiser keeps, in colours that suit a light theme and a
 """
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnwise._driver.events import Image
 from turnwise._text import printable
@@ -17,8 +18,7 @@ _PRE += "background-color:rgba(128,128,128,0.1)"
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
-@dataclass(frozen=True)
-class Rendered:
+class Rendered(Struct, frozen=True):
     """A block as Markdown and as plain text."""
 
     markdown: str

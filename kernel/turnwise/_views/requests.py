@@ -1,8 +1,9 @@
 """What a request shows, whichever way it is then answered."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
@@ -19,8 +20,7 @@ from turnwise._views.markup import Rendered
 _MAX_COMPARED_BYTES = 1_000_000
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(Struct, frozen=True):
     """Exactly what would run: nothing is cut, and nothing is invisible."""
 
     title: str

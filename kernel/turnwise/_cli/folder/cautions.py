@@ -1,8 +1,9 @@
 """What the user is told about a folder: whatever a terminal would do here and Turnwise does not, and broken files."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder.listing import listing
 from turnwise._cli.folder.snapshot import Snapshot
@@ -14,8 +15,7 @@ _MAX_NAMES = 5
 _STILL_APPLY = "Its deny and ask rules and its instructions apply."
 
 
-@dataclass(frozen=True)
-class Caution:
+class Caution(Struct, frozen=True):
     """Something that the terminal would do here and Turnwise does not. The user is told each one once."""
 
     text: str

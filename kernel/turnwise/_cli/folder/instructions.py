@@ -1,8 +1,9 @@
 """Which files hold a folder's instructions, and which of them must not reach the model."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder import markdown, patterns
 from turnwise._cli.folder.disk import real
@@ -15,8 +16,7 @@ _AGENTS = ("AGENTS.md", ".claude/AGENTS.md")  # read only in a project that has 
 _IMPORT_DEPTH = 4
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """An instruction file, with the folder that it speaks for."""
 
     path: Path
@@ -24,8 +24,7 @@ class Source:
     scope: tuple[str, ...] = ()  # a rule's `paths`
 
 
-@dataclass(frozen=True)
-class Instructions:
+class Instructions(Struct, frozen=True):
     """The instruction files of a folder and of those above it."""
 
     unconditional: tuple[Path, ...]  # outermost first, as the CLI orders them
@@ -36,8 +35,7 @@ class Instructions:
     uses_agents_md: bool
 
 
-@dataclass(frozen=True)
-class Finder:
+class Finder(Struct, frozen=True):
     """Finds instruction files. `settings` are all that apply, `anchored`."""
 
     places: Places

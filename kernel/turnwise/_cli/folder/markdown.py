@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-
-from markdown_it import MarkdownIt
+from typing import TYPE_CHECKING
 
 from turnwise._cli.folder.patterns import without_braces
 
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
 _FRONT_MATTER = re.compile(r"\A---\s*\n(.*?)^---\s*$", re.DOTALL | re.MULTILINE)
-_PARSER = MarkdownIt()
 
 
 def scope(text: str) -> list[str]:
@@ -25,7 +26,7 @@ def scope(text: str) -> list[str]:
 
 def imports(text: str, file: Path, home: Path) -> Iterator[Path]:
     """The paths that the text names with `@`, outside code and comments."""
-    blocks = _PARSER.parse(text) if "@" in text else []
+    blocks = _parse(text) if "@" in text else []
     for token in (child for block in blocks for child in block.children or () if child.type == "text"):
         for mention in re.findall(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)", token.content):
             name = mention.replace("\\ ", " ")
@@ -35,7 +36,13 @@ def imports(text: str, file: Path, home: Path) -> Iterator[Path]:
 def body(text: str) -> str:
     """What is meant for the model: neither the front matter nor the comments."""
     text = _FRONT_MATTER.sub("", text)
-    for block in _PARSER.parse(text):
+    for block in _parse(text):
         if block.type == "html_block" and block.content.lstrip().startswith("<!--"):
             text = text.replace(block.content, re.sub(r"(?s)<!--.*?-->", "", block.content))
     return text.strip()
+
+
+def _parse(text: str) -> "list[Token]":
+    from markdown_it import MarkdownIt  # not at the kernel's start
+
+    return MarkdownIt().parse(text)

@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from turnwise._cli.folder.settings import lookup
 from turnwise._driver.events import Json
 
@@ -47,8 +45,10 @@ def escaped(path: Path) -> str:
 
 def matches(patterns: Iterable[str], root: Path, path: Path) -> bool:
     """Whether patterns in the style of a .gitignore in `root` cover the path."""
-    if not path.is_relative_to(root):
+    if not path.is_relative_to(root) or not (patterns := list(patterns)):
         return False
+    from pathspec import GitIgnoreSpec  # not at the kernel's start
+
     spec = GitIgnoreSpec.from_lines([])
     for pattern in patterns:
         with contextlib.suppress(ValueError, re.error):  # a faulty one matches nothing

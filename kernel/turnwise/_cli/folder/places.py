@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder.disk import Disk, real
 from turnwise._cli.transcripts import config_folder
@@ -16,8 +17,7 @@ MANAGED = Path(
 )
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(Struct, frozen=True):
     """Where a CLI that starts in `folder` looks, and the disk through which we look there too."""
 
     folder: Path

@@ -9,8 +9,9 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder import patterns
 from turnwise._cli.folder.disk import real, stamp
@@ -19,8 +20,7 @@ from turnwise._cli.folder.settings import lookup
 from turnwise._storage import data_file, make_room
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     """A link to `file`, or a copy of it, at `name` under the stand-ins' root."""
 
     name: Path

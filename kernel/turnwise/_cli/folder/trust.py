@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder import trust_format_1
 from turnwise._cli.folder.disk import MAX_FILES, stamp
@@ -22,8 +23,7 @@ VERSION = 2
 _unsaved: dict[Path, Json] = {}
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     """A folder's files, compared with those that were trusted."""
 
     inventory: Inventory
