@@ -117,13 +117,14 @@ def test_the_status_appears_once_and_follows_the_turn(start_kernel, model):
 
 def test_the_status_moves_to_the_newest_cell_and_leaves_nothing_behind(kernel, model):
     cells = [kernel.run("hello", cell_id=id) for id in "ab"] + [kernel.run("%%python\npass")]
-    assert ["default mode" in cell.status for cell in cells] == [False, True, False]
+    kernel.until(lambda: ["default mode" in cell.status for cell in cells] == [False, True, False])
     assert not any(cells[0].outputs[0].values())
     cells.append(kernel.start(model.scene(gate := Gate()), cell_id="b"))
     kernel.until(lambda: "running" in cells[-1].status and WIDGET in cells[-1].outputs[0])
     gate.open()
     kernel.until(lambda: cells[-1].status.startswith("idle at") and WIDGET not in cells[-1].outputs[0])
-    assert ("default mode" in kernel.run("%wait").status, cells[-1].status) == (True, "")
+    assert "default mode" in kernel.run("%wait").status
+    kernel.until(lambda: not cells[-1].status)
 
 
 def test_the_status_says_how_the_user_is_billed(start_kernel):

@@ -81,6 +81,7 @@ class TurnwiseMagics(Magics):
     async def wait(self, cell: Cell, _: Namespace) -> None:
         """Wait for all that is running or held, and answer its requests."""
         self.notebook.status.move_to(cell.outputs)
+        self.notebook.status.refresh()
         await waiting.wait(cell, self.notebook.conversation)
         await self.notebook.replay.until_saved(cell)
 

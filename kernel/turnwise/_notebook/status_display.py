@@ -54,6 +54,7 @@ class StatusDisplay:
         self._lock = threading.RLock()
         self._widget: StatusWidget | None = None
         self._place: _Place | None = None
+        self._left: list[_Place] = []  # to be emptied at the next drawing, which is off the cell's path
         self._is_new = self._is_live = self._stays_live = self._was_asked_for = False
         self._going_live = Alarm(self._go_live)
         self._silence = Alarm(self.refresh)  # the one change that no line announces
@@ -89,7 +90,7 @@ class StatusDisplay:
             ):
                 self._place = _Place(outputs)
                 self._draw(self._conversation.status())
-                old.outputs.show(old.display_id, _NOTHING, update=True, metadata=_MARK)
+                self._left.append(old)
 
     def go_live_if_new(self) -> None:
         """In the cell where it first appeared, it is the widget until that cell ends."""
@@ -159,6 +160,9 @@ class StatusDisplay:
     def _draw(self, status: Status) -> None:
         if (place := self._place) is None:
             return
+        while self._left:
+            old = self._left.pop()
+            old.outputs.show(old.display_id, _NOTHING, update=True, metadata=_MARK)
         shows: object
         if self._widget is not None and self._frontend.can_ask and self._is_live:
             plain = status_view.line(status).plain

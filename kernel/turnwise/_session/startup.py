@@ -69,7 +69,7 @@ def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
     prompts = (recipe.surroundings.system_prompt, recipe.options.append_system_prompt)
     request: Json = {
         "appendSystemPrompt": "\n\n".join(filter(None, prompts)),
-        "systemPromptSnapshot": False,  # or a resumed conversation would keep its old system prompt
+        "systemPromptSnapshot": recipe.head is None,  # a resumed conversation would keep its old system prompt
         "forwardSubagentText": True,
         "hooks": folder_hooks.hooks,
         "perTaskStopAffordance": True,  # or an interrupt would end background agents along with the turn
