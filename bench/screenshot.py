@@ -1,8 +1,8 @@
 """Makes docs/screenshot.png: a real JupyterLab, with the demo's scripted model."""
 
+import shutil
 import tempfile
 
-import nbformat
 from playwright.sync_api import expect
 
 from support import lab as jupyter
@@ -10,22 +10,18 @@ from support import machine
 from turnwise._offline.demo_script import script
 from turnwise._offline.server import ScriptedModel
 
-analysis = nbformat.read(machine.ROOT / "notebooks/4-analysis.ipynb", 4)
-data = next(cell.source for cell in analysis.cells if "DataFrame" in cell.source)
+WIDTH = 1000
 with (
     tempfile.TemporaryDirectory() as home,
     ScriptedModel(script) as model,
-    jupyter.lab(home, machine.environment(home, model), size=(940, 1150)) as lab,
+    jupyter.lab(home, machine.environment(home, model), size=(WIDTH, 1250)) as lab,
 ):
-    questions = "What is in @df, and is anything missing?", "Plot revenue by region.", "Which region earns most?"
-    lab.create(f"%%python\n{data}", *questions, name="sales.ipynb")
+    shutil.copy(machine.ROOT / "notebooks/6-repair.ipynb", home)
+    lab.open("6-repair.ipynb")
     lab.command("application:toggle-left-area")
-    lab.run(0)
-    lab.command("notebook:hide-cell-code")
-    lab.run(1)
-    lab.start(2).get_by_role("button", name="Allow").click()
-    lab.finish(2)
-    expect(lab.start(3).get_by_role("button", name="Allow")).to_be_visible()
-    bottom = lab.cell(3).bounding_box()
-    area = {"x": 0, "y": 0, "width": 940, "height": bottom["y"] + bottom["height"] + 10}
+    lab.command("notebook:run-all-cells", wait=False)
+    expect(jupyter.button(lab.output(4), "Allow")).to_be_visible()
+    expect(lab.output(4)).to_contain_text("waiting for you")
+    bottom = lab.cell(4).bounding_box()
+    area = {"x": 0, "y": 0, "width": WIDTH, "height": bottom["y"] + bottom["height"] + 10}
     lab.page.screenshot(path=machine.ROOT / "docs/screenshot.png", clip=area)

@@ -18,6 +18,7 @@ EXPECTED = {
     "3-gate": ["commandQueued", "started this turn itself", "has finished"],
     "4-analysis": ["lacks 10 values", "by_region", "Its mean is", "Finding(region='north'"],
     "5-history": ["1 turn went", "is Altair", "turnwise cli --resume", "Resumed"],
+    "6-repair": ["$5.00$5.00", "could not work on the cells"],
 }
 
 

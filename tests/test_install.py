@@ -13,6 +13,7 @@ import pytest
 from support import lab, machine
 from support.kernel import Kernel
 from support.model import call
+from turnwise._setup import labextension
 
 
 def output_of(*command, **options):
@@ -26,7 +27,7 @@ def must(*command, **options):
     return output
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", "git", "editable"])
 def test_an_installed_copy_answers_and_finds_its_notebooks(env, folder, source):
     clone, venv = folder / "clone", folder / "venv"
     shutil.copytree(
@@ -38,24 +39,31 @@ def test_an_installed_copy_answers_and_finds_its_notebooks(env, folder, source):
     if source == "wheel":
         must(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, clone)  # by way of the sdist
         target = next(folder.glob("*.whl"))
+    elif source == "editable":
+        target = f"--editable={clone}"
     else:
         for git in ("init -q", "add .", "-c user.name=Test -c user.email=test@example.com commit -qm All"):
             must("git", *git.split(), cwd=clone)
         target = f"git+{clone.as_uri()}"
     pip = [venv / "bin/python", "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "-I"]
     must(*pip, target, cwd=folder)
-    shutil.rmtree(clone)
+    if source != "editable":
+        shutil.rmtree(clone)
 
     listed = json.loads(must(venv / "bin/python", "-m", "jupyter_client.kernelspecapp", "list", "--json"))
     assert listed["kernelspecs"]["turnwise"]["resource_dir"].startswith(str(venv))
+    assert f"extension: {venv}/share/jupyter/labextensions/turnwise" in must(venv / "bin/turnwise", "doctor")
+    found = "from jupyterlab_server.config import *; print(get_federated_extensions([sys.argv[1]])['turnwise'])"
+    assert "remoteEntry.js" in must(sys.executable, "-c", f"import sys; {found}", venv / "share/jupyter/labextensions")
     must(venv / "bin/turnwise", "install")
     env["JUPYTER_PREFER_ENV_PATH"] = "0"
+    assert f"extension: {env['HOME']}/.local/share/jupyter/labextensions" in must(venv / "bin/turnwise", "doctor")
     with contextlib.closing(Kernel("turnwise", folder, dict(env))) as kernel:
         assert "echo: hello" in kernel.run("hello").text
-        assert str(venv) in kernel.value("__import__('turnwise').__file__")
+        assert str(clone if source == "editable" else venv) in kernel.value("__import__('turnwise').__file__")
     said = must(venv / "bin/turnwise", "demo", "--offline", "--version", cwd=folder)
     assert "OFFLINE" in said
-    assert len(list(folder.glob("turnwise-demo-offline/*.ipynb"))) == 5
+    assert len(list(folder.glob("turnwise-demo-offline/*.ipynb"))) == 6
 
 
 def test_with_no_login_the_demo_runs_offline_and_keeps_the_users_edits(env, folder):
@@ -100,3 +108,10 @@ def test_the_live_check_says_first_that_it_calls_the_model_and_judges_what_comes
     assert said.startswith("This calls the model"), said
     assert (code, "PROBLEM  tools" in said) == (not looks, not looks), said
     assert ("ok       typed answer" in said, "scripted model" in said) == (True, True)
+
+
+def test_doctor_names_an_extension_from_another_version(env, folder):
+    env["JUPYTER_PATH"] = str(folder)
+    (stale := labextension.write(folder / "labextensions", "0") / "static").rename(stale.with_name("other"))
+    code, said = output_of("turnwise", "doctor", cwd=folder)
+    assert (code, "from another version of Turnwise" in said) == (1, True)

@@ -21,7 +21,7 @@ FILLER = [f"%%python\n# filler {number}\n\n\n" for number in range(28)]
 def run_by_id(lab, id):
     """For a long notebook, of which only a part is in the page."""
     lab.evaluate(f"panel.content.activeCellIndex = panel.content.widgets.findIndex(it => it.model.id == '{id}')")
-    lab.evaluate("void window.jupyterapp.commands.execute('notebook:run-cell')")
+    lab.command("notebook:run-cell", wait=False)
 
 
 def scroll_to(lab, index):
@@ -38,7 +38,7 @@ def test_the_status_and_stop_are_in_view_at_the_bottom_of_a_long_notebook(lab, m
     scroll_to(lab, 31)
     for id in ("c29", "c30"):
         run_by_id(lab, id)
-    expect(lab.toolbar).to_contain_text("running (started by you) · 1 held: /clear")
+    expect(lab.toolbar).to_contain_text("running · 1 held: /clear")
     button(lab.toolbar, "Stop").click()
     expect(lab.toolbar).to_contain_text("idle")
     lab.until_idle()
@@ -167,7 +167,13 @@ def test_conversations_and_the_recording_follow_a_rename_and_no_namesake_gets_th
 
     lab.saved("sales.ipynb")
     lab.shut_down_kernels()
-    for name, told in (("Untitled.ipynb", "nothing to resume"), ("sales.ipynb", "An earlier notebook of this name")):
+    (folder / "sales.ipynb").rename(folder / "closed.ipynb")
+    lab.open("closed.ipynb", app="lab/workspaces/first/tree")
+    expect(lab.toolbar).to_be_visible()
+    expect(lab.run(0)).to_contain_text("closed.turns.jsonl, which holds 2 turns")
+    expect(lab.run(3)).to_contain_text("Resumed “one”")
+    lab.shut_down_kernels()
+    for name, told in (("Untitled.ipynb", "nothing to resume"), ("closed.ipynb", "An earlier notebook of this name")):
         lab.create("%resume", name=name, app=f"lab/workspaces/{name[:3]}/tree", ids="new")
         expect(lab.toolbar).to_be_visible()
         expect(lab.run(0)).to_contain_text(told)

@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import shutil
 
 import nbformat
 import PIL.Image
@@ -10,8 +11,10 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 from playwright.sync_api import expect
 
+from support import machine
 from support.lab import button, everywhere, text_of
 from support.model import call
+from turnwise._offline import demo_script
 
 
 def edit(*edits):
@@ -150,3 +153,15 @@ def test_with_no_page_the_saved_file_and_the_history_are_read_and_named(kernel, 
     outline = model.prompts[-2].results[0]
     assert re.search(r"from the saved file.*top markdown: # Saved notes.*kernel's history.*ran = 1", outline, re.DOTALL)
     assert len(model.images()) == 1
+
+
+def test_the_bundled_analysis_is_repaired_and_documented(lab, model, folder):
+    model.fallback = demo_script.script
+    shutil.copy(machine.ROOT / "notebooks/6-repair.ipynb", folder / "test.ipynb")
+    lab.open()
+    lab.command("notebook:run-all-cells", wait=False)
+    for tool in ("edit_cells", "run_cells"):
+        button(lab.page.get_by_role("form", name=f"Claude wants to use {tool}"), "Allow").first.click()
+    expect(lab.finish(4)).to_contain_text("Revenue is now a number")
+    cells = lab.saved()
+    assert (cells[3].source[:11], text_of(cells[5])) == ("## Cleaning", "{'north': 18.0, 'south': 7.5}")

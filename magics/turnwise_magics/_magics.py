@@ -151,6 +151,7 @@ class TurnwiseMagics(Magics):
     )
     async def replay(self, cell: Cell, arguments: Namespace) -> None:
         """Answer unchanged cells from a recording, and record the rest."""
+        self.notebook.journal.follow(cell)  # which brings the recording along, if the notebook has been moved
         await self.notebook.replay.begin(cell, " ".join(arguments.file) or None, strict=arguments.strict)
 
     @magic("%help")

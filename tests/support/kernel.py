@@ -73,7 +73,7 @@ class Kernel:
         self.client.wait_for_ready(PATIENCE)
         self.shows_widgets = shows_widgets
         self.widgets = {}  # the state of each open one, by model id
-        self.status_lines, self.subshell = [], None
+        self.status_lines, self.to_pages, self.subshell = [], [], None
         self._cells, self._displays, self._replies, self._ids = {}, {}, {}, itertools.count()
 
     @property
@@ -187,6 +187,8 @@ class Kernel:
                 cell.prompts.append(content["prompt"])
                 if cell.answers:
                     self.client.input(cell.answers.pop(0))
+            case "comm_msg" if "kind" in content["data"]:
+                self.to_pages.append(content["data"])
             case "comm_open" | "comm_msg":
                 state = content["data"].get("state", {})
                 self.widgets.setdefault(content["comm_id"], {}).update(state)

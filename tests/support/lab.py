@@ -142,8 +142,8 @@ class Lab:
         self.start(index)
         return self.finish(index)
 
-    def command(self, name):
-        self.page.evaluate("name => window.jupyterapp.commands.execute(name).then(() => null)", name)
+    def command(self, name, wait=True):
+        self.evaluate(f"{'await' if wait else 'void'} window.jupyterapp.commands.execute('{name}')")
 
     def evaluate(self, code):
         """JavaScript in which `panel` is the notebook's."""

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 import time
 import weakref
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from turnwise._storage import data_file, make_room
 from turnwise._text import one_line
 
 VERSION = 1
+_MAX_SEARCHED, _TAIL_BYTES = 200, 4096
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Entry:
     last: str  # and the latest
     cost: float  # of the conversation up to here
     time: float
+    notebook: str = ""  # where it was
     cells: tuple[str, ...] = ()  # some of the notebook's cell ids, which tell it from another of the same name
 
 
@@ -59,6 +62,19 @@ class Journal:
         """Whether it is known to be that of an earlier notebook at this path."""
         ours = {id for entry in self.read() if entry for id in entry.cells}
         return bool(ours) and (present := cell_ids()) is not None and ours.isdisjoint(present)
+
+    def earlier_path(self, cell_ids: Callable[[], set[str] | None]) -> Path | None:
+        """Where this notebook was before, if it was moved while no kernel was there to follow it."""
+        present = None
+        for file in sorted(self.path.parent.glob("?" * 32 + ".jsonl"), key=os.path.getmtime)[::-1][:_MAX_SEARCHED]:
+            with file.open("rb") as lines:
+                lines.seek(max(file.stat().st_size - _TAIL_BYTES, 0))
+                entries = [entry for entry in _entries(lines.read()) if entry and entry.notebook and entry.cells]
+            if entries and not (old := Path(entries[-1].notebook)).exists() and Journal(old).path == file:
+                present = (cell_ids() or set()) if present is None else present
+                if not present.isdisjoint(entries[-1].cells):
+                    return old
+        return None
 
     def set_aside(self) -> None:
         """Nothing is deleted. Raises OSError."""
@@ -111,6 +127,7 @@ class Journal:
                 last=said or (entry.last if entry else ""),
                 cost=(entry.cost if entry else 0) + exchange.cost,
                 time=exchange.time,
+                notebook=str(self.notebook),
                 cells=self.cells,
             )
         return entry

@@ -16,11 +16,18 @@ class JournalKeeper:
     """A cell chooses the journal, and the subscriber's thread writes to it."""
 
     def __init__(
-        self, conversation: Conversation, notebook_path: Callable[[], Path | None], pages: Pages, document: Document
+        self,
+        conversation: Conversation,
+        notebook_path: Callable[[], Path | None],
+        pages: Pages,
+        document: Document,
+        move_recording: Callable[[Path, Path], None],
     ) -> None:
         self.journal: Journal | None = None
         self.left_by_last_kernel: Entry | None = None
         self._notebook_path, self._pages, self._document = notebook_path, pages, document
+        self._move_recording = move_recording
+        pages.on_move(self._notebook_moved)
         self._latest_cell: Cell | None = None
         self._has_warned = False
         self._mailbox = conversation.subscribe(Moved, self._record)
@@ -35,10 +42,6 @@ class JournalKeeper:
         if self.journal is not None and (page := self._pages.current()) is not None:
             self.journal.cells = tuple(dict.fromkeys(filter(None, [page.first_cell, cell.outputs.cell_id])))
 
-    def notebook_moved(self, old: Path, new: Path) -> None:
-        journal = self.journal if self.journal and self.journal.notebook == old else Journal(old)
-        self._try(journal, lambda: journal.follow_notebook_to(new))
-
     async def caught_up(self, cell: Cell) -> Journal | None:
         """The journal, once all that has happened is in it."""
         self.follow(cell)
@@ -48,11 +51,18 @@ class JournalKeeper:
     def close(self) -> None:
         self._mailbox.close()
 
+    def _notebook_moved(self, old: Path, new: Path) -> None:
+        journal = self.journal if self.journal and self.journal.notebook == old else Journal(old)
+        self._try(journal, lambda: journal.follow_notebook_to(new))
+        self._move_recording(old, new)
+
     def _open(self, journal: Journal, cell: Cell) -> None:
         if journal.is_anothers(self._document.ids):
             newest = journal.conversations()[0].session
             journal.set_aside()
             cell.say(f"An earlier notebook of this name had conversations. To go on with its last: %resume {newest}")
+        if not journal.path.exists() and self._pages.current() and (old := journal.earlier_path(self._document.ids)):
+            self._notebook_moved(old, journal.notebook)
         self.left_by_last_kernel = journal.last_entry()
         journal.create()
 

@@ -1,5 +1,6 @@
 """`%replay`: answering unchanged cells from a recording, and recording the rest."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -112,10 +113,11 @@ class Replay:
             await cell.until_called_back(self._mailbox.after_posted)
 
     def notebook_moved(self, old: Path, new: Path) -> None:
-        """The recording goes along, unless one is there already. Raises OSError."""
+        """The recording goes along, unless one is there already or it cannot be moved."""
         source, target = _beside(old), _beside(new)
         if source.exists() and not target.exists():
-            source.rename(target)
+            with contextlib.suppress(OSError):  # then this kernel goes on recording where it was
+                source.rename(target)
         if self._recorder is not None and self._recorder.recording.path == source and not source.exists():
             self._recorder.recording.path = target
 

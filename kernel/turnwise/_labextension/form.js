@@ -110,6 +110,6 @@ function questionField(question, index) {
 
 /** @param {(Node | false)[]} parts */
 function row(...parts) {
-  const hint = element('span', { className: 'turnwise-aside turnwise-hint' }, 'Alt+A comes here');
+  const hint = element('span', { className: 'turnwise-aside turnwise-hint' }, 'Alt+A to answer by keyboard');
   return element('div', { className: 'turnwise-row' }, ...parts, hint);
 }

@@ -102,11 +102,9 @@ class Notebook:
         )
         self.configurator = Configurator(conversation, settings, self.cells)
 
-        journal = JournalKeeper(conversation, path, pages, document)
-        self.resume = Resume(conversation, journal)
         self.replay = Replay(conversation, log, frontend, path)
-        for part in (journal, self.replay):
-            pages.on_move(part.notebook_moved)
+        self.journal = journal = JournalKeeper(conversation, path, pages, document, self.replay.notebook_moved)
+        self.resume = Resume(conversation, journal)
         self.rewind = Rewind(conversation, timeline, log, frontend, self.replay.is_on, lambda: bool(journal.journal))
 
         self.vocabulary = vocabulary = Vocabulary(conversation, self.magic_table, prose=frontend.reads_prose)

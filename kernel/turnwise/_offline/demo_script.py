@@ -35,7 +35,21 @@ _BEST = """\
 import json
 shares = (by_region / by_region.sum()).round(2)
 print(json.dumps({"region": shares.idxmax(), "share": shares.max()}))"""
-_MEND = 'df["revenue"] = df["units"] * df["price"]\nprint(round(df["revenue"].mean(), 2))'
+_FIX = 'df["revenue"] = df["units"] * df["price"]\nprint(round(df["revenue"].mean(), 2))'
+_REPAIR = [
+    {
+        "op": "replace",
+        "id": "repair-clean",
+        "source": 'orders = raw.drop_duplicates("order").copy()\n'
+        'orders["price"] = orders["price"].str.lstrip("$").astype(float)',
+    },
+    {
+        "op": "insert",
+        "after": "repair-load",
+        "type": "markdown",
+        "source": "## Cleaning\n\nThe export repeats order 102, and gives prices as text. Both are put right here.",
+    },
+]
 _CHART = {
     "question": "Which chart should we start with?",
     "header": "Chart",
@@ -90,6 +104,23 @@ def _first_look(prompt: Prompt) -> Answer:
     return _say(f"It has {size[0]}, and {missing}." if size else "No frame was attached. Run the cell above first.")
 
 
+def _repair(prompt: Prompt) -> Answer:
+    if prompt.results and re.search(r"(?i)no notebook page|denied|nothing was|traceback", prompt.results[0][:300]):
+        return _say("I could not work on the cells, which needs JupyterLab or Notebook 7, and your approval.")
+    contents = (message["content"] for message in prompt.body["messages"] if message["role"] == "assistant")
+    calls = [block["name"] for content in contents for block in content if isinstance(block, dict) and "name" in block]
+    ids = {"ids": ["repair-clean", "repair-total"]}
+    match calls[-1].rpartition("__")[2] if prompt.results else None:
+        case None:
+            return Answer(calls=[("read_cells", ids)])
+        case "read_cells":
+            said = "`units * price` repeats the text of each price, and one order is counted twice."
+            return Answer(paced(said, _WORD_SECONDS), [("edit_cells", {"edits": _REPAIR})])
+        case "edit_cells":
+            return Answer(calls=[("run_cells", ids)])
+    return _say("Revenue is now a number, each order counts once, and a note says why.")
+
+
 _SCENES: dict[str, Callable[[Prompt], Answer]] = {
     r"z-score": lambda _: _say(_Z_SCORE, thinking="A formula, one example and a small table will do."),
     r"favourite plotting library is": lambda _: _say("Noted."),
@@ -109,7 +140,8 @@ _SCENES: dict[str, Callable[[Prompt], Answer]] = {
     r"what is in": _first_look,
     r"plot revenue": _using("run_python", {"code": _PLOT}, "The **{}** region leads. The totals are in `by_region`."),
     r"attached cell failed": _using(
-        "run_python", {"code": _MEND}, "There was no `revenue` column, so I added it. Its mean is {}."
+        "run_python", {"code": _FIX}, "There was no `revenue` column, so I added it. Its mean is {}."
     ),
+    r"repair this analysis": _repair,
     r"which region": _using("run_python", {"code": _BEST}, "{}"),
 }

@@ -8,6 +8,7 @@ from turnwise._diffs import diff_lines
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document, Snapshot
 from turnwise._secrets import MASK
 from turnwise._session.requests import Preview
@@ -96,10 +97,7 @@ class EditCells(Tool):
 
 
 def _diff(edits: list[Json], before: Snapshot) -> Iterator[str]:
-    names = {
-        cell.id: f"cell {number} ({one_line(_first_line(cell.source), 40)})"
-        for number, cell in enumerate(before.cells.values(), 1)
-    }
+    names = {cell.id: _name(cell) for cell in before.cells.values()}
     sources = {id: cell.source for id, cell in before.cells.items()}
     for edit in edits:
         id, after = edit["id"], fields.text(edit, "after")
@@ -115,5 +113,7 @@ def _diff(edits: list[Json], before: Snapshot) -> Iterator[str]:
             sources[id] = edit.get("source", "")
 
 
-def _first_line(source: str) -> str:
-    return next((line for line in source.splitlines() if line.strip() and not line.startswith("%%py")), "empty")
+def _name(cell: NotebookCell) -> str:
+    """As the user can find it: by the number beside it, and by how it starts."""
+    start = next((line for line in cell.source.splitlines() if line.strip() and not line.startswith("%%py")), "")
+    return f"{f'cell [{cell.number}]' if cell.number else 'the cell'} “{one_line(start, 40)}”"

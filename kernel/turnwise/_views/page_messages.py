@@ -9,7 +9,7 @@ from turnwise._views import status as status_view
 
 
 def status(now: Status) -> Json:
-    state, colour = status_view.state(now)
+    state, colour = status_view.state(now, brief=True)
     facts = [status_view.mode_warning(now), *status_view.pending(now)]
     return {
         "state": state,

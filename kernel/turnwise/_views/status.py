@@ -55,13 +55,15 @@ def pending(status: Status) -> list[str]:
     return [silence(status), f"{len(status.held)} held: {held}" if held else "", tasks]
 
 
-def state(status: Status) -> tuple[str, str]:
+def state(status: Status, *, brief: bool = False) -> tuple[str, str]:
     if status.requests:
         return "waiting for you", markup.AMBER
     if status.stopping:
         return "stopping", markup.AMBER
     if (retry := status.facts.retry) is not None:
         return f"retrying ({retry.attempt} of {retry.limit})", markup.AMBER
+    if status.phase is Phase.RUNNING and brief and not status.self_started:
+        return "running", markup.BLUE
     if status.phase is Phase.RUNNING:
         return f"running (started by {'Claude' if status.self_started else 'you'})", markup.BLUE
     return status.phase, {Phase.IDLE: markup.GREEN, Phase.STOPPED: markup.RED}.get(status.phase, markup.GREY)

@@ -1,0 +1,48 @@
+"""What the JupyterLab extension costs, in a real browser."""
+
+import time
+
+from bench.rig import compare
+from support import lab as jupyter
+from support.model import call
+
+TURNS, READS = 60, 15
+RUN = """
+    const start = performance.now();
+    await window.jupyterapp.commands.execute('notebook:run-cell');
+    return (performance.now() - start) / 1000;
+"""
+
+
+def warm_cell_with_a_page(rig):
+    home, env = rig.home()
+    with jupyter.lab(home, env) as connected:
+        context = connected.page.context.browser.new_context(viewport=connected.page.viewport_size)
+        context.route("**/extensions/turnwise/**", lambda route: route.abort())
+        plain = jupyter.Lab(context.new_page(), connected.port, home, connected.log)
+        times = {connected: [], plain: []}
+        for name, lab in zip("ab", times, strict=True):
+            lab.create("hi", name=f"{name}.ipynb", app=f"lab/workspaces/{name}/tree")
+        assert (connected.toolbar.count(), plain.toolbar.count()) == (1, 0)
+        for lab in list(times) * TURNS:
+            times[lab].append(lab.evaluate(RUN))
+            time.sleep(0.25)  # so that one's drawing is not charged to the next
+    compare("warm cell with a page", times[connected][5:], "without", times[plain][5:], 1.05)
+
+
+def reading_cells(rig):
+    def stamped(step):
+        return lambda prompt: (stamps.append(time.perf_counter()), step)[1]
+
+    home, env = rig.home()
+    stamps, times = [], {100: [], 500: []}
+    scene = rig.model.scene(stamped(call("read_cells")), stamped("Read."))
+    with jupyter.lab(home, env) as lab:
+        for size, samples in times.items():
+            cells = [f"%%python\n# Step {number}\n" + "total = frame.sum()\n" * 8 for number in range(size - 1)]
+            lab.create(f"%clear\n{scene}", *cells, name=f"{size}.ipynb", app=f"lab/workspaces/{size}/tree")
+            for _ in range(READS):
+                lab.evaluate(RUN)
+                assert f"{size} cells" in rig.model.result()
+                samples.append(stamps[-1] - stamps[-2])
+    compare("reading 500 cells", times[500][3:], "100 cells", times[100][3:], 5)

@@ -1,0 +1,116 @@
+"""The kernel's half alone, with a page that is missing, silent, older or wrong."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from support.model import Gate, call
+from turnwise import TurnwiseError
+from turnwise._namespace import notebook_cells
+from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._page.cell_record import CellRecord
+from turnwise._page.document import Snapshot
+from turnwise._tools.edit_cells import EditCells
+from turnwise._tools.known_sources import KnownSources
+
+TOUCH = call("Bash", command="touch made")
+
+
+class Page:
+    """Speaks for the test's kernel client, as the extension does for a browser's."""
+
+    def __init__(self, kernel, protocol=1):
+        self.kernel = kernel
+        self.channel = kernel.run("%%python\npass").messages[0]["metadata"]["turnwise"]
+        self.send("hello", protocol=protocol, root="", path="work.ipynb", first_cell="top")
+
+    def send(self, kind, **fields):
+        client = self.kernel.client
+        client.control_channel.send(
+            client.session.msg("comm_msg", {"comm_id": self.channel, "data": {"kind": kind, **fields}})
+        )
+
+    def until(self, kind, wanted=lambda data: True):
+        return self.kernel.until(lambda: [it for it in self.kernel.to_pages if it["kind"] == kind and wanted(it)])[-1]
+
+    def request(self):
+        return self.until("status", lambda status: status["requests"])["requests"][0]
+
+
+def test_a_page_that_says_nothing_hangs_no_cell(kernel, model, folder):
+    Page(kernel).until("status")
+    assert kernel.run(model.scene(TOUCH, call("read_cells")), answers=["y"]).prompts
+    assert ((folder / "made").exists(), "did not answer within" in model.result()) == (True, True)
+
+
+def test_a_page_of_another_protocol_is_no_page(kernel, model):
+    Page(kernel, protocol=0)
+    kernel.run(model.scene(call("run_cells", ids=["a"])))
+    assert ("No notebook page is connected" in model.result(), kernel.to_pages) == (True, [])
+
+
+def test_what_a_page_sends_is_checked(kernel, model, folder):
+    page = Page(kernel)
+    page.until("status")
+    kernel.run("%permissions plan")  # in which there is no "always"
+    cell = kernel.start(model.scene(call("run_python", code="open('made', 'w')")))
+    id = page.request()["id"]
+    page.send("seen", id=id)
+    for wrong in ({"action": "always"}, {"action": "answer", "answers": [{}]}, {"action": ["allow"]}, {}):
+        page.send("answer", id=id, **wrong)
+    for kind in ("answer", "reply", "renamed", "novelty", None):
+        page.send(kind, id={"not": "text"}, action="allow", path=3)
+    page.send("answer", id=id, action="deny", reason=7)
+    assert "Denied by you" in kernel.finish(cell).text
+    assert (sum(it["kind"] == "problem" for it in kernel.to_pages), (folder / "made").exists()) == (4, False)
+
+
+def test_with_no_page_output_that_a_reload_lost_is_shown_by_the_next_cell(kernel, model):
+    lost = kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
+    gate.reached()
+    kernel.client.session.session = "reloaded"
+    kernel.client.kernel_info()
+    waiting = kernel.start("%wait")
+    kernel.until(lambda: waiting.messages)
+    gate.open()
+    assert f"The whole output of cell [{lost.number}]" in kernel.finish(waiting).text
+    assert ("begun ended" in waiting.text, "<details open>" in waiting.markdown) == (True, True)
+    assert "whole output" not in kernel.run("next").text
+
+
+def test_a_cells_record_follows_updates_streams_and_clears():
+    record = CellRecord("owner", "id", "", 1)
+    shown = {"data": {"text/plain": "old"}, "transient": {"display_id": "d"}}
+    messages = [("display_data", shown), *[("stream", {"name": "stdout", "text": "a"})] * 2]
+    messages += [("update_display_data", shown | {"data": {"text/plain": "new"}}), ("clear_output", {"wait": True})]
+    assert [record.take(*message) for message in messages] == [[0], [1], [1], [0], []]
+    assert [it.get("text") or it["data"]["text/plain"] for it in record.outputs] == ["new", "aa"]
+    assert (record.take("error", {"ename": "E"}), len(record.outputs)) == ([0], 1)
+
+
+def cells_of(*sources):
+    return [NotebookCell.of({"cell_type": "code", "source": it}, f"{n:036}") for n, it in enumerate(sources)]
+
+
+def test_an_outline_of_500_cells_stays_within_its_budget_and_a_longer_one_is_paged():
+    cells = cells_of(*["words " * 1000] * 501)
+    outline, rest = notebook_cells.outline(cells, 0).rsplit("\n", 1)
+    assert (len(outline) <= 40_000, outline.count(": words words"), "start=500" in rest) == (True, 500, True)
+    assert notebook_cells.outline(cells, 500).startswith(f"{500:036} code")
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        ({"op": "replace", "id": "nope", "source": ""}, "no cell 'nope'"),
+        ({"op": "insert", "after": "nope", "source": ""}, "no cell 'nope'"),
+        ({"op": "insert", "after": None, "type": "raw", "source": ""}, "Edit 1 does not fit"),
+        ({"op": "move", "id": f"{0:036}", "after": f"{0:036}"}, "Edit 1 does not fit"),
+        ({"op": "replace", "id": f"{0:036}", "source": "password = '[masked]'"}, "holds a secret"),
+        ("delete", "Edit 1 does not fit"),
+    ],
+)
+def test_a_wrong_edit_is_refused_before_anybody_is_asked(edit, cause):
+    document = SimpleNamespace(read=lambda: Snapshot({it.id: it for it in cells_of("password = 'hunter2'")}, 0))
+    with pytest.raises(TurnwiseError, match=cause):
+        EditCells(document, KnownSources(), prose=False).preview({"edits": [edit]})
