@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 import threading
 
@@ -178,6 +179,7 @@ def test_conversations_and_the_recording_follow_a_rename_and_no_namesake_gets_th
         expect(lab.toolbar).to_be_visible()
         expect(lab.run(0)).to_contain_text(told)
         expect(lab.output(0)).to_contain_text("nothing to resume")
+    assert [path.name for path in folder.glob("*.jsonl")] == ["closed.earlier.turns.jsonl"]
 
 
 def test_cells_are_coloured_by_what_they_are_and_an_image_can_be_pasted(lab, model):
@@ -218,3 +220,28 @@ def test_it_is_invisible_until_the_magics_are_loaded_and_then_a_traceback_has_a_
     assert [cell.source for cell in lab.saved()][2:4] == ["{}['first']", "%fix"]
     lab.run(5)
     expect(lab.toolbar).to_be_hidden()
+
+
+def test_a_reload_never_undoes_a_save_or_doubles_a_cell_that_has_no_id(lab, model, folder):
+    lab.create(model.scene(gate := Gate()))
+    expect(lab.start(0)).to_contain_text("begun")
+    lab.set_source("c0", "newer text")
+    lab.command("notebook:clear-all-cell-outputs")
+    lab.saved()
+    lab.open(ready=False)
+    expect(lab.toolbar).to_contain_text("running")
+    gate.open()
+    expect(lab.toolbar).to_contain_text("idle")
+    assert [(cell.source, cell.outputs) for cell in lab.saved()] == [("newer text", [])]
+
+    old = json.loads((folder / "test.ipynb").read_text()) | {"nbformat_minor": 4}
+    old["cells"] = [{**old["cells"][0], "source": source} for source in ("hello", "%resume")]
+    (folder / "old.ipynb").write_text(json.dumps(old).replace('"id": "c0", ', ""))
+    lab.open("old.ipynb", app="lab/workspaces/old/tree")
+    lab.run(0)
+    lab.open("old.ipynb", app="lab/workspaces/old/tree")
+    expect(lab.output(0)).to_contain_text("echo: hello")
+    lab.evaluate("await panel.sessionContext.restartKernel()")
+    lab.until_idle()
+    expect(lab.run(1)).to_contain_text("Resumed “hello”")
+    assert [cell.source for cell in lab.saved("old.ipynb")] == ["hello", "%resume"]

@@ -103,7 +103,12 @@ def test_a_batch_is_refused_whole_if_the_user_has_changed_a_cell_meanwhile(lab, 
 
 
 def test_cells_are_run_with_approval_and_get_their_own_outputs(lab, model):
-    sources = ["%%python\nx = 6\nprint('pri' + 'nted')\nx * 7", "%%python\nx / 0", "%%python\nnever = 1", "a message"]
+    sources = [
+        "%%python\nx = 6\nprint(0); __import__('IPython').display.clear_output()\nprint('pri' + 'nted')\nx * 7",
+        "%%python\nx / 0  # password = 'hunter2'",
+        "%%python\nnever = 1",
+        "a message",
+    ]
     steps = call("run_cells", ids=["c0", "c3"]), call("run_cells", ids=["c0", "c1", "c2"]), "Ran."
     lab.create(*sources, model.scene(*steps))
     expect(lab.start(4).locator("form")).to_contain_text(re.compile("x = 6.*never = 1", re.DOTALL))
@@ -118,6 +123,9 @@ def test_cells_are_run_with_approval_and_get_their_own_outputs(lab, model):
         [],
     )
     assert "stream" not in [output.output_type for output in cells[4].outputs]
+    button(lab.output(1), "Fix with Claude").click()
+    lab.finish(2)
+    assert ("ZeroDivisionError" in model.newest(), "hunter2" in model.sent()) == (True, False)
 
 
 def test_proposals_arrive_as_separate_cells(lab, model):
@@ -165,3 +173,28 @@ def test_the_bundled_analysis_is_repaired_and_documented(lab, model, folder):
     expect(lab.finish(4)).to_contain_text("Revenue is now a number")
     cells = lab.saved()
     assert (cells[3].source[:11], text_of(cells[5])) == ("## Cleaning", "{'north': 18.0, 'south': 7.5}")
+
+
+def test_the_page_has_the_last_word_on_what_is_edited_and_run(lab, model):
+    moves = edit({"op": "move", "id": "c0", "after": "c1"}, {"op": "move", "id": "c1", "after": "c2"})
+    steps = call("run_cells", ids=["c0"]), moves, edit(replace("c3", "x")), call("run_cells", ids=["c5"])
+    locked = new_code_cell("d", metadata={"editable": False})
+    lab.create("a", "b", "c", locked, f"%load_ext turnwise\n%ask {model.scene(*steps)}", "queued = 1", kernel="python3")
+    lab.evaluate("panel.content.widgets.slice(4).forEach(it => it.node.dataset.mine = 1); window.first = panel")
+    lab.command("docmanager:clone")
+    lab.page.evaluate("window.jupyterapp.shell.activateById(window.first.id)")
+    form = lab.page.locator("[data-mine]").get_by_role("form")
+    lab.page.locator("[data-mine] .cm-content").first.click()
+    lab.command("notebook:run-all-below", wait=False)
+    expect(form).to_contain_text("run_cells")
+    lab.set_source("c0", "swapped")
+    button(form, "Allow").click()
+    expect(form).to_contain_text("edit_cells")
+    button(form, "Always in this conversation").click()
+    expect(lab.page.locator("[data-mine]").first).to_contain_text("tool said")
+    results = [prompt.results[0] for prompt in model.prompts if prompt.results]
+    for result, said in zip(
+        results, ["changed since the user was asked", "Made 2", "is locked", "run twice"], strict=True
+    ):
+        assert said in result
+    assert [cell.source for cell in lab.saved()][:4] == ["swapped", "c", "b", "d"]

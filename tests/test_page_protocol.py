@@ -10,6 +10,7 @@ from turnwise._namespace import notebook_cells
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.document import Snapshot
+from turnwise._page.pages import Pages
 from turnwise._tools.edit_cells import EditCells
 from turnwise._tools.known_sources import KnownSources
 
@@ -113,4 +114,31 @@ def test_an_outline_of_500_cells_stays_within_its_budget_and_a_longer_one_is_pag
 def test_a_wrong_edit_is_refused_before_anybody_is_asked(edit, cause):
     document = SimpleNamespace(read=lambda: Snapshot({it.id: it for it in cells_of("password = 'hunter2'")}, 0))
     with pytest.raises(TurnwiseError, match=cause):
-        EditCells(document, KnownSources(), prose=False).preview({"edits": [edit]})
+        EditCells(document, KnownSources(), bool, prose=False).preview({"edits": [edit]})
+
+
+def greet(pages, session, path, root="", kind="hello"):
+    pages.receive(session, {"kind": kind, "protocol": 1, "root": str(root), "path": path, "first_cell": "top"})
+
+
+def test_a_call_goes_to_the_tab_that_ran_the_cell_and_never_to_another_notebook():
+    pages = Pages(lambda data: None, lambda: "owner")
+    greet(pages, "owner", "a.ipynb")
+    greet(pages, "other", "b.ipynb")
+    assert pages.current() is None
+    greet(pages, "reloaded", "a.ipynb")
+    assert pages.current().id == "reloaded"
+    greet(pages, "owner", "a.ipynb", kind="here")
+    assert pages.current().id == "owner"
+
+
+def test_save_as_is_not_a_move(folder):
+    pages, moves = Pages(lambda data: None, lambda: "page"), []
+    pages.on_move(lambda old, new: moves.append((old.name, new.name)))
+    for name in ("a.ipynb", "copy.ipynb"):
+        (folder / name).touch()
+    greet(pages, "page", "a.ipynb", folder)
+    greet(pages, "page", "copy.ipynb", folder, "renamed")
+    (folder / "copy.ipynb").rename(folder / "b.ipynb")
+    greet(pages, "page", "b.ipynb", folder, "renamed")
+    assert moves == [("copy.ipynb", "b.ipynb")]

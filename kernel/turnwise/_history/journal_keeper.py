@@ -5,6 +5,7 @@ from pathlib import Path
 
 from turnwise._cell.cell import Cell
 from turnwise._history.journal import Entry, Journal
+from turnwise._history.recording import SUFFIX
 from turnwise._page.document import Document
 from turnwise._page.pages import Pages
 from turnwise._session.conversation import Conversation
@@ -39,7 +40,7 @@ class JournalKeeper:
             self.journal, self.left_by_last_kernel = Journal(path) if path else None, None
             if (journal := self.journal) is not None:  # now, since a batch run hears nothing once its cell has ended
                 self._try(journal, lambda: self._open(journal, cell))
-        if self.journal is not None and (page := self._pages.current()) is not None:
+        if self.journal is not None and (page := self._pages.current()) and page.first_cell:
             self.journal.cells = tuple(dict.fromkeys(filter(None, [page.first_cell, cell.outputs.cell_id])))
 
     async def caught_up(self, cell: Cell) -> Journal | None:
@@ -60,7 +61,11 @@ class JournalKeeper:
         if journal.is_anothers(self._document.ids):
             newest = journal.conversations()[0].session
             journal.set_aside()
-            cell.say(f"An earlier notebook of this name had conversations. To go on with its last: %resume {newest}")
+            self._move_recording(journal.notebook, earlier := journal.notebook.with_suffix(".earlier.ipynb"))
+            cell.say(
+                f"An earlier notebook of this name had conversations. To go on with its last: %resume {newest}\n"
+                f"Any recording of its is now {earlier.stem}{SUFFIX}."
+            )
         if not journal.path.exists() and self._pages.current() and (old := journal.earlier_path(self._document.ids)):
             self._notebook_moved(old, journal.notebook)
         self.left_by_last_kernel = journal.last_entry()

@@ -30,6 +30,7 @@ class Interceptor(Protocol):
 
     def write(self, original: Write, text: str) -> int: ...
     def publish(self, original: Callable[..., None], data: Json, *arguments: Any, **options: Any) -> None: ...
+    def clear_output(self, original: Callable[..., None], wait: bool = False) -> None: ...
 
 
 @contextlib.contextmanager
@@ -49,6 +50,7 @@ def intercepted(shell: Shell, interceptor: Interceptor) -> Iterator[Write]:
         patched(stdout, "write", functools.partial(interceptor.write, stdout.write)),
         patched(stderr, "write", functools.partial(interceptor.write, write_error)),
         patched(publisher, "publish", functools.partial(interceptor.publish, publisher.publish)),
+        patched(publisher, "clear_output", functools.partial(interceptor.clear_output, publisher.clear_output)),
     ):
         yield write_error
     stdout.flush()

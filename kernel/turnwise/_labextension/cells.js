@@ -1,5 +1,7 @@
 // Reading and changing the notebook's cells, for Claude's tools.
 
+import { hasStableIds } from './unsaved.js';
+
 /** @import { ICodeCellModel } from '@jupyterlab/cells' */
 /** @import { IOutput } from '@jupyterlab/nbformat' */
 /** @import { Edit, Panel } from './types.d.ts' */
@@ -11,7 +13,9 @@ const READABLE = ['text/plain', 'text/markdown', 'image/png', 'image/jpeg'];
 /** @param {import('./connection.js').Connection} connection */
 export function serveCells(connection) {
   const { panel } = connection;
-  connection.serve('ids', () => panel.context.model.sharedModel.cells.map((cell) => cell.id));
+  connection.serve('ids', () =>
+    hasStableIds(panel.context) ? [...panel.context.model.cells].map((it) => it.id) : null,
+  );
   connection.serve('cells', ({ whole }) => ({ cells: read(panel, whole), now: Date.now() }));
   connection.serve('edit', (batch) => edit(panel, batch));
   connection.serve('show_outputs', (shown) => showOutputs(panel, shown));
@@ -59,6 +63,7 @@ function read(panel, whole) {
       cell_type: cell.cell_type,
       source: cell.getSource(),
       execution_count,
+      is_busy: /** @type {{executionState?: string}} */ (cell).executionState === 'running',
       attachments: Object.fromEntries(Object.entries(attachments).map(([name, it]) => [name, bundle(it, isWhole)])),
       outputs: outputs.map((/** @type {any} */ { output_type, ename, data = {}, text = '', traceback = [] }) => ({
         output_type,

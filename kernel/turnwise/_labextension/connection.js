@@ -1,10 +1,13 @@
 // One notebook's link to a kernel that has Turnwise loaded. With any other kernel it sends nothing.
 
 import { coreutils, services } from './lab.js';
+import { hasStableIds } from './unsaved.js';
 
 /** @import { Events, Panel } from './types.d.ts' */
 
 const PROTOCOL = 1;
+/** @type {WeakSet<object>} Two views of one notebook hear the same call, and only one may act on it. */
+const answered = new WeakSet();
 
 export class Connection {
   /** @type {string | null} */
@@ -87,11 +90,14 @@ export class Connection {
   #whereabouts() {
     const { context } = this.panel;
     const root = coreutils.PageConfig.getOption('serverRoot');
-    return { root, path: context.localPath, first_cell: context.model.sharedModel.cells[0]?.id ?? '' };
+    const first = hasStableIds(context) ? context.model.sharedModel.cells[0] : null;
+    return { root, path: context.localPath, first_cell: first?.id ?? '' };
   }
 
   /** @param {Events['call']} call */
   #answer(call) {
+    if (answered.has(call)) return;
+    answered.add(call);
     try {
       const operation = this.#operations.get(call.op);
       if (!operation) throw new Error('This page is older than the kernel. Reload it.');

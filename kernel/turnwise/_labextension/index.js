@@ -7,9 +7,10 @@ import { element } from './dom.js';
 import { addFixButtons } from './fix.js';
 import { notebook } from './lab.js';
 import { attachPastedImages } from './paste.js';
-import { followOtherPages, rememberPlaces } from './repaint.js';
+import { followOtherPages } from './repaint.js';
 import { Requests } from './requests.js';
 import { addToolbar } from './toolbar.js';
+import { Unsaved } from './unsaved.js';
 
 const ANSWER = 'turnwise:answer';
 
@@ -33,7 +34,10 @@ export const plugin = {
         attachPastedImages(connection, app.serviceManager.contents);
       },
     });
-    rememberPlaces((content) => attached.get(content)?.connection.isOpen ?? false);
+    notebook.NotebookActions.executionScheduled.connect((_, { notebook: content, cell }) => {
+      const connection = attached.get(content)?.connection;
+      if (connection?.isOpen) Unsaved.of(connection.panel).noteRun(cell.model.id);
+    });
 
     const requests = () => attached.get(tracker.currentWidget?.content ?? {})?.requests;
     app.commands.addCommand(ANSWER, {

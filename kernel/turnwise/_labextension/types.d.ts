@@ -39,7 +39,7 @@ export interface Repaint {
   path: string;
   cell: string;
   source: string;
-  restore_for: string | null;
+  is_whole: boolean;
   count: number | null;
   running: boolean;
   length: number;

@@ -25,6 +25,13 @@ class PythonCell(Struct, frozen=True):
     error: str = ""
     traceback: str = ""
 
+    @classmethod
+    def of(cls, number: int, id: str | None, source: str, error: BaseException | None) -> "PythonCell":
+        if error is None:
+            return cls(number, id, source)
+        summary = cut_middle(traceback.format_exception_only(error)[-1].strip(), NOTED_CHARACTERS)
+        return cls(number, id, source, summary, format_error(error))
+
 
 class CellLog:
     """The newest cells, and how far Claude has been told of them."""
@@ -32,6 +39,7 @@ class CellLog:
     def __init__(self) -> None:
         self.cells: deque[PythonCell] = deque(maxlen=_KEPT_CELLS)
         self._told = 0  # the number of the last cell that Claude has heard of
+        self._failures: dict[str | None, PythonCell] = {}  # by cell id
         self.last_failure: PythonCell | None = None
 
     @property
@@ -49,18 +57,20 @@ class CellLog:
         if not (source := _SET_UP.sub("", source.replace("\r\n", "\n")).strip()):
             return
         source = cut_middle(source, _KEPT_CHARACTERS)
-        if error is None:
-            self.cells.append(PythonCell(number, id, source))
-            return
-        summary = cut_middle(traceback.format_exception_only(error)[-1].strip(), NOTED_CHARACTERS)
-        self.cells.append(PythonCell(number, id, source, summary, format_error(error)))
-        if not isinstance(error, KeyboardInterrupt | TurnwiseError):
-            self.last_failure = self.cells[-1]
+        self.cells.append(cell := PythonCell.of(number, id, source, error))
+        self.note_run(cell)
+        if error is not None and not isinstance(error, KeyboardInterrupt | TurnwiseError):
+            self.last_failure = cell
+
+    def note_run(self, cell: PythonCell) -> None:
+        """Also for a cell that Claude ran, which needs no telling."""
+        self._failures.pop(cell.id, None)
+        if cell.error:
+            self._failures[cell.id] = cell
 
     def failure_of(self, cell_id: str) -> PythonCell | None:
         """The last run of that cell, if it failed."""
-        cell = next((cell for cell in reversed(self.cells) if cell.id == cell_id), None)
-        return cell if cell and cell.error else None
+        return self._failures.get(cell_id)
 
     def untold(self) -> list[PythonCell]:
         cells = []

@@ -26,6 +26,7 @@ class NotebookCell(Struct, frozen=True):
     number: int | None
     outputs: list[Json]
     attachments: Json
+    is_busy: bool  # running or queued
 
     @classmethod
     def of(cls, cell: Json, fallback_id: str) -> "NotebookCell":
@@ -36,6 +37,7 @@ class NotebookCell(Struct, frozen=True):
             int(fields.number(cell, "execution_count")) or None,
             fields.objects(cell, "outputs"),
             fields.mapping(cell, "attachments"),
+            cell.get("is_busy") is True,
         )
 
     @property

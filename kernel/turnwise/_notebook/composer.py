@@ -56,9 +56,11 @@ class Composer:
             raise TurnwiseError("No Python cell has failed, so there is nothing to fix.")
         message = self.message(f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip())
         text, identity = mask(f"{cell.source}\n\n{cell.traceback}"), f"{cell.source}\n{cell.error}"
-        failure = Attachment(f"cell [{cell.number}] and its traceback", text, identity=identity)
+        failure = Attachment(
+            f"{f'cell [{cell.number}]' if cell.number else 'the cell'} and its traceback", text, identity=identity
+        )
         message.attachments = [failure, *message.attachments]
-        message.notes += [f"The attached cell has the id {cell.id}."] if cell.id else []
+        message.notes += [f"The attached cell has the id {cell.id}. Read it before you edit it."] if cell.id else []
         return message
 
     async def command(self, cell: Cell, name: str, arguments: str) -> Outgoing:

@@ -73,8 +73,8 @@ class Notebook:
             ListVariables(shell, interrupts),
             DescribeVariable(shell, interrupts),
             ReadCells(shell, log, document, known, lambda: settings.share_cells),
-            EditCells(document, known, prose=frontend.reads_prose),
-            RunCells(document, runner, lambda text: self.vocabulary.python_in(text)),
+            EditCells(document, known, lambda: bool(self.conversation.status().tasks), prose=frontend.reads_prose),
+            RunCells(document, runner, log, lambda text: self.vocabulary.python_in(text), lambda: settings.share_cells),
         )
         queue = MainThreadQueue(toolbox.specs, waiting.wake, interrupts.break_in)
         approver = NotebookApprover(frontend, folder, path, toolbox)

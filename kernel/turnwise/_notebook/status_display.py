@@ -106,7 +106,8 @@ class StatusDisplay:
                 self._place = None
 
     def cell_ended(self) -> None:
-        if self._is_new or not self._frontend.can_ask:  # a batch run hears nothing once its cell has ended
+        """A widget must be gone before the notebook can be saved, and a batch run hears nothing after its cell."""
+        if self._is_new or self._is_live or not self._frontend.can_ask:
             with self._lock:
                 self._is_new = self._stays_live = False
                 self.refresh()

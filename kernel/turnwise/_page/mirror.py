@@ -28,7 +28,6 @@ class _Kept:
 
     record: CellRecord
     path: str = ""  # of its notebook, where a page ran it
-    began_at: float = field(default_factory=time.monotonic)
     changed_at: float = field(default_factory=time.monotonic)
     size: int = 0
     unsent: set[int] = field(default_factory=set)
@@ -56,8 +55,8 @@ class Mirror:
         self._latest: tuple[str, _Kept] | None = None  # followed from its start, in case it is kept
         self._by_display: dict[str, _Kept] = {}
         self._changed: dict[_Kept, None] = {}
-        self._saved_at, self._size = 0.0, 0
-        self._newcomer: str | None = None  # a page that has only the saved file, until it has been repainted
+        self._saved_at: dict[str, float] = {}  # by path
+        self._size = 0
         self._alarm = Alarm(self._repaint)
         pages.on("hello", self._greet)
         pages.on("saved", self._note_save)
@@ -140,18 +139,18 @@ class Mirror:
         for display_id in cell.record.displays:
             self._by_display.pop(display_id, None)
 
-    def _greet(self, page: Page, _: Json) -> None:
+    def _greet(self, _page: Page, _data: Json) -> None:
         with self._lock:
             for cell in self._kept.values():
                 cell.is_known = False
-                if cell.path and (cell.record.running or cell.changed_at > self._saved_at - _SAVE_SECONDS):
+                if cell.path and (
+                    cell.record.running or cell.changed_at > self._saved_at.get(cell.path, 0) - _SAVE_SECONDS
+                ):
                     self._changed[cell] = None
-            self._newcomer = page.id
         self._alarm.set(0)
 
     def _note_save(self, page: Page, _: Json) -> None:
-        if page == self._pages.current():
-            self._saved_at = time.monotonic()
+        self._saved_at[page.path] = time.monotonic()
 
     def _note_rename(self, page: Page, data: Json) -> None:
         with self._lock:
@@ -162,20 +161,20 @@ class Mirror:
     def _repaint(self) -> None:
         with self._lock:
             messages = [self._repaint_message(cell) for cell in self._changed]
-            self._changed, self._newcomer = {}, None
+            self._changed = {}
         for message in messages:
             self._pages.broadcast("repaint", **message)
 
     def _repaint_message(self, cell: _Kept) -> Json:
         record = cell.record
         indexes = [index for index in range(len(record.outputs)) if index in cell.unsent or not cell.is_known]
-        cell.unsent, cell.is_known = set(), True
+        is_whole, cell.unsent, cell.is_known = not cell.is_known, set(), True
         return {
             "owner": record.owner,
             "path": cell.path,
             "cell": record.cell_id,
             "source": record.source,
-            "restore_for": self._newcomer if cell.began_at > self._saved_at else None,
+            "is_whole": is_whole,
             "count": record.count,
             "running": record.running,
             "length": len(record.outputs),

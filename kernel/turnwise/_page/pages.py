@@ -25,7 +25,7 @@ class Page(Struct, frozen=True):
     id: str  # the session of its requests
     path: str  # as the server names it
     file: Path | None  # None if the kernel is on another machine
-    first_cell: str
+    first_cell: str  # empty if its cells get new ids at every load
 
 
 Handler = Callable[[Page, Json], None]
@@ -41,7 +41,7 @@ class Pages:
     def __init__(self, send: Callable[[Json], None], session_of_cell: Callable[[], str]) -> None:
         self._send, self._session_of_cell = send, session_of_cell
         self._pages: dict[str, Page] = {}  # replaced whole, so that any thread can read it
-        self._ever_seen: set[str] = set()
+        self._paths: dict[str, str] = {}  # of every page that there has been
         self._handlers: defaultdict[str, list[Handler]] = defaultdict(list)
         self._calls: dict[str, Future[object]] = {}
 
@@ -58,16 +58,17 @@ class Pages:
         self.on("renamed", renamed)
 
     def notebook_file(self) -> Path | None:
-        page = self.current() or next(iter(self._pages.values()), None)
+        is_unknown = self._session_of_cell() not in self._paths
+        page = next(iter(self._pages.values()), None) if is_unknown else self.current()
         return page.file if page else None
 
     def all(self) -> list[Page]:
         return list(self._pages.values())
 
     def current(self) -> Page | None:
-        """The one that ran the latest cell or, if that has gone, the newest. A console's cell has none."""
+        """The one that ran the latest cell or else the newest of the same notebook. A console's cell has none."""
         pages, session = self._pages, self._session_of_cell()
-        return pages.get(session) or (next(iter(pages.values()), None) if session in self._ever_seen else None)
+        return pages.get(session) or next((it for it in pages.values() if it.path == self._paths.get(session)), None)
 
     def broadcast(self, kind: str, **fields: object) -> None:
         if self._pages:
@@ -95,10 +96,10 @@ class Pages:
                 "root": str(root),
                 "path": str(path),
                 "first_cell": str(first_cell),
-            } if kind == "hello" or session in self._ever_seen:
+            } if kind == "hello" or session in self._paths:
                 page = Page(session, path, _file(root, path), first_cell)
                 before = self._pages.get(session)
-                self._ever_seen.add(session)
+                self._paths[session] = path
                 self._pages = {session: page} if kind == "hello" else self._pages | {session: page}
                 if kind == "hello":
                     self.broadcast("roll_call")

@@ -82,6 +82,9 @@ class Capture:
         else:
             self._area.show(image or cut_middle(text, MAX_RETURNED_CHARACTERS))
 
+    def clear_output(self, original: Callable[..., None], wait: bool = False) -> None:
+        original(wait)
+
     def _contents(self, data: Json) -> tuple[str, Image | None]:
         if (picture := data.get("image/png") or data.get("image/jpeg")) is None:
             return f"{data.get('text/markdown') or data.get('text/plain', '')}\n", None

@@ -1,7 +1,7 @@
 """`edit_cells`: a batch of changes to the notebook, made whole or not at all."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from uuid import uuid4
 
 from turnwise._diffs import diff_lines
@@ -18,6 +18,7 @@ from turnwise._tools.known_sources import KnownSources
 from turnwise._tools.tool import OutputArea, Tool, as_python_cell, cells_named
 
 MAX_EDITS = 200
+_CUT = " characters cut …"
 _EDIT = {
     "type": "object",
     "properties": {
@@ -43,8 +44,8 @@ class EditCells(Tool):
         read_only=False,
     )
 
-    def __init__(self, document: Document, known: KnownSources, *, prose: bool) -> None:
-        self._document, self._known, self._prose = document, known, prose
+    def __init__(self, document: Document, known: KnownSources, has_tasks: Callable[[], bool], *, prose: bool) -> None:
+        self._document, self._known, self._has_tasks, self._prose = document, known, has_tasks, prose
 
     def preview(self, arguments: Json) -> Preview:
         edits = self._checked(arguments, before := self._document.read())
@@ -79,6 +80,8 @@ class EditCells(Tool):
                         raise TurnwiseError(
                             f"Cell {id} holds a secret that this would overwrite. Ask the user to edit it."
                         )
+                    if _CUT in source and _CUT not in old:
+                        raise TurnwiseError(f"You have seen only the ends of cell {id}. Read it alone first.")
                     edits.append({"op": "replace", "id": id, "source": source})
                 case {"op": "delete", "id": str(id)} | {"op": "move", "id": str(id), "after": str() | None} if (
                     edit.get("after") != id
@@ -88,11 +91,17 @@ class EditCells(Tool):
                     raise TurnwiseError(f"Edit {number} does not fit the input schema. Nothing was changed.")
             if edit["op"] != "insert":
                 self._known.check(*cells_named([edit["id"]], present))
-            if edit["op"] == "delete":
-                del present[edit["id"]]
-            elif edit["op"] != "replace":
-                cells_named(filter(None, [after := edit["after"]]), present)
+            if edit["op"] in ("insert", "move"):
+                edits[-1]["after"] = after = edit["after"]
+                cells_named(filter(None, [after]), present)
+            if edit["op"] == "insert":
                 edits[-1]["after"], placed[after] = placed.get(after, after), edits[-1]["id"]
+            elif edit["op"] == "delete":
+                del present[edit["id"]]
+            elif edit["op"] == "move":
+                placed.pop(edit["id"], None)  # what was inserted after it stays behind
+                if present[edit["id"]].outputs and self._has_tasks():
+                    raise TurnwiseError("A cell with outputs cannot be moved while background work may write to it.")
         return edits
 
 

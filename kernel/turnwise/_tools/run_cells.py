@@ -7,9 +7,11 @@ from turnwise._driver import fields
 from turnwise._driver.events import Image, Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.execution import Write
+from turnwise._namespace.cell_log import CellLog, PythonCell
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.document import Document
+from turnwise._secrets import mask
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import cut_middle
@@ -30,8 +32,16 @@ class RunCells(Tool):
         read_only=False,
     )
 
-    def __init__(self, document: Document, runner: Runner, python_in: Callable[[str], str | None]) -> None:
+    def __init__(
+        self,
+        document: Document,
+        runner: Runner,
+        log: CellLog,
+        python_in: Callable[[str], str | None],
+        is_shared: Callable[[], bool],
+    ) -> None:
         self._document, self._runner, self._python_in = document, runner, python_in
+        self._log, self._is_shared = log, is_shared
         self._previewed: dict[str, str] = {}
 
     def preview(self, arguments: Json) -> Preview:
@@ -51,20 +61,26 @@ class RunCells(Tool):
             output, note = self._run(cell)
             texts.append(f"{cell.id}:\n{output.text}{note}")
             images, failed = [*images, *output.images], output.is_error
-        text = cut_middle("\n\n".join(texts), 2 * MAX_RETURNED_CHARACTERS)
+        text = cut_middle(mask("\n\n".join(texts)), 2 * MAX_RETURNED_CHARACTERS)
         return ToolOutput(text, tuple(images[:MAX_RETURNED_IMAGES]), failed)
 
     def _cells(self, arguments: Json) -> list[NotebookCell]:
+        if not self._is_shared():
+            raise TurnwiseError("The user has turned off sharing cells with you.")
         if not (ids := fields.strings(arguments, "ids")):
             raise TurnwiseError("This tool needs `ids` as a list of cell ids.")
         cells = cells_named(ids, self._document.read().cells)
         for cell in cells:
             if cell.type != "code" or self._python_in(cell.source) is None:
                 raise TurnwiseError(f"Cell {cell.id} is not Python, so nothing was run.")
+            if cell.is_busy:
+                raise TurnwiseError(f"Cell {cell.id} is queued already, and would run twice. Nothing was run.")
         return cells
 
     def _run(self, cell: NotebookCell) -> tuple[ToolOutput, str]:
-        output = self._runner.run(self._python_in(cell.source) or "", capture := _IntoCell(cell))
+        source = self._python_in(cell.source) or ""
+        output = self._runner.run(source, capture := _IntoCell(cell))
+        self._log.note_run(PythonCell.of(0, cell.id, source, capture.error))
         try:
             self._document.show_outputs(cell, capture.record.outputs)
         except TurnwiseError as error:
@@ -78,6 +94,7 @@ class _IntoCell(Capture):
     def __init__(self, cell: NotebookCell) -> None:
         super().__init__(_Unlimited())
         self.record = CellRecord("", cell.id, cell.source, None)
+        self.error: BaseException | None = None
 
     def write(self, original: Write, text: str) -> int:
         name = "stderr" if original == self.write_error else "stdout"
@@ -86,8 +103,12 @@ class _IntoCell(Capture):
     def publish(self, original: Callable[..., None], data: Json, *arguments: Any, **options: Any) -> None:
         super().publish(self._display, data, *arguments, **options)
 
+    def clear_output(self, original: Callable[..., None], wait: bool = False) -> None:
+        self.record.take("clear_output", {"wait": wait})
+
     def report(self, failure: str, error: BaseException | None = None) -> None:
         self.keep(failure)
+        self.error = error
         if error is not None:
             content = {"ename": type(error).__name__, "evalue": str(error), "traceback": failure.splitlines()}
             self.record.take("error", content)
