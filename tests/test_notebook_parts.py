@@ -185,11 +185,16 @@ def test_a_turn_of_an_earlier_cell_belongs_before_a_later_one():
 
 
 def run_magic(name, line, body=None):
-    notebook = mock.AsyncMock(composer=mock.Mock(), rewind=mock.AsyncMock(set_automatic=mock.Mock()))
+    notebook = mock.AsyncMock(
+        composer=mock.Mock(),
+        journal=mock.NonCallableMock(follow=lambda cell: None),
+        rewind=mock.AsyncMock(set_automatic=mock.Mock()),
+    )
     magics = SimpleNamespace(notebook=notebook, declared=TurnwiseMagics.declared)
-    asyncio.run(TurnwiseMagics.declared()[name].bound_to(magics).run(None, line, body))
+    cell = SimpleNamespace(outputs=SimpleNamespace(cell_to_fix=None))
+    asyncio.run(TurnwiseMagics.declared()[name].bound_to(magics).run(cell, line, body))
     _, arguments, options = notebook.method_calls[0]
-    return [*(it for it in arguments if it is not None), *options.values()]
+    return [*(it for it in arguments if it not in (cell, None)), *options.values()]
 
 
 @pytest.mark.parametrize(

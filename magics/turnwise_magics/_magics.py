@@ -74,7 +74,7 @@ class TurnwiseMagics(Magics):
     async def fix(self, cell: Cell, arguments: Namespace) -> str:
         """Ask about the last Python error, with its cell and traceback."""
         return await self.notebook.sender.send(
-            cell, [self.notebook.composer.about_failure(cell.outputs.frontend.cell_to_fix, arguments.text)]
+            cell, [self.notebook.composer.about_failure(cell.outputs.cell_to_fix, arguments.text)]
         )
 
     @magic("%wait")

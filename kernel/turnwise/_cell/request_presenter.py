@@ -78,8 +78,7 @@ class RequestPresenter:
         if form is None:
             if not self._toolbar.has_shown(request) and time.monotonic() > self._deadline:
                 self._drop_form()
-                self._second_try = True
-                self._show_without_page(request)
+                self._show_without_page(request)  # a page that comes back can still answer it
             return
         reloaded = self._page_loads != self._frontend.page_loads
         if form.counter.views and not reloaded:

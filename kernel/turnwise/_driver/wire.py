@@ -221,7 +221,9 @@ def message_line(
     """
     if attach is None and text.startswith("/"):
         attach = [text[mention.start : mention.end] for mention in mentions.find(text)]
-    blocks = [*context, text] if attach is None else [*context, text, " " + " ".join(attach)]
+    blocks = [*context, text]
+    if attach is not None:
+        blocks.append(f"<mentions> {' '.join(attach)} </mentions>" if attach else " ")
     return _user_line(uuid, text if len(blocks) == 1 else [_block(block) for block in blocks])
 
 

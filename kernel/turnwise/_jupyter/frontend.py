@@ -38,6 +38,11 @@ class Outputs(Struct, frozen=True):
         return self.request.get("metadata", {}).get("cellId") or None
 
     @property
+    def cell_to_fix(self) -> str | None:
+        """The page's "Fix with Claude" button names the failed cell in the metadata of the one that it runs."""
+        return fields.text(fields.mapping(self.request.get("metadata", {}), "turnwise"), "fix") or None
+
+    @property
     def is_crowded(self) -> bool:
         return self.can_update and self.frontend.outputs_used >= _CROWDED
 
@@ -90,11 +95,6 @@ class Frontend:
     @property
     def cell_id(self) -> str | None:
         return self._request.get("metadata", {}).get("cellId") or None
-
-    @property
-    def cell_to_fix(self) -> str | None:
-        """The page's "Fix with Claude" button names the failed cell in the metadata of the one that it runs."""
-        return fields.text(fields.mapping(self._request.get("metadata", {}), "turnwise"), "fix") or None
 
     @property
     def session(self) -> str:
