@@ -85,17 +85,15 @@ def test_each_file_is_shown_as_attached_only_if_it_was(cli, start_kernel, model,
     assert ("SPACED" in model.sent(), "PRIVATE" in model.sent()) == (True, False)
 
 
-def test_a_file_in_a_message_that_joins_a_turn_is_reported_truly(cli, start_kernel, model, folder):
+def test_a_message_with_a_file_waits_for_a_turn_of_its_own(cli, start_kernel, model, folder):
     layouts.write(folder, {"notes.txt": "FOLDED"})
     kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash")
     first = kernel.run(f"%%ask --bg\n{model.scene(call('Bash', command='until [ -e go ]; do sleep 0.05; done'))}")
     kernel.until(lambda: "Bash" in first.text)
     cell = kernel.run("%%ask --bg\nSee @notes.txt")
-    machine.eventually(lambda: not machine.unread_input(machine.cli_of(kernel.pid)))
     (folder / "go").touch()
     kernel.run("%wait")
-    assert ("Attached @notes.txt" in cell.text) == ("FOLDED" in model.sent())
-    assert "Attaching" not in cell.text
+    assert ("Attached @notes.txt" in cell.text, "FOLDED" in model.sent()) == (True, True)
 
 
 @pytest.mark.parametrize("attach", [True, False])

@@ -130,9 +130,9 @@ class Sender:
 
     def _reply(self, cell: Cell, outgoing: Outgoing, *, wait: bool, quiet: bool) -> Reply:
         transcript = Transcript(cell.display, self._checklist, quiet=quiet)
-        submission = Submission(
-            outgoing.kind, outgoing.sent_as or outgoing.text, alone=outgoing.alone or self._replay.is_on()
-        )
+        # The CLI attaches no file to a message that joins a running turn.
+        alone = outgoing.alone or bool(outgoing.files) or self._replay.is_on()
+        submission = Submission(outgoing.kind, outgoing.sent_as or outgoing.text, alone=alone)
 
         def note_origin(content: Content) -> None:
             if isinstance(content, Asked):
