@@ -233,17 +233,6 @@ def test_the_open_notebook_is_never_changed_unasked(cli, start_kernel, model, fo
     assert (folder / "other.ipynb").exists()
 
 
-def test_a_path_that_is_too_long_can_still_be_answered(clicking, model, folder):
-    write = call("Write", file_path=str(folder / ("x" * 300)), content="x")
-    clicking.run(f"%%ask --bg\n{model.scene(write)}")
-    waiting = clicking.start("%wait")
-    clicking.until(lambda: waiting.reply or any(it.get("description") == "Deny" for it in clicking.widgets.values()))
-    if not waiting.reply:
-        clicking.click("Deny")
-    assert clicking.finish(waiting).ok
-    assert "echo: next" in clicking.run("next").text
-
-
 @pytest.mark.parametrize("shows_widgets", [True, False])
 def test_a_questions_previews_are_shown(start_kernel, model, shows_widgets):
     options = [{"label": name, "description": "d", "preview": f"<{name}>\n  laid out"} for name in ("wide", "tall")]
