@@ -65,44 +65,47 @@ class EditCells(Tool):
         given, edits = arguments.get("edits"), []
         if not isinstance(given, list) or not 0 < len(given) <= MAX_EDITS:
             raise TurnwiseError(f"This tool needs `edits` as a list of 1 to {MAX_EDITS}. Nothing was changed.")
-        present, placed = dict(before.cells), dict[str | None, str]()
-        for number, edit in enumerate(given, 1):
-            match edit:
-                case {"op": "insert", "after": str() | None, "source": str(source)} if (
-                    kind := edit.get("type", "code")
-                ) in ("code", "markdown"):
-                    source = as_python_cell(source, prose=self._prose) if kind == "code" else source
-                    edits.append({"op": "insert", "id": str(uuid4()), "type": kind, "source": source})
-                case {"op": "replace", "id": str(id), "source": str(source)}:
-                    old = cells_named([id], present)[0].source
-                    source = as_python_cell(source, prose=self._prose and bool(re.match(r"\s*%%py", old)))
-                    if MASK in source and MASK not in old:
-                        raise TurnwiseError(
-                            f"Cell {id} holds a secret that this would overwrite. Ask the user to edit it."
-                        )
-                    if _CUT in source and _CUT not in old:
-                        raise TurnwiseError(f"You have seen only the ends of cell {id}. Read it alone first.")
-                    edits.append({"op": "replace", "id": id, "source": source})
-                case {"op": "delete", "id": str(id)} | {"op": "move", "id": str(id), "after": str() | None} if (
-                    edit.get("after") != id
-                ):
-                    edits.append({"op": edit["op"], "id": id})
-                case _:
-                    raise TurnwiseError(f"Edit {number} does not fit the input schema. Nothing was changed.")
+        present, last_inserted = dict(before.cells), dict[str | None, str]()  # by the cell that it was put after
+        for number, raw in enumerate(given, 1):
+            edits.append(edit := self._parsed(raw, number, present))
             if edit["op"] != "insert":
                 self._known.check(*cells_named([edit["id"]], present))
-            if edit["op"] in ("insert", "move"):
-                edits[-1]["after"] = after = edit["after"]
-                cells_named(filter(None, [after]), present)
+            cells_named(filter(None, [after := edit.get("after")]), present)
             if edit["op"] == "insert":
-                edits[-1]["after"], placed[after] = placed.get(after, after), edits[-1]["id"]
+                edit["after"], last_inserted[after] = last_inserted.get(after, after), edit["id"]
             elif edit["op"] == "delete":
                 del present[edit["id"]]
             elif edit["op"] == "move":
-                placed.pop(edit["id"], None)  # what was inserted after it stays behind
+                last_inserted.pop(edit["id"], None)  # what was inserted after it stays behind
                 if present[edit["id"]].outputs and self._has_tasks():
                     raise TurnwiseError("A cell with outputs cannot be moved while background work may write to it.")
         return edits
+
+    def _parsed(self, edit: object, number: int, cells: dict[str, NotebookCell]) -> Json:
+        match {"type": "code"} | edit if isinstance(edit, dict) else None:
+            case {
+                "op": "insert",
+                "after": str() | None as after,
+                "type": "code" | "markdown" as kind,
+                "source": str(text),
+            }:
+                source = as_python_cell(text, prose=self._prose and kind == "code")
+                return {"op": "insert", "id": str(uuid4()), "after": after, "type": kind, "source": source}
+            case {"op": "replace", "id": str(id), "source": str(text)}:
+                return {"op": "replace", "id": id, "source": self._replacement(cells_named([id], cells)[0], text)}
+            case {"op": "move", "id": str(id), "after": str() | None as after} if after != id:
+                return {"op": "move", "id": id, "after": after}
+            case {"op": "delete", "id": str(id)}:
+                return {"op": "delete", "id": id}
+        raise TurnwiseError(f"Edit {number} does not fit the input schema. Nothing was changed.")
+
+    def _replacement(self, cell: NotebookCell, text: str) -> str:
+        """Claude must not write back the marks that stood for what it was not shown."""
+        if MASK in text and MASK not in cell.source:
+            raise TurnwiseError(f"Cell {cell.id} holds a secret that this would overwrite. Ask the user to edit it.")
+        if _CUT in text and _CUT not in cell.source:
+            raise TurnwiseError(f"You have seen only the ends of cell {cell.id}. Read it alone first.")
+        return as_python_cell(text, prose=self._prose and bool(re.match(r"\s*%%py", cell.source)))
 
 
 def _diff(edits: list[Json], before: Snapshot) -> Iterator[str]:
