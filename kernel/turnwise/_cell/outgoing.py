@@ -18,7 +18,7 @@ class Attachment(Struct, frozen=True):
     title: str
     text: str
     image: Image | None = None
-    identity: str | None = None  # what replay compares, where the text varies from run to run
+    value: object = None  # the whole of what is described, which is what replay compares
 
 
 class MentionedFile(Struct, frozen=True):

@@ -7,7 +7,10 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from turnwise._cell.outgoing import Outgoing
+from turnwise._cell.outgoing import Attachment, Outgoing
+from turnwise._driver.events import Image
+from turnwise._history.format_1.describe import describe
+from turnwise._namespace.cell_log import PythonCell
 
 _VOLATILE = re.compile(
     r"\b0x[0-9a-fA-F]{6,}\b"  # an address
@@ -27,7 +30,7 @@ def fingerprint(outgoing: Outgoing) -> str:
     """A cell that was run twice, or failed and was fixed, must match the same notebook run from the top."""
     newest = {cell.id or cell.source: cell for cell in outgoing.cells}
     typed = [outgoing.kind.value, outgoing.text, *(cell.source for cell in newest.values() if not cell.error)]
-    attached = [part for it in outgoing.attachments for part in (it.identity or it.text, it.image) if part]
+    attached = [part for it in outgoing.attachments for part in _described(it) if part]
     paths = [quoted or bare.rstrip(".,;:!?)") for quoted, bare in _PATH.findall(outgoing.text)]
     parts = [
         [unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip() for text in typed],
@@ -35,6 +38,13 @@ def fingerprint(outgoing: Outgoing) -> str:
         [digest for path in paths if (digest := _first_digest(path, outgoing.folders))],
     ]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _described(attachment: Attachment) -> tuple[str, Image | None]:
+    if isinstance(cell := attachment.value, PythonCell):
+        return f"{cell.source}\n{cell.error}", None
+    description = describe(attachment.title.removeprefix("@"), attachment.value)
+    return description.text, description.image
 
 
 def _first_digest(path: str, folders: Iterable[Path]) -> str | None:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from turnwise._driver import events as e
+from turnwise._history.format_1.secrets import MASK, assigned_in, is_secret_name, mask, mask_code, mask_tokens
 from turnwise._history.turn import Turn
-from turnwise._secrets import MASK, assigned_in, is_secret_name, mask, mask_code, mask_tokens
 from turnwise._session.content import Finished, TaskState, Unprompted
 from turnwise._session.exchange import Checkpoint, TurnKind
 from turnwise._session.requests import NOBODY

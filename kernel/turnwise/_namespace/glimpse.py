@@ -26,6 +26,11 @@ def glimpse(value: Any, name: object = None, *, items: int = 10, depth: int = 3,
         return f"<{type(value).__name__}, whose repr raised {type(error).__name__}>"
 
 
+def is_hidden(name: str, value: Any) -> bool:
+    """Whether a variable is a secret as a whole."""
+    return is_secret_name(name) and not callable(value)
+
+
 def _glimpse(value: Any, items: int, depth: int, width: int) -> str:
     def inner(item: Any, name: object = None) -> str:
         return glimpse(item, name, items=min(items, 5), depth=depth - 1, width=min(width, 80))

@@ -55,9 +55,9 @@ class Composer:
                 raise TurnwiseError("The cell that this is to fix has not failed in this kernel. Run it first.")
             raise TurnwiseError("No Python cell has failed, so there is nothing to fix.")
         message = self.message(f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip())
-        text, identity = mask(f"{cell.source}\n\n{cell.traceback}"), f"{cell.source}\n{cell.error}"
+        text = mask(f"{cell.source}\n\n{cell.traceback}")
         failure = Attachment(
-            f"{f'cell [{cell.number}]' if cell.number else 'the cell'} and its traceback", text, identity=identity
+            f"{f'cell [{cell.number}]' if cell.number else 'the cell'} and its traceback", text, value=cell
         )
         message.attachments = [failure, *message.attachments]
         message.notes += [f"The attached cell has the id {cell.id}. Read it before you edit it."] if cell.id else []
@@ -81,7 +81,7 @@ class Composer:
         namespace = self._shell.variables()
         with self._interrupts.raising():  # describing runs the user's own code
             described = [(name, describe(name, namespace[name])) for name in mentions.variables(text, namespace)]
-        return [Attachment(f"@{name}", description.text, description.image) for name, description in described]
+        return [Attachment(f"@{name}", it.text, it.image, namespace[name]) for name, it in described]
 
     def _folders(self) -> Sequence[Path]:
         return search_path(self._conversation.folder)

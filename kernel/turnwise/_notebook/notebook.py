@@ -30,6 +30,7 @@ from turnwise._notebook.preload import preload
 from turnwise._notebook.sender import Sender
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
+from turnwise._notebook.toolset import build_toolbox
 from turnwise._notebook.vocabulary import Vocabulary
 from turnwise._page.document import Document
 from turnwise._page.mirror import Mirror
@@ -37,16 +38,7 @@ from turnwise._page.pages import Pages
 from turnwise._page.toolbar import Toolbar
 from turnwise._session.conversation import Conversation
 from turnwise._session.subscriptions import CommandsListed, StatusChanged
-from turnwise._tools.describe_variable import DescribeVariable
-from turnwise._tools.edit_cells import EditCells
-from turnwise._tools.known_sources import KnownSources
-from turnwise._tools.list_variables import ListVariables
-from turnwise._tools.propose_cell import ProposeCell
-from turnwise._tools.read_cells import ReadCells
-from turnwise._tools.run_cells import RunCells
-from turnwise._tools.run_python import RunPython
-from turnwise._tools.runner import Runner
-from turnwise._tools.toolbox import Toolbox, system_prompt
+from turnwise._tools.system_prompt import system_prompt
 
 notebooks: dict[object, "Notebook"] = {}  # by IPython shell
 
@@ -66,15 +58,16 @@ class Notebook:
         def path() -> Path | None:
             return frontend.notebook_path(settings.notebook, folder, pages.notebook_file())
 
-        document, known, runner = Document(pages, path), KnownSources(), Runner(shell, interrupts)
-        toolbox = Toolbox(
-            RunPython(runner),
-            ProposeCell(frontend, document),
-            ListVariables(shell, interrupts),
-            DescribeVariable(shell, interrupts),
-            ReadCells(shell, log, document, known, lambda: settings.share_cells),
-            EditCells(document, known, lambda: bool(self.conversation.status().tasks), prose=frontend.reads_prose),
-            RunCells(document, runner, log, lambda text: self.vocabulary.python_in(text), lambda: settings.share_cells),
+        document = Document(pages, path)
+        toolbox = build_toolbox(
+            shell,
+            frontend,
+            interrupts,
+            log,
+            document,
+            settings,
+            has_tasks=lambda: bool(self.conversation.status().tasks),
+            python_in=lambda text: self.vocabulary.python_in(text),
         )
         queue = MainThreadQueue(toolbox.specs, waiting.wake, interrupts.break_in)
         approver = NotebookApprover(frontend, folder, path, toolbox)

@@ -1,0 +1,57 @@
+"""A pandas or polars table in words: its shape, its columns and its first rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from turnwise._namespace.glimpse import glimpse
+from turnwise._namespace.libraries import is_a
+from turnwise._text import one_line
+
+_COLUMNS, _ROWS = 60, 5
+_SCANNED_ROWS = 10_000  # pandas has to look at every value to count its nulls
+
+
+def describe(value: Any) -> str | None:
+    """None if it is no table."""
+    if is_a(value, "pandas", "Series"):
+        return _pandas(value.iloc[:_SCANNED_ROWS].to_frame(), value.shape)
+    if is_a(value, "pandas", "DataFrame"):
+        return _pandas(value.iloc[:_SCANNED_ROWS, :_COLUMNS], value.shape)
+    if is_a(value, "polars", "Series"):
+        return _polars(value.to_frame())
+    if is_a(value, "polars", "DataFrame"):
+        return _polars(value)
+    if is_a(value, "polars", "LazyFrame"):
+        return "Not collected. Columns: " + glimpse(dict(value.collect_schema()), items=_COLUMNS)
+    return None
+
+
+def _pandas(part: Any, shape: tuple[int, ...]) -> str:
+    series = [part.iloc[:, index] for index in range(part.shape[1])]
+    columns = [(column.name, column.dtype, int(column.isna().sum())) for column in series]
+    rows = [[part.index[row], *(column.iloc[row] for column in series)] for row in range(min(_ROWS, len(part)))]
+    counted = f" in the first {_SCANNED_ROWS:,} rows" if shape[0] > _SCANNED_ROWS else ""
+    return _frame(shape, columns, counted, [part.index.name or "(index)", *part.columns], rows)
+
+
+def _polars(frame: Any) -> str:
+    part = frame[:, :_COLUMNS] if frame.width else frame
+    columns = [(column.name, column.dtype, column.null_count()) for column in part.iter_columns()]
+    return _frame(frame.shape, columns, "", part.columns, part.head(_ROWS).rows())
+
+
+def _frame(
+    shape: tuple[int, ...], columns: Sequence[tuple[Any, Any, int]], counted: str, names: list[Any], rows: list[Any]
+) -> str:
+    width = shape[1] if len(shape) > 1 else 1
+    lines = [f"{shape[0]:,} rows × {width:,} columns", f"columns (type, nulls{counted}):"]
+    lines += (f"  {one_line(str(name))}: {one_line(str(kind), 40)}, {nulls:,}" for name, kind, nulls in columns)
+    lines += [f"  … {width - len(columns):,} more"] * (width > len(columns))
+    lines += ["first rows:", "  " + " | ".join(one_line(str(name), 30) for name in names)]
+    lines += ("  " + " | ".join(map(_cell, row, names)) for row in rows)
+    return "\n".join(lines)
+
+
+def _cell(value: Any, column: object) -> str:
+    plain = value.item() if is_a(value, "numpy", "generic") else value
+    return glimpse(str(plain) if hasattr(plain, "isoformat") else plain, column, items=3, depth=1, width=40)
