@@ -1,12 +1,18 @@
 """The user's IPython, the same from 7.34 on."""
 
 import contextlib
+import inspect
+import linecache
+import sys
+import traceback
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from IPython.core.interactiveshell import InteractiveShell
 from msgspec import Struct
 from traitlets.config import Configurable
+
+T = TypeVar("T")
 
 
 class FinishedCell(Struct, frozen=True):
@@ -16,6 +22,15 @@ class FinishedCell(Struct, frozen=True):
     id: str | None
     text: str
     error: BaseException | None
+
+
+class EarlierCell(Struct, frozen=True):
+    """A cell in IPython's history. Its error is an exception only if it was the last, and else IPython's text of it."""
+
+    number: int
+    text: str
+    error: BaseException | None
+    traceback: str
 
 
 class Shell:
@@ -44,6 +59,42 @@ class Shell:
     def run(self, source: str) -> None:
         """Run IPython's syntax as a part of the running cell."""
         self.ipython.ex(self.ipython.transform_cell(source))
+
+    def reload_modules(self) -> None:
+        """Do what `%autoreload` does before a cell, if it is on."""
+        if (magics := self.ipython.magics_manager.registry.get("AutoreloadMagics")) is not None:
+            takes_info = bool(inspect.signature(magics.pre_run_cell).parameters)  # not in IPython 7
+            magics.pre_run_cell(*[None] * takes_info)
+
+    def exchange(self, name: str, value: T) -> T | None:
+        """Leave a value for when the extension is next loaded, and take the one that was left before."""
+        earlier: T | None = self.ipython.meta.get(key := f"turnwise_{name}")
+        self.ipython.meta[key] = value
+        return earlier
+
+    def earlier_cells(self, after: int) -> list[EarlierCell]:
+        """Those before the running one. Before IPython 9, only the last error is kept."""
+        history, last_error = self.ipython.history_manager, self._last_error()
+        errors, cells = getattr(history, "exceptions", {}), []
+        for _, number, text in history.get_range(start=after + 1, stop=max(self.cell_number, after + 1)):
+            stored = errors.get(number, {})
+            lines = [] if stored.get("ename") == "KeyboardInterrupt" else stored.get("traceback", [])
+            cells.append(EarlierCell(number, text, last_error.get(number), "\n".join(lines)))
+        return cells
+
+    def _last_error(self) -> dict[int, BaseException]:
+        """By the number of its cell, which is found by the code that the traceback points into."""
+        if not isinstance(error := getattr(sys, "last_value", None), Exception):
+            return {}
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+        history = self.ipython.history_manager
+        sources = history.input_hist_parsed
+        failed = getattr(history, "exceptions", range(len(sources)))
+        numbers = {code.strip(): number for number, code in enumerate(sources) if number in failed}
+        for file in [*files, getattr(error, "filename", None) if isinstance(error, SyntaxError) else None]:
+            if file and (number := numbers.get("".join(linecache.getlines(file)).strip())):
+                return {number: error}
+        return {}
 
     def text_outputs(self, number: int) -> list[str]:
         """What a cell printed and gave. Before IPython 9 the history holds only the latter, and the text says so."""

@@ -1,13 +1,16 @@
 """The Python cells that the user has run, for telling Claude what just happened."""
 
+import asyncio
 import re
 import traceback
 from collections import deque
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnwise._errors import TurnwiseError
+from turnwise._namespace.withheld import Withheld
 from turnwise._secrets import mask
 from turnwise._text import count, cut_middle, uncoloured
 
@@ -17,13 +20,14 @@ _SET_UP = re.compile(r"^[ \t]*%(?:load_ext|reload_ext|config|env|set_env|replay|
 
 
 class PythonCell(Struct, frozen=True):
-    """One run of a Python cell."""
+    """One run of a Python cell, as typed. It is masked when it is sent."""
 
     number: int
     id: str | None
     source: str
     error: str = ""
     traceback: str = ""
+    is_from_before_load: bool = False
 
     @classmethod
     def of(cls, number: int, id: str | None, source: str, error: BaseException | None) -> "PythonCell":
@@ -33,14 +37,24 @@ class PythonCell(Struct, frozen=True):
         return cls(number, id, source, summary, format_error(error))
 
 
+class UnsharedFailure(Struct, frozen=True):
+    """Stands for a cell that failed while `share_cells` was off."""
+
+
+Failure = PythonCell | UnsharedFailure
+
+
 class CellLog:
-    """The newest cells, and how far Claude has been told of them."""
+    """The newest cells, and how far Claude has been told of them. A cell that is not to be shared is never in it."""
 
     def __init__(self) -> None:
         self.cells: deque[PythonCell] = deque(maxlen=_KEPT_CELLS)
         self._told = 0  # the number of the last cell that Claude has heard of
-        self._failures: dict[str | None, PythonCell] = {}  # by cell id
-        self.last_failure: PythonCell | None = None
+        self._failures: dict[str | None, Failure] = {}  # by cell id
+        self.last_failure: Failure | None = None
+        self.withheld = Withheld()
+        self.newest = 0  # the number of the last cell of any kind
+        self._fixing = 0  # the number of the last cell that asked for a fix
 
     @property
     def told(self) -> int:
@@ -54,21 +68,56 @@ class CellLog:
         self._told = min(self._told, after)
 
     def add(self, number: int, id: str | None, source: str, error: BaseException | None) -> None:
-        if not (source := _SET_UP.sub("", source.replace("\r\n", "\n")).strip()):
-            return
-        source = cut_middle(source, _KEPT_CHARACTERS)
-        self.cells.append(cell := PythonCell.of(number, id, source, error))
-        self.note_run(cell)
-        if error is not None and not isinstance(error, KeyboardInterrupt | TurnwiseError):
+        """A Python cell."""
+        told = _without_set_up(source)
+        cell = PythonCell.of(number, id, told or _kept(source), error)
+        if told:
+            self.cells.append(cell)
+        self._ended(number, id, cell, error)
+
+    def add_ours(self, number: int, id: str | None, text: str, error: BaseException | None) -> None:
+        """A message, a command or one of our magics. Claude needs no telling, but its error can be fixed."""
+        self._ended(number, id, PythonCell.of(number, id, _kept(text), error), error)
+
+    def add_unshared(self, number: int, id: str | None, text: str, error: BaseException | None) -> None:
+        self.withheld.add(id, text)
+        self._ended(number, id, UnsharedFailure(), error)
+
+    def add_earlier(self, cell: PythonCell) -> None:
+        """A cell from before the extension was loaded."""
+        told = _without_set_up(cell.source)
+        cell = replace(cell, source=told or _kept(cell.source), is_from_before_load=True)
+        if told:
+            self.cells.append(cell)
+        if cell.error:
             self.last_failure = cell
 
+    def continue_from(self, earlier: "CellLog") -> None:
+        """The extension has been loaded again. What was withheld must stay so."""
+        self.cells.extend(replace(cell, is_from_before_load=True) for cell in earlier.cells)
+        self._failures, self.last_failure = earlier._failures, earlier.last_failure  # noqa: SLF001 - our own class
+        self.withheld, self.newest = earlier.withheld, earlier.newest
+
     def note_run(self, cell: PythonCell) -> None:
-        """Also for a cell that Claude ran, which needs no telling."""
+        """A cell that Claude ran, which needs no telling."""
         self._failures.pop(cell.id, None)
         if cell.error:
-            self._failures[cell.id] = cell
+            self._failures[cell.id] = self.last_failure = cell
 
-    def failure_of(self, cell_id: str) -> PythonCell | None:
+    def note_fixing(self, number: int) -> None:
+        """If this cell gets no answer, the next `%fix` still means the error before it."""
+        self._fixing = number
+
+    def _ended(self, number: int, id: str | None, cell: Failure, error: BaseException | None) -> None:
+        self.newest = number
+        self._failures.pop(id, None)
+        if error is not None:
+            self._failures[id] = cell
+            is_interrupt = isinstance(error, KeyboardInterrupt | asyncio.CancelledError)
+            if not (is_interrupt or (number == self._fixing and isinstance(error, TurnwiseError))):
+                self.last_failure = cell
+
+    def failure_of(self, cell_id: str) -> Failure | None:
         """The last run of that cell, if it failed."""
         return self._failures.get(cell_id)
 
@@ -79,6 +128,14 @@ class CellLog:
                 break
             cells.append(cell)
         return cells[::-1]
+
+
+def _kept(source: str) -> str:
+    return cut_middle(source.replace("\r\n", "\n").strip(), _KEPT_CHARACTERS)
+
+
+def _without_set_up(source: str) -> str:
+    return _kept(_SET_UP.sub("", source.replace("\r\n", "\n")))
 
 
 def note(cells: list[PythonCell]) -> str:
@@ -95,12 +152,15 @@ def note(cells: list[PythonCell]) -> str:
 
 
 def with_outputs(cell: PythonCell, texts: Iterable[str]) -> str:
-    shown = cut_middle(uncoloured("\n".join(filter(None, [*texts, cell.traceback]))), 3000)
-    return mask(f"[{cell.number}]\n{cut_middle(cell.source, 3000)}\noutput:\n{shown or '(none)'}")
+    outputs = cut_middle(uncoloured("\n".join(filter(None, [*texts, cell.traceback]))), _KEPT_CHARACTERS)
+    source, shown = (cut_middle(mask(text), 3000) for text in (cell.source, outputs))  # a cut could split a secret
+    return f"[{cell.number}]\n{source}\noutput:\n{shown or '(none)'}"
 
 
 def format_error(error: BaseException) -> str:
     """A traceback without the frames that only run the user's code."""
+    if isinstance(error, TurnwiseError):  # the user sees none either
+        return cut_middle(f"{type(error).__name__}: {error}", 6000)
     report = traceback.TracebackException.from_exception(error)
     runners = re.compile(r"[/\\](?:IPython[/\\]core|turnwise|asyncio)[/\\]|nest_asyncio")
     while report.stack and runners.search(report.stack[0].filename):

@@ -5,6 +5,7 @@ from typing import Any
 
 from turnwise._namespace.glimpse import glimpse
 from turnwise._namespace.libraries import is_a
+from turnwise._secrets import is_secret_name
 from turnwise._text import one_line
 
 _COLUMNS, _ROWS = 60, 5
@@ -54,4 +55,5 @@ def _frame(
 
 def _cell(value: Any, column: object) -> str:
     plain = value.item() if is_a(value, "numpy", "generic") else value
-    return glimpse(str(plain) if hasattr(plain, "isoformat") else plain, column, items=3, depth=1, width=40)
+    name = column if is_secret_name(column) else None  # a column of tokens or keys is data, however random it looks
+    return glimpse(str(plain) if hasattr(plain, "isoformat") else plain, name, items=3, depth=1, width=40)

@@ -6,10 +6,10 @@ import itertools
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from types import FrameType
+from types import FrameType, NoneType
 from typing import Any
 
-from turnwise._secrets import MASK, is_secret_name, mask
+from turnwise._secrets import MASK, is_secret, is_secret_name, is_secret_pair, mask
 
 _COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
 _LARGE = 1000  # an object that holds more than this is not asked for its own repr
@@ -19,16 +19,18 @@ _REPR_SECONDS = 0.2
 def glimpse(value: Any, name: object = None, *, items: int = 10, depth: int = 3, width: int = 200) -> str:
     """`name` is what the value is called, which may show it to be a secret."""
     try:
-        if is_secret_name(name) and not isinstance(value, bool | float | None):
+        if is_hidden(name, value):
             return MASK
         return _glimpse(value, items, depth, width)
     except (Exception, SystemExit) as error:
         return f"<{type(value).__name__}, whose repr raised {type(error).__name__}>"
 
 
-def is_hidden(name: str, value: Any) -> bool:
-    """Whether a variable is a secret as a whole."""
-    return is_secret_name(name) and not callable(value)
+def is_hidden(name: object, value: Any) -> bool:
+    """Whether a value is a secret as a whole."""
+    if issubclass(type(value), str | bytes | bytearray | int | float | NoneType):
+        return is_secret(name, value)
+    return is_secret_pair(name, value) or (is_secret_name(name) and not callable(value))
 
 
 def _glimpse(value: Any, items: int, depth: int, width: int) -> str:
@@ -59,7 +61,7 @@ def _glimpse(value: Any, items: int, depth: int, width: int) -> str:
     if isinstance(shape := _shape(value), tuple) and shape:
         return f"<{kind} of shape {tuple(shape)}>"
     fields = attributes(value)
-    if not _has_own_repr(value) or _is_large(value, 3) or any(map(is_secret_name, fields)):
+    if not _has_own_repr(value) or _is_large(value, 3) or any(itertools.starmap(is_hidden, fields.items())):
         size = f" of {len(value):,}" if hasattr(type(value), "__len__") else ""
         return f"<{kind}{size} {listed((f'{n}={inner(v, n)}' for n, v in fields.items()), len(fields))}".rstrip() + ">"
     with _time_limit(_REPR_SECONDS):

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from turnwise._history.timeline import Timeline
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
-from turnwise._jupyter.shell import FinishedCell, Shell
-from turnwise._namespace.cell_log import CellLog
+from turnwise._jupyter.shell import EarlierCell, FinishedCell, Shell
+from turnwise._namespace.cell_log import CellLog, PythonCell
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
+from turnwise._secrets import learn
 from turnwise._session.conversation import Conversation
+from turnwise._text import cut_middle, one_line, uncoloured
 
 
-@dataclass(frozen=True)
+@dataclass
 class CellWatcher:
     """Called by IPython, on the main thread."""
 
@@ -27,7 +30,13 @@ class CellWatcher:
     log: CellLog
     python_in: Callable[[str], str | None]
 
+    def __post_init__(self) -> None:
+        self._is_shared: bool = self.settings.share_cells  # all the while that this cell has run
+        self.settings.observe(self._sharing_changed, "share_cells")
+        self._catch_up()
+
     def before(self, is_users: bool) -> None:
+        self._is_shared = self.settings.share_cells
         self.interrupts.forget()
         self.frontend.cell_began(is_users=is_users)
         self.settings.follow(self.conversation.options)
@@ -38,5 +47,37 @@ class CellWatcher:
     def after(self, cell: FinishedCell | None) -> None:
         self.status.cell_ended()
         self.frontend.cell_ended()
-        if cell is not None and (source := self.python_in(cell.text)) is not None:
+        if cell is None:
+            return
+        if (source := self.python_in(cell.text)) is not None:
+            learn(self.shell.variables(), source)
+        if not self._is_shared:
+            self.log.add_unshared(cell.number, cell.id, cell.text, cell.error)
+            return
+        self.log.withheld.release(cell.id, cell.text)
+        if source is None:
+            self.log.add_ours(cell.number, cell.id, cell.text, cell.error)
+        else:
             self.log.add(cell.number, cell.id, source, cell.error)
+
+    def _sharing_changed(self, change: Any) -> None:
+        self._is_shared = self._is_shared and bool(change.new)
+
+    def _catch_up(self) -> None:
+        """Take in the cells that ran before `%load_ext`."""
+        if (earlier_log := self.shell.exchange("cell_log", self.log)) is not None:
+            self.log.continue_from(earlier_log)
+        cells = self.shell.earlier_cells(after=self.log.newest)
+        for cell in cells:
+            if self._is_shared:
+                self.log.add_earlier(_as_logged(cell))
+            else:
+                self.log.add_unshared(cell.number, None, cell.text, cell.error)
+        if cells:
+            learn({}, "\n".join(cell.text for cell in cells))
+
+
+def _as_logged(cell: EarlierCell) -> PythonCell:
+    if cell.error is not None or not (text := uncoloured(cell.traceback).strip()):
+        return PythonCell.of(cell.number, None, cell.text, cell.error)
+    return PythonCell(cell.number, None, cell.text, one_line(text.rpartition("\n")[2], 600), cut_middle(text, 6000))

@@ -13,10 +13,10 @@ from turnwise._errors import TurnwiseError
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace import mentions
-from turnwise._namespace.cell_log import CellLog
+from turnwise._namespace.cell_log import CellLog, UnsharedFailure
 from turnwise._namespace.describe import describe
 from turnwise._notebook.vocabulary import Vocabulary
-from turnwise._secrets import mask
+from turnwise._secrets import learn, mask
 from turnwise._session import commands
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import check_text
@@ -36,6 +36,7 @@ class Composer:
 
     def message(self, text: str, *, attach: bool = True) -> Outgoing:
         check_text(text)
+        learn(self._shell.variables())  # the running cell may have read a secret just now
         message, folders = Outgoing(Kind.MESSAGE, text, mentions=None if attach else ()), self._folders()
         if len(folders) > 1:
             message.notes.append("The notebook's Python now works in {}. Your own tools start in {}.".format(*folders))
@@ -50,12 +51,18 @@ class Composer:
 
     def about_failure(self, cell_id: str | None, hint: str) -> Outgoing:
         """That cell's, or else the last one."""
+        self._log.note_fixing(self._shell.cell_number)
         if (cell := self._log.failure_of(cell_id) if cell_id else self._log.last_failure) is None:
             if cell_id:
                 raise TurnwiseError("The cell that this is to fix has not failed in this kernel. Run it first.")
             raise TurnwiseError("No Python cell has failed, so there is nothing to fix.")
+        if isinstance(cell, UnsharedFailure):
+            raise TurnwiseError(
+                "The cell that failed ran while share_cells was off, so it was not sent. To fix it, set "
+                "%config Turnwise.share_cells = True and run it again."
+            )
         message = self.message(f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip())
-        text = mask(f"{cell.source}\n\n{cell.traceback}")
+        text = f"{mask(cell.source)}\n\n{mask(cell.traceback)}"
         failure = Attachment(
             f"{f'cell [{cell.number}]' if cell.number else 'the cell'} and its traceback", text, value=cell
         )

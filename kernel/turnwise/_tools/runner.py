@@ -6,6 +6,7 @@ from turnwise._jupyter import execution, private_loop
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import format_error
+from turnwise._secrets import learn
 from turnwise._session.tools import ToolOutput
 from turnwise._tools.capture import Capture
 
@@ -23,10 +24,12 @@ class Runner:
         with execution.intercepted(self._shell, capture) as capture.write_error:
             try:
                 with private_loop.kernel_loop_set_aside(), self._interrupts.raising():
+                    self._shell.reload_modules()
                     execution.execute(self._shell, code, f"<Claude's code {next(_calls)}>")
             except BaseException as error:
                 failed = True
                 capture.report(
                     "Interrupted by the user.\n" if isinstance(error, KeyboardInterrupt) else format_error(error), error
                 )
+        learn(self._shell.variables(), code)
         return ToolOutput(capture.text() or "(no output)", tuple(capture.images), failed)

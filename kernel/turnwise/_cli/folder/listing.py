@@ -9,7 +9,7 @@ from turnwise._cli.folder.inventory import Inventory, Setting
 from turnwise._cli.folder.policy import STRICT_MODES
 from turnwise._cli.folder.settings import JsonFile
 from turnwise._cli.folder.state import CliState
-from turnwise._secrets import MASK, is_secret_name, mask_tokens
+from turnwise._secrets import MASK, is_secret, mask_tokens
 
 _HOLDS_COMMANDS = re.compile(r"^hooks:|^mcpServers:|!`|^```!", re.MULTILINE)
 _MARKETPLACE_KEYS = ("extraKnownMarketplaces.", "additionalMarketplaces.")
@@ -67,4 +67,4 @@ def _shown(setting: Setting) -> str:
     text = setting.value if isinstance(setting.value, str) else json.dumps(setting.value, ensure_ascii=False)
     if setting.trail or setting.key.endswith(".args"):
         return re.sub(r"[\w.~+/:@-]+", lambda word: mask_tokens(word[0]), text)
-    return MASK if is_secret_name(setting.key) and "$" not in text else mask_tokens(text)
+    return MASK if is_secret(setting.key, text) and "$" not in text else mask_tokens(text)
