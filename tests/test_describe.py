@@ -118,4 +118,61 @@ def test_what_only_sounds_secret_is_not_masked():
     ],
 )
 def test_only_a_variables_name_is_a_mention(text, names):
-    assert mentions.variables(text, dict.fromkeys(["df", "données", "cache"])) == names
+    assert list(mentions.variables(text, dict.fromkeys(["df", "données", "cache"])).values) == names
+
+
+class Lazy:
+    __slots__ = ("__dict__", "slot")
+
+    def __init__(self):
+        self.slot, self.inner = 1, {"rate": 0.5}
+
+    @property
+    def costly(self):
+        raise AssertionError("a property was run")
+
+    def __getattr__(self, name):
+        raise AssertionError("__getattr__ was run")
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(
+    ("text", "title", "first"),
+    [
+        ("Is @df.price skewed?", "df.price", 1.5),
+        ("See @df.price.", "df.price", 1.5),
+        ("@df.price.mean() is odd", "df.price", 1.5),
+        ("この@df.priceを見て", "df.price", 1.5),
+        ("@df.count, which is also a method", "df.count", 7),
+        ("@df['unit cost']", "df['unit cost']", 3),
+    ],
+)
+def test_a_mention_can_name_a_column(library, text, title, first):
+    found = mentions.variables(text, {"df": library.DataFrame({"price": [1.5], "count": [7], "unit cost": [3]})})
+    assert ({name: value.to_list() for name, value in found.values.items()}, found.problems) == ({title: [first]}, [])
+
+
+def test_a_mention_reaches_what_is_stored_and_runs_no_code():
+    found = mentions.variables("@it.inner.rate @it.slot @it.costly @it.other", {"it": (it := Lazy())})
+    assert found.values == {"it.inner.rate": 0.5, "it.slot": 1, "it": it}
+    assert found.problems == [
+        "@it.costly would run code, so @it was attached instead.",
+        "@it.other was not attached: it has no other.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("@dff", "@dff was not attached: there is no such variable. Did you mean @df?"),
+        ("@DF.price", "@DF.price was not attached: there is no such variable or file. Did you mean @df?"),
+        ("@df.Prise", "@df.Prise was not attached: df has no Prise. Did you mean @df.price?"),
+        ("@df.unit_cost", '@df.unit_cost was not attached: df has no unit_cost. Did you mean @df["unit cost"]?'),
+        ("@sales", "@sales was not attached: there is no such variable."),
+        ("@df.csv, @data, @server:thing, @agent-helper and me@dff.org", None),
+    ],
+)
+def test_a_mention_of_nothing_says_so_with_the_nearest_name(text, problem):
+    frame = pd.DataFrame({"price": [1], "unit cost": [1]})
+    found = mentions.variables(text, {"df": frame}, is_file={"df.csv", "data"}.__contains__)
+    assert (found.values, found.problems) == ({}, [problem] * bool(problem))

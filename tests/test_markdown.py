@@ -1,6 +1,7 @@
 """Text stays text. The checks render our output with other parsers, and with raw HTML allowed."""
 
 import itertools
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from nbconvert.filters import markdown2html_mistune
 
+from support.answers import ANSWERS
 from support.screen import Screen
 from turnwise._driver import events as e
 from turnwise._session.content import Finished
@@ -30,6 +32,7 @@ FRAGMENTS = [
     *("[a](javascript:a())", "[a](javascript&amp;colon;a)", "<http://x>", "http://x/a", "&lt;img src=x&gt;", "&#10;"),
     *("```", "~~~", "`", "``", "$", "$$", "\\", "!", "[", "]", "(x)", "<", ">", "|", "|-|-|", "- ", "1. ", "> ", "# "),
     *("*", "**", "_", "\n", "\n", "\n\n", "\r", "    ", "\t", " ", "word", "words " * 80, "mermaid", "\\begin{a}"),
+    *("\\(", "\\)", "\\[", "\\]", "\\$", "<br>", "x^2", "\n  ```\n", "</li>"),
 ]
 hostile = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
 
@@ -66,10 +69,10 @@ def test_any_markdown_split_anywhere_neither_fetches_nor_runs(text, cuts):
     assert screen.plain.split() == text.replace("\r\n", "\n").replace("\r", "⟨U+000D⟩").split()
 
 
-@given(hostile.map(lambda code: code.replace("\r", "")), st.sampled_from(["", "> "]))
+@given(hostile.map(lambda code: code.replace("\r", "")), st.sampled_from(["", "> ", "  "]))
 def test_code_keeps_every_character(code, container):
     fenced = f"{'~' * 90}\nfirst\n{code}\nlast\n{'~' * 90}"
-    source = "\n".join(container + line for line in fenced.split("\n"))
+    source = "-\n" * (container == "  ") + "\n".join(container + line for line in fenced.split("\n"))
     assert rendered(markdown.safe(source)).text.strip() == f"first\n{code}\nlast"
 
 
@@ -98,11 +101,32 @@ def test_ordinary_markdown_means_what_it_meant(source):
         ("$\\href{a}{b}$", "<code>&#36;&#92;href{a}{b}&#36;</code>"),
         ("![a plot](https://example.com/p.png)", "[image: a plot](https://example.com/p.png)"),
         ("```mermaid\nA\n```", "```\nA\n```"),
+        ("\\(a\\)\\(b\\)", "$a$<span></span>$b$"),
+        ("So:\n$$\na\n- b\n=\nc\n$$", "So:\n\n$$a - b = c$$"),
+        ("\\(\\href{a}{b}\\)", "<code>&#92;(&#92;href{a}{b}&#92;)</code>"),
         ("- [x] done", "- ☑ done"),
     ],
 )
 def test_money_math_and_images(source, result):
     assert markdown.safe(source) == result
+
+
+@pytest.mark.parametrize(("answer", "reads"), ANSWERS.items())
+def test_only_a_formula_is_left_for_the_typesetter(answer, reads):
+    typeset = re.sub(r"(?<!\\)(\$\$?)(?:\\.|[^$])+\1", "⟦⟧", markdown.safe(answer))  # other dollars are entities
+    assert " ".join(rendered(typeset.replace("<br>", " ")).text.split()) == reads
+
+
+@pytest.mark.parametrize(
+    ("source", "sealed"),
+    [
+        ("one\n\n$$\n\nx\n\ny\n", "one\n\n"),
+        ("one\n\nSo\n\\[\n\nx\n", "one\n\n"),
+        ("$$ never closed\n\ntwo\n\nthree\n", "$$ never closed\n\ntwo\n\n"),
+    ],
+)
+def test_only_a_formula_that_could_still_end_holds_back_sealing(source, sealed):
+    assert source[: markdown.last_seam(source)] == sealed
 
 
 def test_nesting_too_deep_to_parse_loses_no_text():

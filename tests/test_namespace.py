@@ -1,5 +1,7 @@
 """Claude in the notebook's own Python."""
 
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -151,6 +153,21 @@ def test_a_mention_attaches_a_description_or_an_image(magics, model, folder):
     assert "from a file" in model.sent()
     assert len(model.images()) == 1
     assert model.heard() == ["See @rows, @picture and @notes.txt"]
+
+
+def test_a_column_is_attached_and_completed_and_claude_hears_of_a_name_that_was_not(magics, model):
+    magics.run("import pandas as pd\ndf = pd.DataFrame({'price': [1.25], 'other': ['unsent']})")
+    assert "Attached @df.price" in magics.run("%ask Compare @df.price with @dff").text
+    assert all(part in model.newest() for part in ('name="@df.price"', "0 | 1.25", "Did you mean @df?"))
+    assert "| 'unsent'" not in model.newest()
+    assert magics.request("complete", "%ask See @df.pr")["matches"] == ["@df.price"]
+
+
+def test_claude_is_told_how_to_behave_in_a_notebook(kernel, model):
+    kernel.run("hi")
+    told = str(model.prompts[-1].body["system"])
+    for part in (str(Path(sys.executable).parent), "%pip install", "lands among the user's own", "not a terminal"):
+        assert part in told
 
 
 def test_claude_hears_once_of_the_cells_that_were_run(magics, model):

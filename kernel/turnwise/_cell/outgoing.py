@@ -41,6 +41,7 @@ class Outgoing:
     sent_as: str = ""  # a command's text, with its paths made absolute
     cells: Sequence[PythonCell] = ()  # run since the last message
     notes: list[str] = field(default_factory=list)  # about the notebook, for Claude
+    warnings: list[str] = field(default_factory=list)  # about its mentions, for the user
     format: Sequence[str] = ()  # what the answer must look like
     alone: bool = False
     on_answer: list[Callable[[str], None]] = field(default_factory=list)

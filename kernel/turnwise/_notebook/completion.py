@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from turnwise._cli.options import EFFORTS
 from turnwise._driver.events import Json
 from turnwise._jupyter.shell import Shell
+from turnwise._namespace import members
 from turnwise._notebook.composer import search_path
 from turnwise._notebook.reading import Python, read
 from turnwise._notebook.vocabulary import Vocabulary
@@ -105,9 +106,13 @@ class Completer:
         return tuple(listed[1].split("|")) if listed else ()
 
     def _mentions(self, prefix: str) -> Iterator[tuple[str, str]]:
-        for name, value in sorted(self._shell.variables().items()):
+        variables, (owner, dot, part) = self._shell.variables(), prefix.partition(".")
+        for name, value in sorted(variables.items()):
             if name.startswith(prefix) and not issubclass(type(value), type(os)):
                 yield f"@{name}", type(value).__name__
+        for name in members.names(variables[owner]) if dot and owner in variables else ():
+            if name.lower().startswith(part.lower()):
+                yield f"@{owner}.{name}" if name.isidentifier() else f'@{owner}["{name}"]', f"in {owner}"
         parent, slash, start = prefix.rpartition("/")
         try:
             entries = sorted(

@@ -41,7 +41,8 @@ class Composer:
         if len(folders) > 1:
             message.notes.append("The notebook's Python now works in {}. Your own tools start in {}.".format(*folders))
         if attach and "@" in text:
-            message.attachments, message.folders = self._variables(text), folders
+            message.folders = folders
+            self._attach_variables(message)
             found = _mentioned(text, folders)
             message.files = _files(text, found)
             if found:  # the CLI would look in its shell's folder, which Claude may have changed too
@@ -84,11 +85,18 @@ class Composer:
             text = text[: it.start] + _absolute(it, path) + text[it.end :] if path else text
         return Outgoing(Kind.COMMAND, typed, files=files, folders=folders, sent_as=text)
 
-    def _variables(self, text: str) -> list[Attachment]:
-        namespace = self._shell.variables()
+    def _attach_variables(self, message: Outgoing) -> None:
+        def is_file(path: str) -> bool:
+            return _locate(path, message.folders) is not None
+
         with self._interrupts.raising():  # describing runs the user's own code
-            described = [(name, describe(name, namespace[name])) for name in mentions.variables(text, namespace)]
-        return [Attachment(f"@{name}", it.text, it.image, namespace[name]) for name, it in described]
+            found = mentions.variables(message.text, self._shell.variables(), is_file)
+            described = {name: describe(name, value) for name, value in found.values.items()}
+        message.attachments = [
+            Attachment(f"@{name}", it.text, it.image, found.values[name]) for name, it in described.items()
+        ]
+        message.warnings += found.problems
+        message.notes += found.problems
 
     def _folders(self) -> Sequence[Path]:
         return search_path(self._conversation.folder)

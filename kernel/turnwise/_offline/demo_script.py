@@ -68,10 +68,14 @@ def script(prompt: Prompt) -> Answer:
     if "<summary>" in newest:
         return _say(f"<summary>We tried Turnwise offline. {_favourite(prompt)}</summary>")
     for text in reversed(prompt.earlier if prompt.results else prompt.texts):
-        for pattern, scene in _SCENES.items():
-            if not text.startswith(("<", "#")) and re.search(pattern, text[:300], re.IGNORECASE):
+        for known, scene in _SCENES.items():
+            if _words(text) == _words(known):  # a prompt that is only like it would get a wrong answer that looks right
                 return scene(prompt)
     return _say(_UNKNOWN)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text[:300].casefold())
 
 
 def _say(text: str, seconds: float = _WORD_SECONDS, thinking: str = "") -> Answer:
@@ -93,7 +97,7 @@ def _using(tool: str, arguments: Json, then: str) -> Callable[[Prompt], Answer]:
 
 
 def _favourite(prompt: Prompt) -> str:
-    told = re.findall(r"favourite plotting library is (\w+)", "\n".join([*prompt.earlier, *prompt.texts]))
+    told = re.findall(r"(?i)favourite plotting library is (\w+)", "\n".join([*prompt.earlier, *prompt.texts]))
     return f"Your favourite plotting library is {told[-1]}." if told else "You have not told me in this conversation."
 
 
@@ -102,6 +106,13 @@ def _first_look(prompt: Prompt) -> Answer:
     gaps = re.findall(r"^  (\w+): \S+, ([1-9][\d,]*)$", "\n".join(prompt.texts), re.MULTILINE)
     missing = ", ".join(f"`{name}` lacks {number} values" for name, number in gaps) or "nothing is missing"
     return _say(f"It has {size[0]}, and {missing}." if size else "No frame was attached. Run the cell above first.")
+
+
+def _fix(prompt: Prompt) -> Answer:
+    if not prompt.results and not re.search(r"(?s)df\.revenue\.mean\(\)\n.*AttributeError", "\n".join(prompt.texts)):
+        return _say(_UNKNOWN)
+    said = "There was no `revenue` column, so I added it. Its mean is {}."
+    return _using("run_python", {"code": _FIX}, said)(prompt)
 
 
 def _repair(prompt: Prompt) -> Answer:
@@ -122,26 +133,38 @@ def _repair(prompt: Prompt) -> Answer:
 
 
 _SCENES: dict[str, Callable[[Prompt], Answer]] = {
-    r"z-score": lambda _: _say(_Z_SCORE, thinking="A formula, one example and a small table will do."),
-    r"favourite plotting library is": lambda _: _say("Noted."),
-    r"which plotting library": lambda prompt: _say(_favourite(prompt)),
-    r"create a file": _using("Write", {"file_path": "notes.md", "content": _TIPS}, "I wrote three tips to `notes.md`."),
-    r"count the words": _using("Bash", {"command": "wc -w notes.md"}, "`wc` says: {}"),
-    r"ask me which": _using("AskUserQuestion", {"questions": [_CHART]}, "Good, we will start with that."),
-    r"steps of a data": lambda _: _say(
+    "What is a z-score? Give the formula, an example in dollars and a small table.": lambda _: _say(
+        _Z_SCORE, thinking="A formula, one example and a small table will do."
+    ),
+    "Remember that my favourite plotting library is Altair.": lambda _: _say("Noted."),
+    "No, my favourite plotting library is Plotly.": lambda _: _say("Noted."),
+    "Once more, which plotting library do I like best?": lambda prompt: _say(_favourite(prompt)),
+    "Which plotting library do I like best?": lambda prompt: _say(_favourite(prompt)),
+    "Create a file called notes.md with three tips for tidy data.": _using(
+        "Write", {"file_path": "notes.md", "content": _TIPS}, "I wrote three tips to `notes.md`."
+    ),
+    "Use the shell to count the words in notes.md.": _using("Bash", {"command": "wc -w notes.md"}, "`wc` says: {}"),
+    "Ask me which of two charts we should start with.": _using(
+        "AskUserQuestion", {"questions": [_CHART]}, "Good, we will start with that."
+    ),
+    "Describe the steps of a data analysis, a short paragraph each.": lambda _: _say(
         "\n\n".join(f"**{step}.** Take your time here, and write down what you decide." for step in _STEPS), 0.06
     ),
-    r"in the background": _using(
+    "Run `sleep 3` in the background, and tell me when it has finished.": _using(
         "Bash", {"command": "sleep 3", "run_in_background": True}, "It is running. I will say when it ends."
     ),
-    r"mean of": _using("run_python", {"code": "print(sum(heights) / len(heights))"}, "The mean is **{}**."),
-    r"name three": lambda _: _say('["matplotlib", "Altair", "Plotly"]'),
-    r"column names": lambda _: _say("Use short, lower-case names with underscores, and put the unit at the end."),
-    r"what is in": _first_look,
-    r"plot revenue": _using("run_python", {"code": _PLOT}, "The **{}** region leads. The totals are in `by_region`."),
-    r"attached cell failed": _using(
-        "run_python", {"code": _FIX}, "There was no `revenue` column, so I added it. Its mean is {}."
+    "Work out the mean of @heights in Python.": _using(
+        "run_python", {"code": "print(sum(heights) / len(heights))"}, "The mean is **{}**."
     ),
-    r"repair this analysis": _repair,
-    r"which region": _using("run_python", {"code": _BEST}, "{}"),
+    "Name three Python plotting libraries.": lambda _: _say('["matplotlib", "Altair", "Plotly"]'),
+    "In one sentence, how should I choose column names?": lambda _: _say(
+        "Use short, lower-case names with underscores, and put the unit at the end."
+    ),
+    "What is in @df, and is anything missing?": _first_look,
+    "Plot revenue by region, and keep the totals in `by_region`.": _using(
+        "run_python", {"code": _PLOT}, "The **{}** region leads. The totals are in `by_region`."
+    ),
+    "The attached cell failed. Say why, and fix it.": _fix,
+    "These totals are wrong. Repair this analysis, and document it.": _repair,
+    "Which region earns most, and what share of revenue, from 0 to 1?": _using("run_python", {"code": _BEST}, "{}"),
 }

@@ -7,12 +7,12 @@ an image is a link, and code that could mean anything else to anybody is written
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from turnwise._text import printable
-from turnwise._views import markup
+from turnwise._views import formulas, markup
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -23,28 +23,25 @@ _ONLY_WORDS = re.compile(r"(?:(?![\d ])(?:[^\W_]|[ ,.;?!'\"%])++(?:\n\n++|\n?\Z)
 _LIVE_CODE = re.compile(r"[<$`|\\&\t]|!\[|\]\(|\]:|@@")
 _TAKEN_FOR_MATH = re.compile(r"\\\\[(\[]|\\begin\{|@@\d")  # JupyterLab lifts these out even from a fence
 _LIVE_MATH = re.compile(
-    r"[$`]|(?<!\\)%|@@|\\$|\\(?:href|url|style|class|css|data|html|require|unicode|mml|bbox|color|textcolor|fcolor"
+    r"`|(?<!\\)%|@@|\\$|\\(?:href|url|style|class|css|data|html|require|unicode|mml|bbox|color|textcolor|fcolor"
     r"|definecolor|[gex]?def|let|(?:re)?new|provide|Declare|setOptions|includegraphics|toggle|[lrc]lap|math[lrc]lap"
     r"|raise|lower|move|smash|[hm]?skip|m?kern|[hm]space|[Rr]ule|[Ss]pace)"
 )
 _SPECIAL = re.compile(r"[<>*`\[\]|~$\\\n\t]|&(?=#?\w+;)|@(?=@)|(?<![^\W_])_|_(?![^\W_])")
 _LINE_START = re.compile(r"^(\d*)([-+=#: ]|(?<=\d)[.)](?= |$))(?<!\d[-+=#: ])")
 _URL = re.compile(r"(https?://[^\s<>\[\]]*[^\s<>\[\].,;:!?)'\"])")
+_LINE_BREAK = re.compile(r"(?i)<br ?/?>")
 _SAFE_LINK = re.compile(r"(?i)https?://|mailto:|[^:]*$")
 
 
 @functools.cache
 def parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt  # slow, and the simplest answers do without it
-    from mdit_py_plugins.dollarmath import dollarmath_plugin
 
     # Link definitions stay text, since a definition and its use may be in different pieces of an answer.
     options = {"html": False, "maxNesting": _MAX_NESTING}
     return (
-        MarkdownIt("commonmark", options)
-        .enable(["table", "strikethrough"])
-        .disable("reference")
-        .use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
+        MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("reference").use(formulas.plugin)
     )
 
 
@@ -55,6 +52,7 @@ def safe(source: str) -> str:
     tokens = parser().parse(source)
     if any(token.level >= _MAX_NESTING - 1 for token in tokens):  # the parser drops what is deeper
         return fence(source)
+    _mark_containers_of_code(tokens)
     return "\n\n".join(_blocks(iter(tokens)))
 
 
@@ -66,14 +64,26 @@ def as_html(source: str) -> str:
     return re.sub(r"<(t[hd])\b[^>]*>", r'<\1 style="padding:0 8px">', strict.enable("table").render(source))
 
 
-def fence(code: str, language: str = "", *, nested: bool = False) -> str:
+def fence(code: str, language: str = "") -> str:
     code = printable(code).removesuffix("\n")
-    if _TAKEN_FOR_MATH.search(code) or (nested and _LIVE_CODE.search(code)):
+    if _TAKEN_FOR_MATH.search(code):
         return f"<pre><code>{markup.escape(code)}</code></pre>"
     if not re.fullmatch(r"[\w+#.-]+", language) or language.lower().startswith(("mermaid", "math")):
         language = ""  # those are drawn, not shown, and a diagram can fetch images
     ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"{ticks}{language}\n{code}\n{ticks}"
+
+
+def _mark_containers_of_code(tokens: Sequence["Token"]) -> None:
+    """Front ends agree on a fence only at the margin. So the lists and quotes around one are written as HTML."""
+    containers: list[Token] = []
+    for token in tokens:
+        del containers[token.level :]
+        if token.nesting > 0:
+            containers.append(token)
+        elif token.type in ("fence", "code_block"):
+            for container in containers:
+                container.meta["holds_code"] = True
 
 
 def _blocks(tokens: Iterator["Token"]) -> Iterator[str]:
@@ -87,11 +97,15 @@ def _blocks(tokens: Iterator["Token"]) -> Iterator[str]:
             case "heading_open":
                 yield "#" * int(token.tag[1]) + " " + re.sub("#$", "&#35;", _inline_of(tokens).replace("  \n", " "))
             case "fence" | "code_block":
-                yield fence(token.content, next(iter(token.info.split()), ""), nested=token.level > 0)
-            case "math_block":
-                yield _math(token.content, "$$")
+                yield fence(token.content, next(iter(token.info.split()), ""))
+            case "formula":
+                yield _math(token.content, token.markup)
             case "hr":
                 yield "___"
+            case "blockquote_open" if token.meta:
+                yield _element("blockquote", _blocks(tokens))
+            case "bullet_list_open" | "ordered_list_open" if token.meta:
+                yield _html_list(token, tokens)
             case "blockquote_open":
                 yield _indented("\n\n".join(_blocks(tokens)), "> ", "> ")
             case "bullet_list_open" | "ordered_list_open":
@@ -107,9 +121,25 @@ def _list(tokens: Iterator["Token"]) -> str:
         for block in _blocks(tokens):
             starts_list = re.match(r"(?:[-+*]|1[.)]) \S", block) and not body.endswith(">")
             body += ("\n" if starts_list else "\n\n") + block if body else block
-        body = re.sub(r"^&#91;([ xX])&#93; ", lambda box: "☐ " if box[1] == " " else "☑ ", body)
-        items.append(_indented(body, marker, " " * len(marker)))
+        items.append(_indented(_with_checkbox(body), marker, " " * len(marker)))
     return "\n".join(items)
+
+
+def _html_list(opening: "Token", tokens: Iterator["Token"]) -> str:
+    items = []
+    while next(tokens).type == "list_item_open":
+        items.append(_element("li", [_with_checkbox("\n\n".join(_blocks(tokens)))]))
+    start = opening.attrGet("start")
+    return _element(opening.tag, items, "" if start is None else f' start="{start}"')
+
+
+def _element(tag: str, blocks: Iterable[str], attributes: str = "") -> str:
+    """After a blank line, what is inside is Markdown again."""
+    return "\n\n".join([f"<{tag}{attributes}>", *blocks, f"</{tag}>"])
+
+
+def _with_checkbox(item: str) -> str:
+    return re.sub(r"^&#91;([ xX])&#93; ", lambda box: "☐ " if box[1] == " " else "☑ ", item)
 
 
 def _table(tokens: Iterator["Token"]) -> str:
@@ -119,7 +149,8 @@ def _table(tokens: Iterator["Token"]) -> str:
         if token.type == "tr_open":
             rows.append([])
         elif token.type in ("th_open", "td_open"):
-            rows[-1].append(_inline_of(tokens).replace("\\|", "\\Vert ").replace("|", "\\vert "))  # left only in math
+            cell = _inline_of(tokens, in_table=True)
+            rows[-1].append(cell.replace("\\|", "\\Vert ").replace("|", "\\vert "))  # left only in math
         if token.type == "th_open":
             side = str(token.attrGet("style")).removeprefix("text-align:")
             rule.append({"left": ":--", "right": "--:", "center": ":-:"}.get(side, "---"))
@@ -130,12 +161,12 @@ def _indented(text: str, first: str, rest: str) -> str:
     return first + text.replace("\n", "\n" + rest)
 
 
-def _inline_of(tokens: Iterator["Token"]) -> str:
+def _inline_of(tokens: Iterator["Token"], *, in_table: bool = False) -> str:
     inline, _closing = next(tokens), next(tokens)
-    return _inline(inline.children or [])
+    return _inline(inline.children or [], in_table=in_table)
 
 
-def _inline(tokens: Sequence["Token"]) -> str:
+def _inline(tokens: Sequence["Token"], *, in_table: bool) -> str:
     parts: list[str] = []
     links: list[str] = []
     emphasis: list[tuple[int, Token]] = []
@@ -146,8 +177,9 @@ def _inline(tokens: Sequence["Token"]) -> str:
             case "code_inline":
                 plain = not _LIVE_CODE.search(token.content) and token.content == token.content.strip()
                 parts.append(f"`{token.content}`" if plain else markup.code(token.content))
-            case "math_inline" | "math_inline_double":
-                parts.append(_math(token.content, token.markup))
+            case "formula":
+                gap = "<span></span>" if parts and parts[-1].endswith("$") else ""  # or two signs would read as one
+                parts.append(gap + _math(token.content, token.markup))
             case "link_open":
                 links.append(_target(str(token.attrGet("href"))))
                 parts.append("[" if links[-1] else "")
@@ -161,7 +193,8 @@ def _inline(tokens: Sequence["Token"]) -> str:
                 emphasis.append((len(parts), token))
                 parts.append(token.markup)
             case _ if token.content:
-                text = _text(token.content) if links else _text_with_links(token.content)
+                lines = _LINE_BREAK.split(token.content) if in_table else [token.content]  # a cell has no other way
+                text = "<br>".join(map(_text if links else _text_with_links, lines))
                 starts_line = not parts or parts[-1] == "  \n"
                 parts.append(_LINE_START.sub(lambda m: f"{m[1]}&#{ord(m[2])};", text) if starts_line else text)
     if any(part.startswith(("<", "&")) or part.endswith((">", ";")) for part in parts):
@@ -184,11 +217,12 @@ def _target(url: str) -> str:
     return quote(url, safe="%/:?#=&+,@") if _SAFE_LINK.match(url) else ""
 
 
-def _math(tex: str, dollars: str) -> str:
-    tex = " ".join(tex.split())
-    braces = re.sub(r"\\.", "", tex)
-    if not tex or _LIVE_MATH.search(tex) or braces.count("{") != braces.count("}"):
-        return markup.code(f"{dollars}{tex}{dollars}")
+def _math(tex: str, opening: str) -> str:
+    tex, dollars = " ".join(tex.split()), "$" if opening in ("$", "\\(") else "$$"
+    unescaped = re.sub(r"\\.", "", tex)
+    if _LIVE_MATH.search(tex) or "$" in unescaped or unescaped.count("{") != unescaped.count("}"):
+        return markup.code(f"{opening}{tex}{formulas.CLOSING[opening]}")
+    tex += "{}" * tex.endswith("$")
     # The same to MathJax, and harmless to a front end that reads it as Markdown.
     for live, inert in (("<", r"\lt "), (">", r"\gt "), ("![", "! ["), ("](", "] (")):
         tex = tex.replace(live, inert)
@@ -201,12 +235,10 @@ def last_seam(source: str) -> int:
     if "\r" in whole_lines.replace("\r\n", ""):
         return 0  # the parser would count lines differently
     lines = whole_lines.split("\n")
-    seam = 0
-    for token in parser().parse(whole_lines):
+    seam, found = 0, dict[str, int]()
+    for token in parser().parse(whole_lines, found):
         if token.level == 0 and token.map is not None:
             first = token.map[0]
-            if first and not lines[first - 1].strip():
+            if 0 < first <= found.get(formulas.UNFINISHED, first) and not lines[first - 1].strip():
                 seam = first
-            if token.type == "paragraph_open" and lines[first].lstrip().startswith("$$"):
-                break  # a formula whose end has yet to come
     return sum(len(line) + 1 for line in lines[:seam])

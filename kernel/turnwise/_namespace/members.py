@@ -1,0 +1,65 @@
+"""The parts of a value that have names: a table's columns, a dict's keys, and what an object stores.
+
+No property or `__getattr__` is run, since the user has only mentioned the name.
+"""
+
+import contextlib
+import inspect
+import itertools
+from collections.abc import Callable, Iterable
+from types import MemberDescriptorType
+from typing import Any
+
+from turnwise._namespace.libraries import is_a
+
+_MAX_NAMES = 5000
+ABSENT = object()
+
+
+def names(value: Any) -> list[str]:
+    """For finding the nearest, and for Tab."""
+    keys, _ = _items(value)
+    stored = [] if keys is not None else [name for name in _attribute_names(value) if not name.startswith("_")]
+    return [name for name in itertools.islice(stored if keys is None else keys, _MAX_NAMES) if type(name) is str]
+
+
+def get(value: Any, name: str) -> Any:
+    """`ABSENT` if it holds nothing of that name."""
+    keys, item = _items(value)
+    if keys is not None and name in keys:
+        return item(name)
+    found = inspect.getattr_static(value, name, ABSENT)
+    if found is ABSENT or found is not inspect.getattr_static(type(value), name, ABSENT):
+        return found
+    if type(found) is MemberDescriptorType:  # a slot
+        with contextlib.suppress(AttributeError):
+            return found.__get__(value)
+    return ABSENT if hasattr(type(found), "__get__") else found
+
+
+def is_computed(value: Any, name: str) -> bool:
+    """A property or a method."""
+    return hasattr(type(inspect.getattr_static(type(value), name, None)), "__get__")
+
+
+def _items(value: Any) -> tuple[Any, Callable[[str], Any]]:
+    """Its keys, or None if it has none, and how to get an item."""
+    kind = type(value)
+    if is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame"):
+        return value.columns, value.__getitem__
+    if is_a(value, "polars", "LazyFrame"):
+        return value.collect_schema().names(), value.select
+    if is_a(value, "pandas", "Series") and len(value) <= _MAX_NAMES:
+        return value.index, value.__getitem__
+    if issubclass(kind, dict):
+        return dict.keys(value), lambda name: dict.__getitem__(value, name)
+    if issubclass(kind, tuple) and isinstance(fields := inspect.getattr_static(kind, "_fields", None), tuple):
+        return fields, lambda name: tuple.__getitem__(value, fields.index(name))
+    return None, lambda _: ABSENT
+
+
+def _attribute_names(value: Any) -> Iterable[str]:
+    if type(inspect.getattr_static(type(value), "__dict__", None)) is not property:
+        with contextlib.suppress(AttributeError):
+            yield from object.__getattribute__(value, "__dict__")
+    yield from (name for name, entry in vars(type(value)).items() if type(entry) is MemberDescriptorType)

@@ -1,0 +1,27 @@
+"""Answers, and how each must read. ⟦⟧ stands for a typeset formula."""
+
+import json
+from pathlib import Path
+
+_CASES = json.loads((Path(__file__).parents[1] / "fixtures/answers.json").read_text(encoding="utf-8"))
+_AS_WRITTEN = [
+    "Rated $, $$ or $$$, and mostly $$-$$$.",
+    "Between $5-$10, or $5k/$8k, in [$] or [k$].",
+    "Use ${HOME}/${USER}, $HOME$PATH or $(pwd)/$(date).",
+    "Try f(x)$coef and m[1]$fit.",
+    'Strip "$" from "5$".',
+    "It was $5 and is now 8$.",
+    "价格是$5，折后4$。",
+    "Write <br> for a new line.",
+]
+ANSWERS = {
+    **{case["answer"]: case["reads"] for case in _CASES},
+    **{answer: answer for answer in _AS_WRITTEN},
+    "Both ($x$) and $[0, 1)$, $a + b$, $p < 0.05$, $f'$ and $x^*$.": "Both (⟦⟧) and ⟦⟧, ⟦⟧, ⟦⟧, ⟦⟧ and ⟦⟧.",
+    "It is 5$\\pm$2 m$^2$, with $ \\alpha $ fixed.": "It is 5⟦⟧2 m⟦⟧, with ⟦⟧ fixed.",
+    "均值$\\mu$很大": "均值⟦⟧很大",
+    "Pay $x \\$$ or `$y`.": "Pay ⟦⟧ or $y.",
+    "See \\[1\\] and \\(not a formula\\).": "See [1] and (not a formula).",
+    "$$ is dear.\n\nSo is $$": "$$ is dear. So is $$",
+    "- First\n  \\[\n  a = 1 \\\\[2pt]\n  b = 2\n  \\]\n- Second": "First ⟦⟧ Second",
+}
