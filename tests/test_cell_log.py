@@ -1,10 +1,13 @@
 """Which of the user's cells Claude hears of, and which error `%fix` takes."""
 
 import contextlib
+import shutil
 
+from support import machine
 from support.kernel import Kernel
 from support.model import call, python
 from turnwise._namespace.cell_log import CellLog
+from turnwise._namespace.withheld import Withheld
 from turnwise._offline.server import Answer
 
 OFF, ON = "%config Turnwise.share_cells = False", "%config Turnwise.share_cells = True"
@@ -45,6 +48,20 @@ def test_a_cell_is_withheld_by_its_id_or_its_text_until_it_runs_with_sharing_on(
     assert not log.withheld.covers("b", "x = 2")
     log.withheld.release("a", "x = 1")
     assert not log.withheld.covers("a", "x = 1")
+
+
+def test_a_cell_stays_withheld_after_its_kernel_has_died(start_kernel, monkeypatch, tmp_path):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path))
+    shutil.copytree(machine.ROOT / "tests/fixtures/withheld-1", tmp_path / "turnwise/withheld-1")
+    kernel = start_kernel("python3")
+    kernel.run(OFF, cell_id="run-again")
+    kernel.run(ON)
+    kernel.run("pass", cell_id="run-again")
+    cell = kernel.start(f"{OFF}\nprint('be' + 'gun', flush=True)\nimport time; time.sleep(600)", cell_id="endless")
+    kernel.until(lambda: "begun" in cell.text)
+    kernel.close()
+    (later := Withheld()).keep_on_disk()
+    assert [later.covers(id, "") for id in ("saved-cell", "endless", "run-again")] == [True, True, False]
 
 
 def test_cells_and_errors_from_before_loading_are_there(env, folder, model):

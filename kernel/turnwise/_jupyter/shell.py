@@ -38,6 +38,7 @@ class Shell:
 
     def __init__(self, ipython: InteractiveShell) -> None:
         self.ipython: Any = ipython
+        self.running_cell: tuple[str | None, str] | None = None  # the id and the text of the user's cell
 
     @property
     def cell_number(self) -> int:
@@ -120,9 +121,11 @@ class Shell:
         """`before` is told whether the cell is the user's. `after` gets None for a front end's own code."""
 
         def pre_run_cell(info: Any) -> None:
+            self.running_cell = (info.cell_id, info.raw_cell or "") if info.store_history else None
             before(bool(info.store_history))
 
         def post_run_cell(result: Any) -> None:
+            self.running_cell = None
             if result is None or result.info is None or not result.info.store_history or not result.execution_count:
                 after(None)
                 return

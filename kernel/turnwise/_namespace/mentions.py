@@ -22,6 +22,7 @@ _STEP = re.compile(r"""\.([^\W\d]\w*+)(?!\()|\["([^"\n]{1,200})"\]|\['([^'\n]{1,
 # Not after the first half of an e-mail address, and not the start of a path or a call.
 _MENTION = re.compile(
     rf"(?<![A-Za-z0-9_.@/\\+-])@(?P<name>[^\W\d]\w*+)(?P<steps>(?:{_STEP.pattern})*+)(?![/\\(@]|-\w|\.\d)"
+    r"(?P<resource>:(?=\S))?"
 )
 _BEFORE_UNSPACED = re.compile(r"[A-Za-z0-9_]+(?=[\u0e00-\ud7ff])")  # in such scripts the next word follows directly
 
@@ -35,12 +36,12 @@ class Mentioned(Struct):
 
 def variables(text: str, namespace: Mapping[str, Any], is_file: Callable[[str], bool] = lambda _: False) -> Mentioned:
     found = Mentioned()
-    for name, steps in dict.fromkeys(_mentions(text)):
+    for name, steps, is_resource in dict.fromkeys(_mentions(text)):
         if steps and is_file(name + steps):
             continue
         if (variable := _among(name, namespace)) is not None:
             _follow(variable, namespace[variable], steps if variable == name else "", found)
-        elif len(found.problems) < MAX_PROBLEMS and not (is_file(name) or _is_resource(name, text)):
+        elif len(found.problems) < MAX_PROBLEMS and not (is_resource or is_file(name)):
             kind = "variable or file" if steps else "variable"
             found.problems.append(_missing(name + steps, f"there is no such {kind}", _nearest(name, namespace)))
         if len(found.values) > MAX_ATTACHMENTS:
@@ -49,11 +50,12 @@ def variables(text: str, namespace: Mapping[str, Any], is_file: Callable[[str], 
     return found
 
 
-def _mentions(text: str) -> Iterator[tuple[str, str]]:
+def _mentions(text: str) -> Iterator[tuple[str, str, bool]]:
+    """Each name, what follows it, and whether it could be `@server:resource`, which is the CLI's to find."""
     prose = _DECORATORS.sub(lambda run: " " if run["defines"] else run[0], _CODE.sub(" ", text))
     for match in _MENTION.finditer(_normal(prose)):
         if not keyword.iskeyword(match["name"]):
-            yield match["name"], match["steps"]
+            yield match["name"], match["steps"], match["resource"] is not None
 
 
 def _follow(path: str, value: Any, steps: str, found: Mentioned) -> None:
@@ -74,11 +76,6 @@ def _follow(path: str, value: Any, steps: str, found: Mentioned) -> None:
             found.problems.append(_missing(path + step[0], f"{path} has no {name}", spelt))
             return
     found.values[path] = value
-
-
-def _is_resource(name: str, text: str) -> bool:
-    """As in `@server:path`, which is the CLI's to find."""
-    return re.search(rf"@{name}:\S", text) is not None
 
 
 def _normal(text: str) -> str:

@@ -1,6 +1,22 @@
-"""The cells that ran while `share_cells` was off. They stay on this machine after it is turned on again."""
+"""The cells that ran while `share_cells` was off. They stay on this machine after it is turned on again.
 
+Their outputs are saved with the notebook, so this must outlast the kernel. Format 1 is a folder with an empty file for
+each cell, named by the SHA-256 of its id. An id stays with its cell when the notebook is renamed or copied.
+"""
+
+import contextlib
 import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from jupyter_core.paths import jupyter_data_dir
+from msgspec.structs import replace
+
+from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._storage import make_room
+
+NOT_SHARED = "(Not shared: it ran while share_cells was off. Leave it as it is.)"
 
 
 class Withheld:
@@ -8,21 +24,50 @@ class Withheld:
 
     def __init__(self) -> None:
         self._ids: set[str] = set()
-        self._texts: set[bytes] = set()  # for a copy of a cell, and for a front end that sends no ids
+        self._texts: set[str] = set()  # for a copy of a cell, and for a front end that sends no ids
+        self._folder: Path | None = None
+
+    def keep_on_disk(self) -> None:
+        self._folder = Path(jupyter_data_dir(), "turnwise", "withheld-1")
 
     def add(self, cell_id: str | None, text: str) -> None:
-        self._ids.update(filter(None, [cell_id]))
-        self._texts.add(_digest(text))
+        self._texts.add(_text_digest(text))
+        if cell_id and cell_id not in self._ids:
+            self._ids.add(cell_id)
+            if marker := self._marker(cell_id):
+                with contextlib.suppress(OSError):  # it is still withheld for as long as this kernel runs
+                    make_room(marker)
+                    marker.touch()
 
     def release(self, cell_id: str | None, text: str) -> None:
         """The user has run it again with sharing on, which replaces its outputs too."""
         if self._texts:
-            self._ids.discard(cell_id or "")
-            self._texts.discard(_digest(text))
+            self._texts.discard(_text_digest(text))
+        if cell_id:
+            self._ids.discard(cell_id)
+            if marker := self._marker(cell_id):
+                with contextlib.suppress(OSError):
+                    marker.unlink()
 
-    def covers(self, cell_id: str | None, text: str) -> bool:
-        return cell_id in self._ids or bool(self._texts and text.strip() and _digest(text) in self._texts)
+    def covers(self, cell_id: str, text: str) -> bool:
+        if cell_id in self._ids or (self._texts and text.strip() and _text_digest(text) in self._texts):
+            return True
+        return (marker := self._marker(cell_id)) is not None and os.path.exists(marker)  # noqa: PTH110 - never raises
+
+    def screened(self, cells: Iterable[NotebookCell]) -> list[NotebookCell]:
+        """The cells as Claude may see them. One that is withheld keeps only its place."""
+        return [
+            replace(cell, source=NOT_SHARED, outputs=[], attachments={}) if self.covers(cell.id, cell.source) else cell
+            for cell in cells
+        ]
+
+    def _marker(self, cell_id: str) -> Path | None:
+        return self._folder and self._folder / _digest(cell_id)
 
 
-def _digest(text: str) -> bytes:
-    return hashlib.sha256("".join(text.split()).encode(errors="replace")).digest()
+def _text_digest(text: str) -> str:
+    return _digest("".join(text.split()))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

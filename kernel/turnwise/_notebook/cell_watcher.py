@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from turnwise._history.timeline import Timeline
 from turnwise._jupyter.frontend import Frontend
@@ -32,15 +31,17 @@ class CellWatcher:
 
     def __post_init__(self) -> None:
         self._is_shared: bool = self.settings.share_cells  # all the while that this cell has run
-        self.settings.observe(self._sharing_changed, "share_cells")
+        self.settings.observe(lambda change: self._note_sharing(change.new), "share_cells")
         self._catch_up()
+        self.log.withheld.keep_on_disk()
 
     def before(self, is_users: bool) -> None:
-        self._is_shared = self.settings.share_cells
         self.interrupts.forget()
         self.frontend.cell_began(is_users=is_users)
         self.settings.follow(self.conversation.options)
         if is_users:
+            self._is_shared = True
+            self._note_sharing(self.settings.share_cells)
             self.status.cell_began()
             self.timeline.cell_began(self.shell.cell_number, self.conversation.head, self.log.told)
 
@@ -60,8 +61,12 @@ class CellWatcher:
         else:
             self.log.add(cell.number, cell.id, source, cell.error)
 
-    def _sharing_changed(self, change: Any) -> None:
-        self._is_shared = self._is_shared and bool(change.new)
+    def _note_sharing(self, is_on: bool) -> None:
+        """A cell is withheld at once, since it may turn sharing on and ask, or never end."""
+        if not is_on:
+            self._is_shared = False
+            if self.shell.running_cell:
+                self.log.withheld.add(*self.shell.running_cell)
 
     def _catch_up(self) -> None:
         """Take in the cells that ran before `%load_ext`."""
