@@ -1,5 +1,6 @@
 """A transcript on a screen in memory, which paints after every event."""
 
+from turnwise._jupyter.cell_outputs import Ours, OutputCount
 from turnwise._views.display import CellDisplay
 from turnwise._views.transcript import Transcript
 
@@ -8,17 +9,22 @@ class Screen:
     def __init__(self, can_update=True):
         self.can_update = can_update
         self.outputs, self.everything_sent = {}, []
+        self.count, self.shared = OutputCount(), None
         self.display = CellDisplay(self)
         self.transcript = Transcript(self.display, {})
 
     @property
     def is_crowded(self):
-        return self.can_update and len(self.outputs) >= 36
+        return self.can_update and self.count.used >= 36
 
-    def show(self, display_id, bundle, *, update):
+    def at_end(self, callback):
+        callback()
+
+    def show(self, display_id, bundle, *, update, metadata=None):
+        self.count.take("update_display_data" if update else "display_data", Ours())
         assert update == (display_id in self.outputs) or not self.can_update
         self.outputs[display_id if self.can_update else len(self.outputs)] = bundle
-        self.everything_sent.append(bundle["text/markdown"])
+        self.everything_sent.append(bundle.get("text/markdown") or str(bundle))
 
     def feed(self, *contents):
         for content in contents:

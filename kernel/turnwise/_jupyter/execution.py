@@ -11,6 +11,7 @@ import functools
 import getpass
 import inspect
 import linecache
+import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, Protocol
@@ -28,9 +29,12 @@ Write = Callable[[str], object]
 class Interceptor(Protocol):
     """Stands between the code and the cell. Each method is given the function that it replaces."""
 
-    def write(self, original: Write, text: str) -> int: ...
-    def publish(self, original: Callable[..., None], data: Json, *arguments: Any, **options: Any) -> None: ...
+    def write(self, name: str, original: Write, text: str) -> None: ...
+    def publish(self, original: Callable[..., None], data: Json, metadata: Json | None, **options: Any) -> None: ...
     def clear_output(self, original: Callable[..., None], wait: bool = False) -> None: ...
+
+    def formatted(self, value: object, data: Json) -> None:
+        """This bundle, which it may add to, is about to be displayed."""
 
 
 @contextlib.contextmanager
@@ -39,20 +43,47 @@ def intercepted(shell: Shell, interceptor: Interceptor) -> Iterator[Write]:
 
     The streams are patched, not replaced, so that a logger that the code sets up keeps the real ones.
     """
-    stdout, stderr, publisher = sys.stdout, sys.stderr, shell.ipython.display_pub
-    write_error = stderr.write
+    stdout, stderr = sys.stdout, sys.stderr
+    publisher, formatter = shell.ipython.display_pub, shell.ipython.display_formatter
+    write_error, format_value, pid = stderr.write, formatter.format, os.getpid()
+
+    def diverted(original: Callable[..., Any], replacement: Callable[..., Any]) -> Callable[..., Any]:
+        """But not in a forked child, nor for code that still holds the function after the call."""
+
+        def call(*arguments: Any, **options: Any) -> Any:
+            if pid != os.getpid():
+                return original(*arguments, **options)
+            return replacement(original, *arguments, **options)
+
+        return call
+
+    def write(name: str, original: Write, text: str) -> int:
+        if not isinstance(text, str):  # click tells a binary stream by trying
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        interceptor.write(name, original, text)
+        return len(text)
+
+    def format_and_tell(value: object, *arguments: Any, **options: Any) -> tuple[Json, Json]:
+        data, metadata = format_value(value, *arguments, **options)
+        interceptor.formatted(value, data)
+        return data, metadata
+
     with (
         contextlib.redirect_stdout(stdout),  # puts them back, should the code replace them
         contextlib.redirect_stderr(stderr),
         patched(builtins, "input", _no_input),
         patched(getpass, "getpass", _no_input),
         patched(shell.ipython, "ask_exit", _no_exit),
-        patched(stdout, "write", functools.partial(interceptor.write, stdout.write)),
-        patched(stderr, "write", functools.partial(interceptor.write, write_error)),
-        patched(publisher, "publish", functools.partial(interceptor.publish, publisher.publish)),
-        patched(publisher, "clear_output", functools.partial(interceptor.clear_output, publisher.clear_output)),
+        patched(stdout, "write", diverted(stdout.write, functools.partial(write, "stdout"))),
+        patched(stderr, "write", diverted(stderr.write, functools.partial(write, "stderr"))),
+        patched(publisher, "publish", diverted(publisher.publish, interceptor.publish)),
+        patched(publisher, "clear_output", diverted(publisher.clear_output, interceptor.clear_output)),
+        patched(formatter, "format", format_and_tell),
     ):
-        yield write_error
+        try:
+            yield write_error
+        finally:
+            pid = 0
     stdout.flush()
     stderr.flush()
 

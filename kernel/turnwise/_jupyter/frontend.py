@@ -10,28 +10,32 @@ import contextlib
 import functools
 import os
 import sys
+import weakref
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
 from turnwise._driver import fields
 from turnwise._driver.events import Json
+from turnwise._jupyter.cell_outputs import Ours, OutputCount, OutputTap
 from turnwise._jupyter.interrupts import on_main_thread
 from turnwise._jupyter.shell import Shell
 
-_CROWDED = 36  # JupyterLab hides a cell's outputs after the fiftieth
+CROWDED, FULL = 36, 46  # JupyterLab hides a cell's outputs after the fiftieth
 _WIDGET_CONTROL = "jupyter.widget.control"
 _FIRST_TO_DELIVER_CLICKS = (7, 4)  # of ipykernel, while a cell awaits
 
 
-class Outputs(Struct, frozen=True):
+@dataclass(eq=False)
+class Outputs:
     """The outputs of the cell that one request ran."""
 
     frontend: "Frontend"
     request: Json
     can_update: bool
+    count: OutputCount = field(default_factory=OutputCount)
+    shared: Any = None  # for the views, since a cell can use the conversation many times
 
     @property
     def cell_id(self) -> str | None:
@@ -44,10 +48,14 @@ class Outputs(Struct, frozen=True):
 
     @property
     def is_crowded(self) -> bool:
-        return self.can_update and self.frontend.outputs_used >= _CROWDED
+        return self.can_update and self.count.used >= CROWDED
+
+    def at_end(self, callback: Callable[[], None]) -> None:
+        """Call it once when the running cell ends, or now if none is running."""
+        self.frontend.at_cell_end(callback)
 
     def show(self, display_id: str, bundle: Json, *, update: bool, metadata: Json | None = None) -> None:
-        content = {"data": bundle, "metadata": metadata or {}, "transient": {"display_id": display_id}}
+        content = Ours(data=bundle, metadata=metadata or {}, transient={"display_id": display_id})
         self.frontend.publish(self.request, content, update=update)
 
 
@@ -61,7 +69,7 @@ class Frontend:
         self.hears_clicks = self.has_kernel and sys.modules["ipykernel"].version_info >= _FIRST_TO_DELIVER_CLICKS
         self.page_loads = 0  # how often a page has connected to the widgets, as it does on a reload
         self._shows_widgets: bool | None = None  # not known until one is tried
-        self.outputs_used = 0  # by the running cell, as far as we know
+        self.tap = OutputTap()
         self._ipython = shell.ipython
         self._request = self.current_request()  # of the cell that is running, or else the last one
         self._consoles: set[str] = set()
@@ -71,6 +79,12 @@ class Frontend:
         self._watching_pages, self._in_cell = False, bool(self._request)
         for kind in ("is_complete_request", "history_request") if self._kernel else ():
             self._watch_for_consoles(kind)
+        self._by_request = weakref.WeakValueDictionary[str, Outputs]()
+        self._running = self.outputs()  # keeps it in that dictionary
+        self._at_end: dict[Callable[[], None], None] = {}
+        self.tap.observers.append(self._count)
+        if self._kernel:
+            self._undo.enter_context(self.tap.on(self._kernel.session))
 
     def close(self) -> None:
         self._undo.close()
@@ -84,13 +98,25 @@ class Frontend:
         if not is_users:
             return
         self._request, self._proposals = self.current_request() or self._request, []
-        self.outputs_used = 0
+        self._running = self.outputs()
         missed, self._missed, self._in_cell = self._missed, {}, True
         for content in missed.values():
             self._send("update_display_data", self._request, content)
 
     def cell_ended(self) -> None:
         self._in_cell = False
+        while self._at_end:
+            self._at_end.popitem()[0]()
+
+    def at_cell_end(self, callback: Callable[[], None]) -> None:
+        if self._in_cell and on_main_thread():
+            self._at_end[callback] = None
+        else:
+            callback()
+
+    @property
+    def capturing_widget(self) -> str | None:
+        return self.tap.capturing_widget(self._request)
 
     @property
     def cell_id(self) -> str | None:
@@ -121,9 +147,6 @@ class Frontend:
         """That settles it only if none has ever been seen."""
         self._shows_widgets = bool(self._shows_widgets)
 
-    def count_output(self) -> None:
-        self.outputs_used += 1
-
     def flush(self) -> None:
         """So that what has been printed stays ahead of what is shown next. It takes a millisecond."""
         sys.stdout.flush()
@@ -131,14 +154,14 @@ class Frontend:
 
     def outputs(self) -> Outputs:
         self._request = self.current_request() or self._request
-        return Outputs(self, self._request, self.can_update)
+        outputs = Outputs(self, self._request, self.can_update)
+        return self._by_request.setdefault(self._request.get("msg_id", ""), outputs) if self.can_update else outputs
 
     def publish(self, request: Json, content: Json, *, update: bool) -> None:
         """From any thread. `display()` would land in whichever cell ran last."""
         if self._kernel is None:
             print(content["data"]["text/plain"], flush=True)
         elif not update:
-            self.count_output()
             self._send("display_data", request, content)
         else:
             # nbclient hears only what answers the cell that it is running, so between cells it hears nothing.
@@ -160,7 +183,7 @@ class Frontend:
                 self._send("status", parent, {"execution_state": state})
 
     def read_line(self, prompt: str) -> str:
-        self.count_output()
+        self._count("input_request", {}, self._request)
         return str(self._kernel.raw_input(prompt)) if self._kernel else builtins.input(prompt)
 
     def propose(self, code: str) -> None:
@@ -187,6 +210,10 @@ class Frontend:
 
         self._watching_pages, targets[_WIDGET_CONTROL] = True, opened
         self._undo.callback(targets.__setitem__, _WIDGET_CONTROL, original)
+
+    def _count(self, kind: str, content: Json, request: Json) -> None:
+        if kind != "execute_input" and (outputs := self._by_request.get(request.get("msg_id", ""))) is not None:
+            outputs.count.take(kind, content)
 
     def _watch_for_consoles(self, kind: str) -> None:
         """A console never says what it is, but it asks for history and completeness, and names no cell."""

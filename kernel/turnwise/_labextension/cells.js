@@ -8,7 +8,9 @@ import { hasStableIds } from './unsaved.js';
 
 const MAX_REPLY_CHARACTERS = 3_000_000; // a message of 10 MiB closes the websocket, and a character can take 3 bytes
 const MAX_TEXT_CHARACTERS = 20_000;
-const READABLE = ['text/plain', 'text/markdown', 'image/png', 'image/jpeg'];
+const TOO_LARGE = '[too large to read with the rest]';
+const PROSE = ['text/plain', 'text/markdown', 'text/latex'];
+const READABLE = /^text\/|^image\/|json$/;
 
 /** @param {import('./connection.js').Connection} connection */
 export function serveCells(connection) {
@@ -31,27 +33,42 @@ function read(panel, whole) {
   let room = MAX_REPLY_CHARACTERS - cells.reduce((sum, cell) => sum + cell.getSource().length + 200, 0);
   if (room < 0) throw new Error('The notebook has over 3 million characters of source, which is too much to read.');
 
-  /**
-   * @param {unknown} value
-   * @param {boolean} isImage
-   */
-  function trimmed(value, isImage) {
-    let text = Array.isArray(value) ? value.join('') : String(value);
+  /** @param {unknown} value */
+  function trimmed(value) {
+    let text = joined(value);
     const half = MAX_TEXT_CHARACTERS / 2;
-    if (!isImage && text.length > 2 * half) text = `${text.slice(0, half)}\n… cut …\n${text.slice(-half)}`;
-    if (text.length > room) return isImage ? '' : '[too large to read with the rest]';
-    room -= text.length;
-    return text;
+    if (text.length > 2 * half) text = `${text.slice(0, half)}\n… cut …\n${text.slice(-half)}`;
+    return ifItFits(text) ?? TOO_LARGE;
+  }
+
+  /** @param {unknown} value */
+  function ifItFits(value) {
+    const { length } = JSON.stringify(value);
+    if (length > room) return null;
+    room -= length;
+    return value;
   }
 
   /**
+   * A picture or a chart is of no use in part, and HTML may hold either.
+   * @param {string} type
+   * @param {unknown} value
+   */
+  function form(type, value) {
+    if (PROSE.includes(type)) return trimmed(value);
+    if (type !== 'text/html') return ifItFits(value);
+    return ifItFits(value) ?? ifItFits(`<p>[only the start of this]</p>${joined(value).slice(0, room / 4)}`);
+  }
+
+  /**
+   * A form that is left out is an empty text, and one that is too large is null.
    * @param {Record<string, unknown>} data
    * @param {boolean} isWhole
    */
   function bundle(data, isWhole) {
-    const keep = (/** @type {string} */ type) => isWhole && READABLE.includes(type);
-    const entries = Object.entries(data).map(([type, it]) => [type, keep(type) ? trimmed(it, type[0] === 'i') : '']);
-    return Object.fromEntries(entries);
+    const isSpare = (/** @type {string} */ type) => type === 'image/jpeg' && 'image/png' in data;
+    const keep = (/** @type {string} */ type) => isWhole && READABLE.test(type) && !isSpare(type);
+    return Object.fromEntries(Object.entries(data).map(([type, it]) => [type, keep(type) ? form(type, it) : '']));
   }
 
   return cells.map((cell) => {
@@ -65,14 +82,21 @@ function read(panel, whole) {
       execution_count,
       is_busy: /** @type {{executionState?: string}} */ (cell).executionState === 'running',
       attachments: Object.fromEntries(Object.entries(attachments).map(([name, it]) => [name, bundle(it, isWhole)])),
-      outputs: outputs.map((/** @type {any} */ { output_type, ename, data = {}, text = '', traceback = [] }) => ({
+      outputs: outputs.map((/** @type {any} */ { output_type, ename, name, data = {}, metadata, text, traceback }) => ({
         output_type,
         ename,
+        name,
+        metadata: { needs_background: metadata?.needs_background },
         data: bundle(data, isWhole),
-        text: isWhole ? trimmed(text || traceback.join('\n'), false) : '',
+        text: isWhole ? trimmed(text ?? traceback?.join('\n') ?? '') : '',
       })),
     };
   });
+}
+
+/** @param {unknown} value */
+function joined(value) {
+  return Array.isArray(value) ? value.join('') : String(value);
 }
 
 /**

@@ -14,6 +14,7 @@ from turnwise._secrets import MASK, mask
 from turnwise._text import cut_middle, one_line
 
 MAX_CHARACTERS = 8000
+_EXIF_ORIENTATION = 0x0112
 
 
 class Description(Struct, frozen=True):
@@ -32,7 +33,8 @@ def describe(name: str, value: Any) -> Description:
     try:
         if is_hidden(name, value):
             return Description(f"{title}\n{MASK}")
-        body, image = _body(value), _image(value)
+        table = frames.describe(value)
+        body, image = (table, None) if table is not None else _as_shown(value) or (_body(value), None)
     except TurnwiseError:
         raise
     except (Exception, SystemExit) as error:
@@ -40,28 +42,36 @@ def describe(name: str, value: Any) -> Description:
     return Description(cut_middle(f"{title}\n{body}", MAX_CHARACTERS), image)
 
 
-def _image(value: Any) -> Image | None:
-    if is_a(value, "matplotlib.axes", "Axes"):
-        return images.from_figure(value.figure)
-    if is_a(value, "matplotlib.figure", "Figure"):
-        return images.from_figure(value)
+def _as_shown(value: Any) -> tuple[str, Image | None] | None:
+    """For what is made to be looked at: a picture, a chart, or anything whose `repr` hides a richer form."""
+    from turnwise._namespace.outputs import reader, values
+
+    if (figure := values.figure_of(value)) is not None:
+        return f"titles: {glimpse([axes.get_title() for axes in figure.axes[:20]])}", images.from_figure(figure)
     if is_a(value, "PIL.Image", "Image"):
-        return images.from_pillow(value)
-    if is_a(value, "IPython.core.display", "Image") and isinstance(value.data, bytes):
-        return images.from_bytes(value.data)
-    return None
+        picture = images.from_pillow(value)
+        return _about_pillow(value), picture
+    if not (data := values.of_library(value)) and values.has_rich_form(value) and glimpse(value).startswith("<"):
+        data = values.of_any(value)
+    if not data:
+        return None
+    read = reader.Reader(max_images=1)
+    return mask(read.bundle(data)), next(iter(read.images), None)
+
+
+def _about_pillow(image: Any) -> str:
+    text = f"{image.width} × {image.height}, mode {image.mode}"
+    if image.mode[0] in "IF":
+        text += ", shown with {:g} as black and {:g} as white".format(*images.grey_range(image))
+    if (orientation := image.getexif().get(_EXIF_ORIENTATION, 1)) != 1:
+        text += f", with the EXIF orientation {orientation}, which Pillow does not apply when it shows it"
+    return text + ", one frame of an animation" * images.is_animated(image)
 
 
 def _body(value: Any) -> str:
-    if (table := frames.describe(value)) is not None:
-        return table
     if is_a(value, "numpy", "ndarray"):
         first = value.flat[:20]
         return f"shape {value.shape}, dtype {value.dtype}\nfirst values: {glimpse(first.tolist(), items=20)}"
-    if is_a(value, "matplotlib.figure", "Figure") or is_a(value, "matplotlib.axes", "Axes"):
-        return f"titles: {glimpse([axes.get_title() for axes in value.figure.axes[:20]])}"
-    if is_a(value, "PIL.Image", "Image"):
-        return f"{value.width} × {value.height}, mode {value.mode}"
     if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
         return _definition(value)
     size = f"length {len(value):,}\n" if isinstance(value, str | bytes | list | tuple | dict | set | frozenset) else ""

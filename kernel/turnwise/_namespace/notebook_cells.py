@@ -1,14 +1,14 @@
 """A notebook's cells as Claude is told of them: an outline of all, and the detail of a few."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Image, Json
-from turnwise._namespace import images
+from turnwise._namespace.outputs.kept import joined
 from turnwise._secrets import mask
-from turnwise._text import count, cut_middle, one_line, uncoloured
+from turnwise._text import count, cut_middle, one_line
 
 OUTLINE_CELLS = 500
 OUTLINE_CHARACTERS = 40_000
@@ -33,7 +33,7 @@ class NotebookCell(Struct, frozen=True):
         return cls(
             fields.text(cell, "id") or fallback_id,
             fields.text(cell, "cell_type"),
-            _joined(cell.get("source")),
+            joined(cell.get("source")),
             int(fields.number(cell, "execution_count")) or None,
             fields.objects(cell, "outputs"),
             fields.mapping(cell, "attachments"),
@@ -59,43 +59,20 @@ def outline(cells: Sequence[NotebookCell], start: int) -> str:
 
 
 def detail(cells: Sequence[NotebookCell]) -> tuple[str, tuple[Image, ...]]:
-    share, pictures, texts = DETAIL_CHARACTERS // len(cells), list[Image](), []
+    from turnwise._namespace.outputs.reader import Reader
+
+    share, texts = DETAIL_CHARACTERS // len(cells), []
+    read = Reader(MAX_IMAGES, "[an image that there is no room for. Read this cell alone]")
     for cell in cells:
         source = cut_middle(mask(cell.source), share * 3 // 4)
-        outputs = mask("\n".join(filter(None, _contents(cell, pictures))))
+        attached = [f"{name}: {read.bundle(fields.mapping(cell.attachments, name))}" for name in cell.attachments]
+        outputs = mask("\n".join([*attached, read.outputs(cell.outputs)]).rstrip("\n"))
         shown = f"\noutput:\n{cut_middle(outputs, min(share - len(source), 8000))}" if outputs else ""
         texts.append(f"{cell.heading}\n{source}{shown}")
-    return "\n\n".join(texts), tuple(pictures)
-
-
-def _contents(cell: NotebookCell, pictures: list[Image]) -> Iterator[str]:
-    for name in cell.attachments:
-        yield f"{name}: {_bundle(fields.mapping(cell.attachments, name), pictures)}"
-    for output in cell.outputs:
-        text = _joined(output.get("text")) or "\n".join(fields.strings(output, "traceback"))
-        yield uncoloured(text or _bundle(fields.mapping(output, "data"), pictures)).rstrip("\n")
-
-
-def _bundle(data: Json, pictures: list[Image]) -> str:
-    if (kind := next((kind for kind in ("image/png", "image/jpeg") if kind in data), None)) is None:
-        return _joined(data.get("text/plain") or data.get("text/markdown")) or f"[{', '.join(data)}]" * any(
-            data.values()
-        )
-    if len(pictures) == MAX_IMAGES or not data[kind]:
-        return "[an image that there is no room for. Read this cell alone]"
-    try:
-        pictures.append(images.from_bytes(_joined(data[kind])))
-    except Exception as error:  # Pillow has many
-        return f"[an image that could not be read: {error}]"
-    return f"[image {len(pictures)}]"
+    return "\n\n".join(texts), tuple(read.images)
 
 
 def _kind(output: Json) -> str:
     if output.get("output_type") == "error":
         return one_line(fields.text(output, "ename"), 30) or "error"
     return "image" if any(kind.startswith("image/") for kind in fields.mapping(output, "data")) else "output"
-
-
-def _joined(text: object) -> str:
-    """A saved notebook splits its texts into lines."""
-    return "".join(map(str, text)) if isinstance(text, list) else text if isinstance(text, str) else ""

@@ -12,6 +12,7 @@ from turnwise._tools.describe_variable import DescribeVariable
 from turnwise._tools.edit_cells import EditCells
 from turnwise._tools.known_sources import KnownSources
 from turnwise._tools.list_variables import ListVariables
+from turnwise._tools.output_history import OutputHistory
 from turnwise._tools.propose_cell import ProposeCell
 from turnwise._tools.read_cells import ReadCells
 from turnwise._tools.run_cells import RunCells
@@ -32,12 +33,14 @@ def build_toolbox(
     python_in: Callable[[str], str | None],
 ) -> Toolbox:
     known, runner = KnownSources(), Runner(shell, interrupts)
+    history = OutputHistory(shell.text_outputs)
+    frontend.tap.observers.append(history.observe)
     return Toolbox(
         RunPython(runner),
         ProposeCell(frontend, document),
         ListVariables(shell, interrupts),
         DescribeVariable(shell, interrupts),
-        ReadCells(shell, log, document, known, lambda: settings.share_cells),
+        ReadCells(history, log, document, known, lambda: settings.share_cells),
         EditCells(document, known, has_tasks, prose=frontend.reads_prose),
         RunCells(document, runner, log, python_in, lambda: settings.share_cells),
     )

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from turnwise._driver.events import Json
+from turnwise._jupyter.cell_outputs import OUTPUTS
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.pages import Page, Pages
 from turnwise._session.alarm import Alarm
 
 MAX_CELLS = 200
 MAX_CHARACTERS = 30_000_000
-_OUTPUTS = ("display_data", "update_display_data", "stream", "error", "execute_result", "clear_output")
 _PAINT_SECONDS = 0.1
 _SAVE_SECONDS = 2  # what changed this long before a save ended may not be in the file
 
@@ -76,7 +76,7 @@ class Mirror:
 
     def observe(self, kind: str, content: Json, request: Json) -> None:
         with self._lock:
-            if kind in _OUTPUTS:
+            if kind in OUTPUTS:
                 self._take_output(kind, content, request.get("msg_id", ""))
             elif kind == "execute_input":
                 self._begin(content, request)

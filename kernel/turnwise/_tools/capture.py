@@ -1,98 +1,132 @@
-"""What Claude's Python prints and displays: passed on to the cell, and kept for Claude, both within limits."""
+"""What Claude's Python prints and displays: passed on to the cell, and kept for Claude."""
 
-import threading
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from turnwise._driver.events import Image, Json
 from turnwise._jupyter.execution import Write
-from turnwise._namespace import images
-from turnwise._text import cut_middle, join_ends, uncoloured
+from turnwise._namespace.outputs.kept import Display, KeptOutputs, Output, Stream
+from turnwise._text import join_ends
 from turnwise._tools.tool import OutputArea
+
+if TYPE_CHECKING:
+    from turnwise._namespace.outputs.reader import Reader
 
 MAX_RETURNED_CHARACTERS = 16_000
 MAX_RETURNED_IMAGES = 6
-MAX_PRINTED_CHARACTERS = 100_000
-MAX_DISPLAYS = 200
+
+
+def new_reader() -> "Reader":
+    from turnwise._namespace.outputs.reader import Reader
+
+    return Reader(MAX_RETURNED_IMAGES, f"[an image that the user sees; only {MAX_RETURNED_IMAGES} are returned]")
 
 
 class Capture:
     """An `Interceptor` for one call. Threads that the code starts may write to it too."""
 
-    def __init__(self, area: OutputArea) -> None:
-        self.images: list[Image] = []
-        self._area, self._lock = area, threading.Lock()
-        self._head, self._tail, self._length = "", "", 0
-        self._printed = self._displays = 0
-        self.write_error: Write = area.show
-        self._open_stream: Write | None = None  # the one that the cell's last output is from
-        self._has_room = True
+    def __init__(self, area: OutputArea, reader: "Reader") -> None:
+        self.error: BaseException | None = None
+        self.failure = Stream("stderr")
+        self.write_error: Write = len
+        self._area, self._reader = area, reader
+        self._kept = KeptOutputs(area.clear)
+        self._in_widgets: dict[str, KeptOutputs] = {}
+        self._picture: tuple[Json | None, Json] = None, {}  # the bundle that was formatted last, and what it lacks
+        self._is_publishing = False
+
+    @property
+    def outputs(self) -> list[Output]:
+        """Those that belong in a cell, but for the failure."""
+        with self._area.lock:
+            return [it for it in self._kept if not (isinstance(it, Display) and it.is_elsewhere)]
+
+    @property
+    def images(self) -> list[Image]:
+        """Those that `text` has named."""
+        return self._reader.images
 
     def text(self) -> str:
-        half = MAX_RETURNED_CHARACTERS // 2
-        if self._length <= MAX_RETURNED_CHARACTERS:
-            return uncoloured(self._head + self._tail)
-        return uncoloured(join_ends(self._head, self._length - 2 * half, self._tail[-half:]))
+        with self._area.lock:
+            outputs = [it for kept in (self._kept, *self._in_widgets.values()) for it in kept]
+        if isinstance(self.error, KeyboardInterrupt):
+            self._reader.stop_drawing()
+        text, half = (
+            self._reader.outputs(it.for_claude() for it in (*outputs, self.failure)),
+            MAX_RETURNED_CHARACTERS // 2,
+        )
+        if len(text) <= 2 * half:
+            return text
+        return join_ends(text[:half], len(text) - 2 * half + self._kept.cut_characters, text[-half:])
 
     def report(self, failure: str, error: BaseException | None = None) -> None:
-        """A traceback is shown even after a flood."""
-        self.keep(failure)
-        self._pass_on(self.write_error, failure)
+        """Unlike other output, it leaves the frame that `clear_output(wait=True)` would have taken."""
+        self.error = error
+        with self._area.lock:
+            self.failure.write(failure)
+            self._area.show(self.failure, functools.partial(self.write_error, failure))
 
-    def keep(self, text: str) -> None:
-        half = MAX_RETURNED_CHARACTERS // 2
-        with self._lock:
-            self._length += len(text)
-            space = half - len(self._head)
-            self._head += text[:space]
-            self._tail += text[space:]
-            if len(self._tail) > 2 * half:
-                self._tail = self._tail[-half:]
+    def finish(self) -> None:
+        with self._area.lock:
+            self._area.finish([*self.outputs, *[self.failure] * bool(self.failure.size)])
 
-    def write(self, original: Write, text: str) -> int:
-        self.keep(text)
-        space, self._printed = MAX_PRINTED_CHARACTERS - self._printed, self._printed + len(text)
-        if len(text) <= space:
-            self._pass_on(original, text)
-        elif space >= 0:
-            self._pass_on(
-                original, f"{text[:space]}\n… output past {MAX_PRINTED_CHARACTERS:,} characters is not shown …\n"
-            )
-        return len(text)
+    def write(self, name: str, original: Write, text: str) -> None:
+        with self._area.lock:
+            if self._is_publishing:  # a terminal's way to display is to print
+                original(text)
+            elif (in_widget := self._in_widget()) is not None:
+                list(in_widget.write(name, text))
+                original(text)
+            else:
+                for stream, part in self._kept.write(name, text):
+                    self._area.show(stream, functools.partial(original, part))
 
-    def _pass_on(self, write: Write, text: str) -> None:
-        if text and write is not self._open_stream:
-            self._open_stream, self._has_room = write, self._area.claim()
-        if text:
-            (write if self._has_room else self._area.show)(text)
+    def formatted(self, value: object, data: Json) -> None:
+        from turnwise._namespace.outputs.values import missing_picture
 
-    def publish(self, original: Callable[..., None], data: Json, *arguments: Any, **options: Any) -> None:
-        if options.get("update"):
-            original(data, *arguments, **options)
-            return
-        self._displays, self._open_stream = self._displays + 1, None
-        if self._displays > MAX_DISPLAYS:
-            if self._displays == MAX_DISPLAYS + 1:
-                self.report(f"… displays past {MAX_DISPLAYS} are not shown …\n")
-            return
-        text, image = self._contents(data)
-        self.keep(text)
-        if self._area.claim():
-            original(data, *arguments, **options)
-        else:
-            self._area.show(image or cut_middle(text, MAX_RETURNED_CHARACTERS))
+        picture = missing_picture(value, data) if data else {}
+        if not any(kind.startswith("image/") for kind in data):
+            data |= picture  # the user would see only a repr, too
+        self._picture = data, picture
+
+    def publish(self, original: Callable[..., None], data: Json, metadata: Json | None = None, **options: Any) -> None:
+        def send() -> None:
+            self._is_publishing = True
+            try:
+                original(data, metadata, **options)
+            finally:
+                self._is_publishing = False
+
+        display = Display(dict(data), dict(metadata or {}), (options.get("transient") or {}).get("display_id"))
+        display.picture = self._picture[1] if self._picture[0] is data else {}
+        with self._area.lock:
+            if options.get("update"):
+                self._keep_update(display)
+                self._area.update(display, send)
+            elif (in_widget := self._in_widget()) is not None:
+                in_widget.display(display)
+                send()
+            else:
+                self._kept.display(display)
+                self._area.show(display, send)
 
     def clear_output(self, original: Callable[..., None], wait: bool = False) -> None:
-        original(wait)
+        with self._area.lock:
+            if (in_widget := self._in_widget()) is not None:
+                in_widget.clear(wait=wait)
+                original(wait)
+            else:
+                self._kept.clear(wait=wait)
 
-    def _contents(self, data: Json) -> tuple[str, Image | None]:
-        if (picture := data.get("image/png") or data.get("image/jpeg")) is None:
-            return f"{data.get('text/markdown') or data.get('text/plain', '')}\n", None
-        try:
-            image = images.from_bytes(picture)
-        except Exception as error:  # Pillow has many, and none should fail Claude's code
-            return f"[an image that could not be read: {error}]\n", None
-        if len(self.images) == MAX_RETURNED_IMAGES:
-            return f"[an image that the user sees; only {MAX_RETURNED_IMAGES} are returned]\n", image
-        self.images.append(image)
-        return f"[image {len(self.images)}]\n", image
+    def _keep_update(self, display: Display) -> None:
+        updated = [old for kept in (self._kept, *self._in_widgets.values()) for old in kept.update(display)]
+        if not updated:
+            display.is_elsewhere = True
+            self._kept.display(display)
+
+    def _in_widget(self) -> KeptOutputs | None:
+        """An `Output` widget takes the messages in the front end, so they must be sent as they are."""
+        if (id := self._area.capturing_widget) is None:
+            return None
+        return self._in_widgets.setdefault(id, KeptOutputs())

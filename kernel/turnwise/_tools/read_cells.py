@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._jupyter.shell import Shell
 from turnwise._namespace import notebook_cells
 from turnwise._namespace.cell_log import CellLog, with_outputs
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -14,6 +15,7 @@ from turnwise._page.pages import NoPage
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import count
 from turnwise._tools.known_sources import KnownSources
+from turnwise._tools.output_history import OutputHistory
 from turnwise._tools.tool import IDS, OutputArea, Tool, cells_named
 
 MAX_IN_DETAIL = 20
@@ -35,9 +37,15 @@ class ReadCells(Tool):
     )
 
     def __init__(
-        self, shell: Shell, log: CellLog, document: Document, known: KnownSources, is_shared: Callable[[], bool]
+        self,
+        history: OutputHistory,
+        log: CellLog,
+        document: Document,
+        known: KnownSources,
+        is_shared: Callable[[], bool],
     ) -> None:
-        self._shell, self._log, self._document, self._known, self._is_shared = shell, log, document, known, is_shared
+        self._outputs, self._log, self._document = history, log, document
+        self._known, self._is_shared = known, is_shared
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
         if not self._is_shared():
@@ -45,25 +53,46 @@ class ReadCells(Tool):
         if len(ids := fields.strings(arguments, "ids")) > MAX_IN_DETAIL:
             raise TurnwiseError(f"Ask for at most {MAX_IN_DETAIL} cells at a time.")
         if isinstance(last := arguments.get("last"), int) and not ids:
-            return ToolOutput(self._history(last))
+            return self._history(last)
         try:
-            cells, origin, history = self._document.read(ids).cells, "From the open notebook", ""
+            cells, origin, history = self._document.read(ids).cells, "From the open notebook", ToolOutput("")
         except NoPage as error:
-            saved, history = self._document.saved(), "" if ids else f"\n\n{self._history(None)}"
+            saved, history = self._document.saved(), ToolOutput("") if ids else self._history(None, "\n\n")
             if saved is None:
-                return ToolOutput(f"{error} There is no saved file to read either.{history}", is_error=bool(ids))
-            cells, origin = saved, f"{error} So this is from the saved file, which may be out of date"
+                return ToolOutput(
+                    f"{error} There is no saved file to read either.{history.text}", history.images, bool(ids)
+                )
+            cells = saved | {id: self._as_last_run(saved[id]) for id in ids if id in saved}
+            origin = f"{error} So this is from the saved file, which may be out of date"
         if not ids:
-            return ToolOutput(f"{origin}: {self._outline(list(cells.values()), arguments)}{history}")
+            return replace(history, text=f"{origin}: {self._outline(list(cells.values()), arguments)}{history.text}")
         self._known.note_all(chosen := cells_named(ids, cells))
         text, images = notebook_cells.detail(chosen)
         return ToolOutput(f"{origin}:\n\n{text}", images)
+
+    def _as_last_run(self, cell: NotebookCell) -> NotebookCell:
+        """A saved cell, with the outputs that the same text has had in this kernel. The file may not have them yet."""
+        run = next((it for it in reversed(self._log.cells) if it.id == cell.id), None)
+        if run is None or (outputs := self._outputs.outputs_if_kept(run.number, cell.source)) is None:
+            return cell
+        error = {"output_type": "error", "traceback": [run.traceback]}
+        return replace(cell, number=run.number, outputs=outputs + [error] * bool(run.traceback))
 
     def _outline(self, cells: list[NotebookCell], arguments: Json) -> str:
         self._known.note_new(cells)
         return f"{count(len(cells), 'cell')}.\n{notebook_cells.outline(cells, int(fields.number(arguments, 'start')))}"
 
-    def _history(self, last: int | None) -> str:
+    def _history(self, last: int | None, prefix: str = "") -> ToolOutput:
+        from turnwise._namespace.outputs.reader import Reader
+
         cells = [cell for cell in self._log.cells if last is None or cell.number <= last][-MAX_FROM_HISTORY:]
-        texts = [with_outputs(cell, self._shell.text_outputs(cell.number)) for cell in cells]
-        return "\n\n".join(["From the kernel's history:", *texts]) if texts else "The user has run no Python cells."
+        if not cells:
+            return ToolOutput(f"{prefix}The user has run no Python cells.")
+        read = Reader(
+            notebook_cells.MAX_IMAGES, "[an image that there is no room for. Pass this cell's number as `last`]"
+        )
+        # The newest are read first, since they get the room for images.
+        texts = [
+            with_outputs(cell, [read.outputs(self._outputs.outputs(cell.number)).rstrip()]) for cell in cells[::-1]
+        ]
+        return ToolOutput("\n\n".join([f"{prefix}From the kernel's history:", *texts[::-1]]), tuple(read.images))

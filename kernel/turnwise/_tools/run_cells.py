@@ -1,21 +1,19 @@
 """`run_cells`: the notebook's own cells, with their outputs put where the user's would be."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from turnwise._driver import fields
-from turnwise._driver.events import Image, Json
+from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._jupyter.execution import Write
 from turnwise._namespace.cell_log import CellLog, PythonCell
 from turnwise._namespace.notebook_cells import NotebookCell
-from turnwise._page.cell_record import CellRecord
+from turnwise._namespace.outputs.kept import Display, Output
 from turnwise._page.document import Document
 from turnwise._secrets import mask
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import cut_middle
-from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, MAX_RETURNED_IMAGES, Capture
+from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture, new_reader
 from turnwise._tools.runner import Runner
 from turnwise._tools.tool import IDS, OutputArea, Tool, cells_named
 
@@ -53,16 +51,16 @@ class RunCells(Tool):
         cells, previewed, self._previewed = self._cells(arguments), self._previewed, {}
         if changed := [cell.id for cell in cells if previewed.get(cell.id, cell.source) != cell.source]:
             raise TurnwiseError(f"Cell {changed[0]} has changed since the user was asked, so nothing was run.")
-        texts, images, failed = [], list[Image](), False
+        texts, reader, failed = [], new_reader(), False
         for cell in cells:
             if failed:
                 texts.append(f"{cell.id}: not run")
                 continue
-            output, note = self._run(cell)
+            output, note = self._run(cell, Capture(_Unshown(area), reader))
             texts.append(f"{cell.id}:\n{output.text}{note}")
-            images, failed = [*images, *output.images], output.is_error
+            failed = output.is_error
         text = cut_middle(mask("\n\n".join(texts)), 2 * MAX_RETURNED_CHARACTERS)
-        return ToolOutput(text, tuple(images[:MAX_RETURNED_IMAGES]), failed)
+        return ToolOutput(text, tuple(reader.images), failed)
 
     def _cells(self, arguments: Json) -> list[NotebookCell]:
         if not self._is_shared():
@@ -77,52 +75,44 @@ class RunCells(Tool):
                 raise TurnwiseError(f"Cell {cell.id} is queued already, and would run twice. Nothing was run.")
         return cells
 
-    def _run(self, cell: NotebookCell) -> tuple[ToolOutput, str]:
+    def _run(self, cell: NotebookCell, capture: Capture) -> tuple[ToolOutput, str]:
         source = self._python_in(cell.source) or ""
-        output = self._runner.run(source, capture := _IntoCell(cell))
+        output = self._runner.run(source, capture)
         self._log.note_run(PythonCell.of(0, cell.id, source, capture.error))
         try:
-            self._document.show_outputs(cell, capture.record.outputs)
+            self._document.show_outputs(cell, _outputs(capture))
         except TurnwiseError as error:
             return output, f"\n(It ran, but its outputs are not in the notebook: {error})"
         return output, ""
 
 
-class _IntoCell(Capture):
-    """Keeps the outputs for another cell, instead of passing them on to the one that is running."""
-
-    def __init__(self, cell: NotebookCell) -> None:
-        super().__init__(_Unlimited())
-        self.record = CellRecord("", cell.id, cell.source, None)
-        self.error: BaseException | None = None
-
-    def write(self, original: Write, text: str) -> int:
-        name = "stderr" if original == self.write_error else "stdout"
-        return super().write(lambda text: self.record.take("stream", {"name": name, "text": text}), text)
-
-    def publish(self, original: Callable[..., None], data: Json, *arguments: Any, **options: Any) -> None:
-        super().publish(self._display, data, *arguments, **options)
-
-    def clear_output(self, original: Callable[..., None], wait: bool = False) -> None:
-        self.record.take("clear_output", {"wait": wait})
-
-    def report(self, failure: str, error: BaseException | None = None) -> None:
-        self.keep(failure)
-        self.error = error
-        if error is not None:
-            content = {"ename": type(error).__name__, "evalue": str(error), "traceback": failure.splitlines()}
-            self.record.take("error", content)
-
-    def _display(self, data: Json, metadata: Json | None = None, *_: Any, **options: Any) -> None:
-        content = {"data": data, "metadata": metadata or {}, "transient": options.get("transient")}
-        self.record.take("update_display_data" if options.get("update") else "display_data", content)
+def _outputs(capture: Capture) -> list[Json]:
+    outputs = [output.as_json() for output in capture.outputs]
+    if (error := capture.error) is not None:
+        failure = {"ename": type(error).__name__, "evalue": str(error), "traceback": capture.failure.text.splitlines()}
+        outputs.append({"output_type": "error", **failure})
+    return outputs
 
 
-class _Unlimited:
-    """An `OutputArea` that is never crowded."""
+class _Unshown:
+    """An `OutputArea` for outputs that belong in another cell than the one that is running."""
 
-    def claim(self) -> bool:
-        return True
+    def __init__(self, area: OutputArea) -> None:
+        self.lock, self._area = area.lock, area
 
-    def show(self, part: str | Image) -> None:
-        raise AssertionError("nothing is refused an output")
+    @property
+    def capturing_widget(self) -> str | None:
+        return self._area.capturing_widget
+
+    def show(self, output: Output, send_as_it_is: Callable[[], object]) -> None:
+        pass
+
+    def update(self, new: Display, send_as_it_is: Callable[[], object]) -> None:
+        if new.is_elsewhere:
+            self._area.update(new, send_as_it_is)
+
+    def clear(self) -> None:
+        pass
+
+    def finish(self, outputs: Iterable[Output]) -> None:
+        pass

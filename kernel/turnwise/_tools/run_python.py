@@ -2,7 +2,7 @@
 
 from turnwise._driver.events import Json
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture
+from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture, new_reader
 from turnwise._tools.runner import Runner
 from turnwise._tools.tool import CODE, OutputArea, Tool, text_argument
 
@@ -14,6 +14,7 @@ class RunPython(Tool):
         "run_python",
         "Run Python in the user's live notebook namespace. The user sees the code and its output. You get prints, the "
         f"last expression and tracebacks, cut to {MAX_RETURNED_CHARACTERS:,} characters, and plots as images. "
+        "HTML comes as its text, and a chart that cannot be drawn here as its labels and first values. "
         "Top-level await and IPython magics work; input() does not.",
         CODE,
         required=("code",),
@@ -24,4 +25,8 @@ class RunPython(Tool):
         self._runner = runner
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
-        return self._runner.run(text_argument(arguments, "code"), Capture(area))
+        capture = Capture(area, new_reader())
+        try:
+            return self._runner.run(text_argument(arguments, "code"), capture)
+        finally:
+            capture.finish()

@@ -1,12 +1,14 @@
 """What every tool is."""
 
 import abc
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import Protocol
 
-from turnwise._driver.events import Image, Json
+from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._namespace.outputs.kept import Display, Output
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
 
@@ -15,13 +17,24 @@ IDS = {"ids": {"type": "array", "items": {"type": "string"}, "description": "Cel
 
 
 class OutputArea(Protocol):
-    """Where a tool's prints and displays go in the waiting cell."""
+    """Where a tool's prints and displays go in the waiting cell. Hold `lock` around every call."""
 
-    def claim(self) -> bool:
-        """Ask to begin another output of the cell's own."""
+    @property
+    def lock(self) -> AbstractContextManager[object]: ...
 
-    def show(self, part: str | Image) -> None:
-        """Show something in the transcript instead, after `claim` has said no."""
+    @property
+    def capturing_widget(self) -> str | None:
+        """The id of the `Output` widget that takes all output just now, if any."""
+
+    def show(self, output: Output, send_as_it_is: Callable[[], object]) -> None:
+        """It is new, or has grown."""
+
+    def update(self, new: Display, send_as_it_is: Callable[[], object]) -> None: ...
+
+    def clear(self) -> None:
+        """Take away what has been shown here, and nothing else."""
+
+    def finish(self, outputs: Iterable[Output]) -> None: ...
 
 
 class Tool(abc.ABC):

@@ -1,16 +1,20 @@
 """The plain kinds of block: prose, thinking, and lines in our own voice."""
 
-import itertools
 from collections.abc import Callable, Sequence
 
 from turnwise._driver.events import Image
-from turnwise._text import cut_middle, printable, uncoloured
+from turnwise._namespace import images
+from turnwise._text import cut_middle, printable
 from turnwise._views import markdown, markup
 from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
 
 _PIECE_CHARACTERS = 400  # a smaller piece would cost more in envelopes than it saves
 MAX_THINKING_CHARACTERS = 20_000
+
+
+def thumbnail(image: Image) -> str:
+    return markup.picture(images.thumbnail(image))
 
 
 class Streamed(Block):
@@ -73,7 +77,7 @@ class Line(Block):
         html = markup.words(self.text).replace("&#10;", "<br>")
         if not self._detail:
             return Rendered(markup.aside(html, self.colour), printable(self.text))
-        body = markup.pre(markup.escape(self._detail)) + "".join(map(markup.picture, self._images))
+        body = markup.pre(markup.escape(self._detail)) + "".join(map(thumbnail, self._images))
         folded = markup.fold(markup.coloured(html, self.colour), body)
         return Rendered(folded, printable(f"{self.text}\n{self._detail}"))
 
@@ -86,21 +90,3 @@ class Preformatted(Block):
 
     def render(self) -> Rendered:
         return Rendered(markup.pre(markup.escape(self._text)), printable(self._text))
-
-
-class Printed(Block):
-    """Python's output, as text and pictures."""
-
-    def __init__(self) -> None:
-        self.parts: list[str | Image] = []
-
-    def render(self) -> Rendered:
-        html, plain = [], []
-        for is_text, run in itertools.groupby(self.parts, lambda part: isinstance(part, str)):
-            if is_text:
-                plain.append(text := printable(uncoloured("".join(map(str, run)))).rstrip("\n"))
-                html.append(markup.pre(markup.escape(text)))
-            else:
-                html += (markup.picture(part) for part in run if isinstance(part, Image))
-                plain.append("[image]")
-        return Rendered(f"<div>{''.join(html)}</div>", "\n".join(plain))

@@ -7,6 +7,7 @@ from turnwise._driver.events import CallState, ToolCall, ToolResult
 from turnwise._session.tool_names import EDIT_CELLS, PLAN, PROPOSE_CELL, RUN_PYTHON
 from turnwise._text import count, cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
+from turnwise._views.blocks import thumbnail
 from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
 
@@ -62,7 +63,7 @@ class Call(Block):
         elif not self._point or result.is_error:  # Python's output is in the cell, and the others' is for the model
             text = printable(_cut(uncoloured(result.text)))
             html = markup.pre(markup.escape(text)) if text else ""
-            self._result = inputs.Shown(html + "".join(map(markup.picture, result.images)), text)
+            self._result = inputs.Shown(html + "".join(map(thumbnail, result.images)), text)
 
     def render(self) -> Rendered:
         state = CallState.WAITING if self.is_waiting else self.state

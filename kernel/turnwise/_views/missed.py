@@ -1,11 +1,12 @@
 """Another cell's outputs, shown again because its page may not have got them."""
 
 from turnwise._driver import fields
-from turnwise._driver.events import Image, Json
-from turnwise._text import printable, uncoloured
+from turnwise._driver.events import Json
+from turnwise._namespace.outputs.terminal import settled
 from turnwise._views import markup
 from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
+from turnwise._views.outputs import displayed, printed
 
 
 class MissedOutputs(Block):
@@ -24,8 +25,8 @@ class MissedOutputs(Block):
 
 def _rendered(output: Json) -> Rendered:
     data = fields.mapping(output, "data")
-    text = fields.text(output, "text") or "\n".join(fields.strings(output, "traceback"))
-    plain = printable(uncoloured(text or fields.text(data, "text/plain"))).rstrip("\n")
-    if picture := fields.text(data, "image/png").strip():
-        return Rendered(markup.picture(Image("image/png", picture)), "[image]")
-    return Rendered(fields.text(data, "text/markdown") or markup.pre(markup.escape(plain)) * bool(plain), plain)
+    if text := fields.text(output, "text") or "\n".join(fields.strings(output, "traceback")):
+        return printed(settled(text))
+    if markdown := fields.text(data, "text/markdown"):
+        return Rendered(markdown, printed(fields.text(data, "text/plain")).plain)
+    return displayed(data, fields.mapping(output, "metadata"))

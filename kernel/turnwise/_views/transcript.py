@@ -3,16 +3,19 @@
 from turnwise._driver import events as e
 from turnwise._driver.events import CallState, Decider
 from turnwise._session.content import Asked, Detailed, Finished, TaskState, Unprompted
-from turnwise._text import dollars, tokens
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
 from turnwise._views.calls import Call
 from turnwise._views.display import CellDisplay
+from turnwise._views.footer import Footer
 from turnwise._views.layout import Block
 
 
 class Transcript:
-    """A listener. With `quiet`, the answer's own text is left out, because the caller gets it as a value."""
+    """A listener. With `quiet`, the answer's own text is left out, because the caller gets it as a value.
+
+    Such calls are made in loops, so those of one cell share a footer.
+    """
 
     def __init__(self, display: CellDisplay, tasks: checklist.Tasks, *, quiet: bool = False) -> None:
         self.replayed = False
@@ -213,12 +216,10 @@ class Transcript:
             if call.state is CallState.RUNNING and not (call.in_background or call.parent or turn.goes_on):
                 call.state = CallState.STOPPED
                 self._touch(call)
-        parts = ["replayed"] if self.replayed else []
-        if turn.tokens_out or turn.cost:
-            parts += [f"{turn.seconds:.1f} s"]
-            parts += [f"{tokens(turn.tokens_in)} tokens in, {tokens(turn.tokens_out)} out"] * bool(turn.tokens_in)
-            parts += [dollars(turn.cost) + (" when recorded" if self.replayed else "")]
-        if turn.scripted and (parts or self._has_streamed):
-            parts.append("scripted model, not Claude")
-        if parts:
-            self._display.add(Line(" · ".join(parts)))
+        if not (self.replayed or turn.tokens_out or turn.cost or (turn.scripted and self._has_streamed)):
+            return
+        footer = self._display.total() if self._quiet and self._display.screen.can_update else Footer()
+        footer.count(turn, replayed=self.replayed)
+        if footer.slot is None:
+            self._display.add(footer)
+        self._display.touch(footer)
