@@ -34,6 +34,11 @@ def words_of(shape, count):
     return [opening + word(0), *map(word, range(1, count)), closing or "."]
 
 
+def bytes_sent(cell):
+    parts = ("header", "parent_header", "metadata", "content")
+    return sum(len(json.dumps(message[part], default=str)) for message in cell.messages for part in parts)
+
+
 def delay(rig):
     first, bare, later = [], [], []
     with rig.kernel() as kernel, rig.bare_cli() as cli:
@@ -66,9 +71,7 @@ def traffic(rig):
             for count in (2000, 20_000):
                 pieces = words_of(shape, count)
                 cell = kernel.run(rig.model.scene(stream(pieces, 0.001)))
-                parts = ("header", "parent_header", "metadata", "content")
-                sent = sum(len(json.dumps(message[part], default=str)) for message in cell.messages for part in parts)
-                costs.append(sent / len("".join(pieces)))
+                costs.append(bytes_sent(cell) / len("".join(pieces)))
             result = f"{costs[0]:.1f} and {costs[1]:.1f} per byte"
             report(f"bytes sent: {shape}", "2,000 and 20,000 words", "", result, "≤ 10", max(costs) <= 10)
 

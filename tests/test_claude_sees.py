@@ -102,6 +102,6 @@ def test_with_a_page_claude_reads_and_runs_cells_and_gets_the_same(lab, model):
     for prompt in list(model.prompts)[-2:]:
         _, rich, changing, *plotted = re.split(r"(?m)^c\d(?: code.*|:)$", "\n".join(prompt.results))
         assert missing(rich.split("output:")[-1]) == []
-        assert_is_final(changing.split("output:")[-1])
+        assert_is_final(changing.split("output:")[-1].replace("0/3", "", 1))  # JupyterLab leaves that line on show
         assert [re.findall(r"\[image \d\]", text) for text in plotted] == [["[image 1]"], ["[image 2]"]]
     assert len(model.images()) == 4

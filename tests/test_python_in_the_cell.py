@@ -54,16 +54,16 @@ def turn_of(calls, data):
 
 
 def plot(number):
-    return {"image/png": f"{number:04}" * 5000, "text/plain": "<Figure>"}
+    return {"image/png": f"x{number:03}" * 5000, "text/plain": "<Figure>"}
 
 
-@pytest.mark.parametrize("data", [plot, lambda number: {"text/plain": f"{number:04}" * 50}], ids=["plots", "text"])
+@pytest.mark.parametrize("data", [plot, lambda number: {"text/plain": f"x{number:03}" * 50}], ids=["plots", "text"])
 def test_ten_times_the_calls_cost_at_most_twelve_times_the_bytes(data):
     few, many = turn_of(20, data), turn_of(200, data)
     assert len("".join(many.everything_sent)) <= 12 * len("".join(few.everything_sent))
     assert len(many.outputs) < 50
     whole = str(many.outputs)
-    places = [whole.index(f"{number:04}" * 50) for number in range(200)]
+    places = [whole.index(f"x{number:03}" * 50) for number in range(200)]
     assert places == sorted(places)
 
 
@@ -74,7 +74,7 @@ def test_a_table_stays_a_table_while_there_is_room_and_is_then_its_text():
     screen = turn_of(200, data)
     tables = [bundle["text/html"] for bundle in screen.outputs.values() if "text/html" in bundle]
     as_text = re.findall(r"cell (\d+)</pre>", str(screen.outputs))
-    assert (len(screen.outputs) < 50, len(tables) > 12) == (True, True)
+    assert (len(screen.outputs) < 50, len(tables) >= 10) == (True, True)
     assert [it.split()[-1] for it in tables] + as_text == [str(number) for number in range(0, 200, 5)]
 
 

@@ -35,7 +35,7 @@ function read(panel, whole) {
 
   /** @param {unknown} value */
   function trimmed(value) {
-    let text = joined(value);
+    let text = withoutRedrawnLines(joined(value));
     const half = MAX_TEXT_CHARACTERS / 2;
     if (text.length > 2 * half) text = `${text.slice(0, half)}\n… cut …\n${text.slice(-half)}`;
     return ifItFits(text) ?? TOO_LARGE;
@@ -92,6 +92,18 @@ function read(panel, whole) {
       })),
     };
   });
+}
+
+/**
+ * JupyterLab cannot move the cursor up, so it keeps a line for each step of a nested progress bar.
+ * @param {string} text
+ */
+function withoutRedrawnLines(text) {
+  const goesUp = (line = '') => line.endsWith('\x1b[A');
+  return text
+    .split('\n')
+    .filter((line, index, lines) => !(goesUp(line) && goesUp(lines[index + 1])))
+    .join('\n');
 }
 
 /** @param {unknown} value */
