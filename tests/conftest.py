@@ -105,3 +105,15 @@ def lab(env, folder, environment):
     with jupyter.lab(folder, dict(env), python=environment and machine.python_of(environment)) as lab:
         yield lab
         assert not re.search("Traceback|No such comm|UNKNOWN CONTROL", lab.log.read_text())
+
+
+@pytest.fixture
+def run_all(start_kernel, model):
+    """Runs cells in a new kernel. Returns it, the cells, and how often the model was called."""
+
+    def run(*sources, first="%replay", **variables):
+        kernel = start_kernel(**{"TURNWISE_ALLOWED_TOOLS": "run_python,Bash", **variables})
+        before, cells = len(model.prompts), [kernel.attempt(source) for source in (first, *sources)]
+        return kernel, cells[1:], len(model.prompts) - before
+
+    return run

@@ -11,22 +11,10 @@ from support import layouts, machine
 from support.model import Gate, call, python
 from turnwise import TurnwiseError
 from turnwise._history import jsonl
-from turnwise._history.recording import Recording
+from turnwise._history.replay.recording import Recording
 from turnwise._offline.server import Answer
 
 FIXTURE = Path(__file__).parent / "fixtures/recording-1.turns.jsonl"
-
-
-@pytest.fixture
-def run_all(start_kernel, model):
-    """Runs cells in a new kernel. Returns it, the cells, and how often the model was called."""
-
-    def run(*sources, first="%replay", **variables):
-        kernel = start_kernel(**{"TURNWISE_ALLOWED_TOOLS": "run_python,Bash", **variables})
-        before, cells = len(model.prompts), [kernel.attempt(source) for source in (first, *sources)]
-        return kernel, cells[1:], len(model.prompts) - before
-
-    return run
 
 
 def test_unchanged_cells_replay_and_the_first_changed_one_goes_on_live(cli, run_all, model):
@@ -74,27 +62,6 @@ def test_python_that_was_denied_is_not_offered_again(run_all, model):
     assert ("(denied)" in cell.text, kernel.value("'x' in dir()")) == (True, "False")
 
 
-def test_python_that_now_prints_something_else_is_flagged(run_all, model, folder):
-    cells = [model.scene(python("print(object(), open('data').read())"))]
-    for data, stale in (("old", False), ("old", False), ("new", True)):
-        (folder / "data").write_text(data)
-        assert ("may be stale" in run_all(*cells)[1][0].text) == stale
-
-
-def test_attachments_and_earlier_python_count_but_addresses_and_timings_do_not(run_all, folder):
-    make = "%%python\nimport time\nit = [open('data').read(), lambda: 0, f'took {time.perf_counter():.4f} s']"
-    for data, file, source, calls in [
-        ("a", "a", make, 1),
-        ("a", "a", make, 0),
-        ("b", "a", make, 1),
-        ("b", "b", make, 1),
-        ("b", "b", make + "\nlimit = 2", 1),
-    ]:
-        (folder / "data").write_text(data)
-        (folder / "notes.txt").write_text(file)
-        assert run_all(source, "See @it and @notes.txt")[2] == calls
-
-
 def test_false_starts_do_not_spoil_a_later_run_all(run_all, model):
     kernel, answers = run_all()[0], iter([Answer(status=400)])
     kernel.attempt("%%python\nx = oops", cell_id="a")
@@ -121,12 +88,18 @@ def test_strict_fails_rather_than_call_the_model(run_all):
     assert (calls, "not in the recording" in cells[0].error) == (0, True)
 
 
-def test_a_recording_holds_no_credential(run_all, model, folder):
+def test_a_turn_with_a_secret_is_left_out_and_says_so(run_all, model, folder):
     key = "sk-ant-" + "x1" * 20
-    run_all(model.scene(call("Bash", command="env")) + f" {key}", ANTHROPIC_API_KEY=key, DB_PASSWORD="hunter2")
+    scenes = model.scene(call("Bash", command="env"), "Seen."), model.scene(python("password = 'hunter2'"), "Set.")
+    cells = "first", *scenes, f"My key is {key}", "last"
+    secrets = {"ANTHROPIC_API_KEY": key, "DB_PASSWORD": "hunter2"}
+    shown = run_all(*cells, **secrets)[1]
+    assert ["left out of the recording" in cell.text for cell in shown] == [False, True, True, True, False]
     recorded = (folder / "work.turns.jsonl").read_text()
-    assert "ANTHROPIC_API_KEY=[masked]" in recorded
-    assert ("x1x1" in recorded, "hunter2" in recorded) == (False, False)
+    assert ("x1x1" in recorded, "hunter2" in recorded, recorded.count("\n")) == (False, False, 2)
+    kernel, shown, _ = run_all(*cells, **secrets)
+    assert ["replayed" in cell.text for cell in shown] == [True, False, False, False, True]
+    assert kernel.value("password") == "'hunter2'"
 
 
 def test_a_recording_that_cannot_be_written_gives_a_warning(run_all):
@@ -157,7 +130,7 @@ def test_a_stored_recording_still_replays_and_can_be_added_to(run_all, folder, r
     ("line", "cause"),
     [
         (b"<<<<<<< HEAD\n", "merge marker"),
-        (b'{"version":2}\n', "newer Turnwise"),
+        (b'{"version":3}\n', "newer Turnwise"),
         (b'{"version":1,"id"\n', "not valid JSON"),
         (b"notes without a newline", "not valid JSON"),
         (b'{"version":1}', "not a recorded turn"),
@@ -206,13 +179,18 @@ def test_python_that_a_hook_blocked_does_not_run_on_replay(run_all, env, model):
     assert (calls, kernel.value("'x' in dir()")) == (0, "False")
 
 
-def test_masking_spares_what_is_no_secret_and_never_runs_spoilt_code(run_all, model, folder):
-    steps = python("p = 1; token = 'running'; url = f'db://me:{p}@host'"), python("password = 'hunter2'")
-    run_all(scene := model.scene(*steps, "Done."))
-    kernel, (cell,), _ = run_all(scene)
-    assert kernel.value("token, url, 'password' in dir()") == "('running', 'db://me:1@host', False)"
-    assert "a secret in it was masked" in cell.text
-    assert "hunter2" not in (folder / "work.turns.jsonl").read_text()
+def test_what_only_looks_like_a_secret_replays_exactly(run_all, model):
+    code = "p = 1; token = 'running'; url = f'db://me:{p}@host'; SORT_KEY = \"revenue\""
+    long = "é\u2028 " * 10_000
+    cells = [
+        model.scene(python(code), "Done."),
+        f"""%%python\nimport turnwise\nkeys = turnwise.ask('JOIN_KEY = "customer_id" {model.scene('["customer_id"]')}',
+            returns=list[str])\ntext = turnwise.ask('{model.scene(long + ".")}')""",
+    ]
+    run_all(*cells)
+    kernel = run_all(*cells, first="%replay --strict")[0]
+    assert kernel.value("token, url, SORT_KEY, keys") == "('running', 'db://me:1@host', 'revenue', ['customer_id'])"
+    assert kernel.value(f"text == {long!r} + '.'") == "True"
 
 
 def test_a_turn_that_the_cli_started_replays_and_is_remembered(run_all, model):

@@ -150,6 +150,41 @@ def test_rewind_auto_replaces_a_cells_turn_and_those_after_it(kernel, model):
     assert model.heard() == ["one", "chat", "two, edited", "three"]
 
 
+def test_rewind_auto_leaves_out_a_turn_below_whatever_the_order(kernel, model):
+    kernel.run("%rewind auto")
+    for id, text in [("a", "one"), ("b", "two"), ("c", "three"), ("a", "one!"), ("c", "three"), ("b", "two!")]:
+        kernel.run(text, cell_id=id)
+    assert model.heard() == ["one!", "two!"]
+
+
+def test_rewind_auto_goes_back_among_resumed_turns(cli, start_kernel, model):
+    first = start_kernel()
+    for id, text in [("a", "one"), ("b", "two"), ("c", "three")]:
+        first.run(text, cell_id=id)
+    second = start_kernel()
+    second.run("%rewind auto\n%resume")
+    second.run("two!", cell_id="b")
+    assert (model.heard(), "variables from earlier turns are gone" in model.newest()) == (["one", "two!"], True)
+    second.run("one!", cell_id="a")
+    assert model.heard() == ["one!"]
+
+
+def test_resume_leaves_out_a_turn_that_a_restart_cut_short(cli, start_kernel, model):
+    first = start_kernel()
+    first.run("one")
+    cut_short = first.start(model.scene(gate := Gate()))
+    first.until(lambda: "begun" in cut_short.text)
+    first.interrupt()  # as Jupyter does before a restart
+    first.finish(cut_short)
+    first.manager.shutdown_kernel()
+    gate.open()
+    second = start_kernel()
+    for argument in (ids(second)[0], ""):
+        second.run(f"%resume {argument}")
+        second.run("two")
+        assert (model.heard(), "begun" in model.sent()) == (["one", "two"], False)
+
+
 def test_rewind_asks_before_ending_background_work(start_kernel, model):
     kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash")
     kernel.run(model.scene(call("Bash", command="sleep 600", run_in_background=True)))

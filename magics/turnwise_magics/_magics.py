@@ -73,9 +73,11 @@ class TurnwiseMagics(Magics):
     @magic("%fix [HINT]", split=_only_prose)
     async def fix(self, cell: Cell, arguments: Namespace) -> str:
         """Ask about the last Python error, with its cell and traceback."""
-        return await self.notebook.sender.send(
-            cell, [self.notebook.composer.about_failure(cell.outputs.cell_to_fix, arguments.text)]
-        )
+        composer, cell_id = self.notebook.composer, cell.outputs.cell_to_fix
+        if self.notebook.replay.is_on() and composer.failure(cell_id) is None:  # Run All must get past it
+            cell.say("The error that this was for is gone, so there is nothing to fix.")
+            return ""
+        return await self.notebook.sender.send(cell, [composer.about_failure(cell_id, arguments.text)])
 
     @magic("%wait")
     async def wait(self, cell: Cell, _: Namespace) -> None:
@@ -144,15 +146,18 @@ class TurnwiseMagics(Magics):
             self.notebook.rewind.set_automatic(cell, on=arguments.target == "auto")
 
     @magic(
-        "%replay [FILE] [--strict]",
+        "%replay [FILE] [--strict] [--allow-stale]",
         argument("file", nargs="*", type=_unquoted),
         argument("--strict", action="store_true"),
-        choices=["--strict"],
+        argument("--allow-stale", action="store_true"),
+        choices=["--strict", "--allow-stale"],
     )
     async def replay(self, cell: Cell, arguments: Namespace) -> None:
         """Answer unchanged cells from a recording, and record the rest."""
         self.notebook.journal.follow(cell)  # which brings the recording along, if the notebook has been moved
-        await self.notebook.replay.begin(cell, " ".join(arguments.file) or None, strict=arguments.strict)
+        await self.notebook.replay.begin(
+            cell, " ".join(arguments.file) or None, strict=arguments.strict, allow_stale=arguments.allow_stale
+        )
 
     @magic("%help")
     async def help(self, cell: Cell, _: Namespace) -> None:

@@ -5,6 +5,7 @@ get through. In one that must block it never yields, and `Cells.run_blocking` dr
 """
 
 import asyncio
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -129,6 +130,10 @@ class Cell:
         self.display.hint(None)
         self.display.paint()
         return self._toolbox.call(name, arguments, ToolOutputArea(self.display, self._frontend))
+
+    def interruptible(self) -> contextlib.AbstractContextManager[None]:
+        """For long work that the stop button may break off at any point."""
+        return self._interrupts.raising()
 
     def raise_if_interrupted(self) -> None:
         if self._waiter.on_main_thread and self._interrupts.take():

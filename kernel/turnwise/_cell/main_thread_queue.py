@@ -20,6 +20,7 @@ class MainThreadQueue:
     def __init__(self, specs: Sequence[ToolSpec], wake: Callable[[], None], break_in: Callable[[], None]) -> None:
         """`wake` tells the waiting cells to look, and `break_in` ends the tool that is running."""
         self.specs = specs
+        self.observers: list[Callable[[ToolUse, ToolOutput], None]] = []  # told on the main thread, before Claude is
         self._wake, self._break_in = wake, break_in
         self._lock = threading.Lock()
         self._queued: deque[ToolUse] = deque()
@@ -68,9 +69,12 @@ class MainThreadQueue:
         if use is None:
             return False
         try:
-            use.begin()
             output = run(use)
         finally:
             self._running = None
-        use.finish(output)
+        try:
+            for observe in self.observers:
+                observe(use, output)
+        finally:
+            use.finish(output)
         return True

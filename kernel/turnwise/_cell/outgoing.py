@@ -43,6 +43,7 @@ class Outgoing:
     notes: list[str] = field(default_factory=list)  # about the notebook, for Claude
     warnings: list[str] = field(default_factory=list)  # about its mentions, for the user
     format: Sequence[str] = ()  # what the answer must look like
+    fits: Callable[[str], bool] = lambda _: True  # whether an answer looks like that
     alone: bool = False
     on_answer: list[Callable[[str], None]] = field(default_factory=list)
 

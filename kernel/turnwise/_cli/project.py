@@ -10,8 +10,9 @@ from turnwise._cli.folder import cautions, trust
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
 from turnwise._cli.folder.cautions import Caution
+from turnwise._cli.folder.instructions import LOCAL
 from turnwise._cli.folder.listing import listing
-from turnwise._cli.folder.policy import check_mode, default_mode, restriction
+from turnwise._cli.folder.policy import check_mode, could_cover, default_mode, restriction
 from turnwise._cli.folder.snapshot import Snapshot
 from turnwise._cli.folder.state import CliState
 from turnwise._cli.folder.subfolders import Subfolders
@@ -24,6 +25,7 @@ __all__ = [
     "Project",
     "TrustReport",
     "check_mode",
+    "could_cover",
     "default_mode",
     "grant_trust",
     "restriction",
@@ -64,6 +66,29 @@ class Project:
         if arguments.is_bare or env.get("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
             return Callbacks(None, None)
         return Callbacks(Subfolders(self.at_start.finder(arguments), self.at_start.instructions), None)
+
+    def shared_instructions(self) -> list[Path]:
+        """The files that instruct Claude for everyone who has this project."""
+        now = self._now()
+        files = (*now.instructions.unconditional, *now.instructions.imported)
+        return [path for path in files if path.is_relative_to(now.places.project) and path.name != LOCAL]
+
+    def shared_setting(self, key: str) -> object:
+        """From the folder's settings, where they are trusted."""
+        standing = self._now().trust
+        files = reversed(standing.inventory.settings) if standing.trusted else ()
+        return next(filter(None, (file.get(key) for file in files)), None)
+
+    def rules(self) -> list[tuple[str, str]]:
+        """Each permission rule that is in force, after its kind."""
+        now = self._now()
+        own, trusted = now.trust.inventory.settings, now.trust.trusted
+        return [
+            (kind, rule)
+            for kind in ("allow", "ask", "deny")
+            for file in (*now.others, *(own if trusted or kind != "allow" else ()))
+            for rule in file.strings(f"permissions.{kind}")
+        ]
 
     def rejected_settings(self, reply: Json) -> tuple[Caution, ...]:
         """The files that the CLI has refused, from the body of its reply to the control request `get_settings`."""

@@ -7,7 +7,7 @@ behind a compaction: older CLIs do not find the message, and newer ones give the
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from enum import Enum, auto
 from pathlib import Path
 
@@ -89,6 +89,22 @@ def summary(transcript: Path, known_end: str | None = None) -> tuple[str, str | 
             case {"type": "assistant", "uuid": str(uuid), "message": {"stop_reason": "end_turn"}}:
                 last = uuid
     return first, last
+
+
+def texts(transcript: Path, ends: Collection[str]) -> dict[str, tuple[str, str]]:
+    """For each turn that ends at one of these messages: what the user said last, and what Claude did."""
+    found, prompt, answer = {}, "", ""
+    for _, entry in _entries(transcript):
+        match entry:
+            case {"isSidechain": True} | {"isMeta": True}:
+                pass
+            case {"type": "user", "message": {"content": str(text) | [*_, {"text": str(text)}]}}:
+                prompt = prompt if text.startswith("<") else text
+            case {"type": "assistant", "message": {"content": [*_, {"text": str(text)}]}}:
+                answer = text
+        if isinstance(uuid := entry.get("uuid"), str) and uuid in ends:
+            found[uuid], prompt, answer = (prompt, answer), "", ""
+    return found
 
 
 def _entries(transcript: Path, from_line_with: str = "") -> Iterator[tuple[bytes, Json]]:

@@ -14,7 +14,7 @@ import msgspec
 
 from turnwise._history import jsonl
 from turnwise._secrets import mask
-from turnwise._session.exchange import Exchange, remembered
+from turnwise._session.exchange import TEXT_ONLY, Exchange, remembered
 from turnwise._storage import data_file, make_room
 from turnwise._text import one_line
 
@@ -35,6 +35,7 @@ class Entry:
     time: float
     notebook: str = ""  # where it was
     cells: tuple[str, ...] = ()  # some of the notebook's cell ids, which tell it from another of the same name
+    cell: str | None = None  # the id of the one that asked
 
 
 class Journal:
@@ -100,6 +101,13 @@ class Journal:
         newest = {entry.session: entry for entry in sorted(entries, key=lambda entry: entry.time)}
         return sorted((it for it in newest.values() if it.message not in continued), key=lambda entry: -entry.time)
 
+    def leading_to(self, last: Entry) -> list[Entry]:
+        """The turns of its conversation, oldest first."""
+        earlier, entries = {entry.message: entry for entry in self.read() if entry}, [last]
+        while (entry := earlier.pop(entries[-1].after or "", None)) is not None:
+            entries.append(entry)
+        return entries[::-1]
+
     def record(self, head: Exchange | None) -> None:
         """Raises OSError."""
         entry = self._entry(head)
@@ -115,7 +123,9 @@ class Journal:
         for exchange in remembered(head):
             if (entry := self._entries.get(exchange)) is not None:
                 break
-            unseen.append(exchange)
+            # A restart interrupts the turn first, and a turn that is only text is in no transcript.
+            if not exchange.was_cut_short and exchange.checkpoint != TEXT_ONLY:
+                unseen.append(exchange)
         for exchange in reversed(unseen):
             assert exchange.checkpoint is not None
             said = one_line(mask(exchange.prompt[:1000]))
@@ -129,6 +139,7 @@ class Journal:
                 time=exchange.time,
                 notebook=str(self.notebook),
                 cells=self.cells,
+                cell=exchange.origin.cell if exchange.origin else None,
             )
         return entry
 

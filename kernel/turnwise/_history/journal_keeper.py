@@ -5,7 +5,7 @@ from pathlib import Path
 
 from turnwise._cell.cell import Cell
 from turnwise._history.journal import Entry, Journal
-from turnwise._history.recording import SUFFIX
+from turnwise._history.replay.location import SUFFIX
 from turnwise._page.document import Document
 from turnwise._page.pages import Pages
 from turnwise._session.conversation import Conversation

@@ -22,7 +22,7 @@ def lines(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 def append(path: Path, entry: Json) -> None:
     """Adds the whole line or, if that raises OSError, none of it. The entry's first key is `version`."""
-    line = json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+    line = json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
     with path.open("a+b", buffering=0) as file:
         _lock(file)
         end = file.seek(0, os.SEEK_END)

@@ -1,7 +1,9 @@
 """`%resume` and `%conversations`: going on from an earlier kernel's conversation."""
 
+import dataclasses
 import time
 from collections.abc import Mapping
+from pathlib import Path
 
 from turnwise._cell.cell import Cell
 from turnwise._cli import transcripts
@@ -10,7 +12,7 @@ from turnwise._history.journal import Entry, Journal
 from turnwise._history.journal_keeper import JournalKeeper
 from turnwise._history.jump import jump, stop_with_consent
 from turnwise._session.conversation import Conversation
-from turnwise._session.exchange import Checkpoint, Exchange, lineage, remembered
+from turnwise._session.exchange import Checkpoint, Exchange, Origin, lineage, remembered
 from turnwise._text import count, dollars, one_line
 from turnwise._views import markup
 
@@ -30,7 +32,7 @@ class Resume:
 
     def __init__(self, conversation: Conversation, keeper: JournalKeeper) -> None:
         self._conversation, self._keeper = conversation, keeper
-        self._resumed: Exchange | None = None
+        self._resumed: set[str] = set()  # the ids of its turns
 
     def offer(self, cell: Cell, *, can_ask: bool) -> None:
         """For a conversation's first cell."""
@@ -43,7 +45,7 @@ class Resume:
         """What Claude must be told along with the next message."""
         for exchange in remembered(self._conversation.head) if self._resumed else ():
             if exchange.kind == "message":
-                return [_RESUMED] if exchange is self._resumed else []
+                return [_RESUMED] if exchange.id in self._resumed else []
         return []
 
     async def list_conversations(self, cell: Cell) -> None:
@@ -60,43 +62,41 @@ class Resume:
 
     async def resume(self, cell: Cell, id: str) -> None:
         journal = await self._keeper.caught_up(cell)
-        head = self._named(cell, journal, id) if id else self._checked(cell, self._most_recent(_known(journal)))
+        title, head = self._named(cell, journal, id) if id else self._most_recent(cell, _known(journal))
         await stop_with_consent(cell, self._conversation, "Resuming")
         await jump(cell, head, "Resuming")
-        self._resumed = head
-        cell.say(
-            f"Resumed “{one_line(head.prompt, 60)}”. Claude remembers it, and is told that its variables are gone."
-        )
+        self._resumed = {exchange.id for exchange in lineage(head)}
+        cell.say(f"Resumed “{one_line(title, 60)}”. Claude remembers it, and is told that its variables are gone.")
 
-    def _most_recent(self, journal: Journal) -> Entry:
+    def _most_recent(self, cell: Cell, journal: Journal) -> tuple[str, Exchange]:
         """The last kernel's, until this one has resumed or cleared."""
         has_moved_on = self._resumed or any(it.kind == "clear" for it in lineage(self._conversation.head))
         if (entry := (None if has_moved_on else self._keeper.left_by_last_kernel) or journal.last_entry()) is None:
             raise TurnwiseError("There is nothing to resume: this notebook is new, or was cleared. See %conversations.")
-        return entry
+        return entry.title, self._checked(cell, journal, entry)
 
-    def _named(self, cell: Cell, journal: Journal | None, id: str) -> Exchange:
+    def _named(self, cell: Cell, journal: Journal | None, id: str) -> tuple[str, Exchange]:
         listed = [entry for entry in journal.conversations() if entry.session.startswith(id)] if journal else []
         if len(listed) > 1:
             raise TurnwiseError(f"More than one conversation starts with {id}. Give more of its id.")
-        if listed:
-            return self._checked(cell, listed[0], to_its_end=True)
+        if journal and listed:
+            return listed[0].title, self._checked(cell, journal, listed[0], to_its_end=True)
         transcript = transcripts.find(id, self._conversation.env)
         title, last = transcripts.summary(transcript) if transcript else ("", None)
         if last is None:
             raise TurnwiseError(
                 f"There is no conversation {id} with a finished turn. The current one is unchanged. See %conversations."
             )
-        return Exchange(None, "message", title, "", Checkpoint(id, last))
+        return title, Exchange(None, "message", title, "", Checkpoint(id, last))
 
-    def _checked(self, cell: Cell, entry: Entry, *, to_its_end: bool = False) -> Exchange:
+    def _checked(self, cell: Cell, journal: Journal, entry: Entry, *, to_its_end: bool = False) -> Exchange:
         """With `to_its_end`, turns that were added in a terminal come too."""
         transcript = transcripts.find(entry.session, self._conversation.env)
         is_whole = transcript is not None and entry.message in transcripts.resumable_ids(transcript)
         last: str | None = entry.message
         if to_its_end or not is_whole:
             last = transcripts.summary(transcript, entry.message)[1] if transcript else None
-        if last is None:
+        if transcript is None or last is None:
             raise TurnwiseError(
                 f"The conversation {entry.session[:8]} has expired: the CLI no longer has it. "
                 "The current one is unchanged."
@@ -104,7 +104,23 @@ class Resume:
         if not is_whole:
             text = "The CLI did not save all of this conversation, as on a full disk. Its later turns are left out."
             cell.say(text, markup.AMBER)
-        return Exchange(None, "message", entry.title, "", Checkpoint(entry.session, last), entry.cost, entry.time)
+        return _turns(journal.leading_to(entry), transcript, last)
+
+
+def _turns(entries: list[Entry], transcript: Path, last: str) -> Exchange:
+    """Each with its cell, so that `%rewind auto` can go back among them."""
+    final, whole = entries[-1], transcripts.resumable_ids(transcript)
+    entries = [entry for entry in entries if entry.message in whole]
+    if not entries or entries[-1].message != last:
+        entries.append(dataclasses.replace(final, message=last, cell=None))
+    texts, head, cost = transcripts.texts(transcript, {entry.message for entry in entries}), None, 0.0
+    for entry in entries:
+        prompt, answer = texts.get(entry.message, ("", ""))
+        checkpoint, origin = Checkpoint(final.session, entry.message), Origin(entry.cell)
+        head = Exchange(head, "message", prompt or entry.last, answer, checkpoint, entry.cost - cost, entry.time)
+        head.origin, cost = origin, entry.cost
+    assert head is not None
+    return head
 
 
 def _known(journal: Journal | None) -> Journal:

@@ -1,9 +1,10 @@
 """Where the conversation stood as each cell began."""
 
 from dataclasses import dataclass
+from uuid import uuid4
 
 from turnwise._errors import TurnwiseError
-from turnwise._session.exchange import Exchange, lineage
+from turnwise._session.exchange import Exchange, Origin, lineage
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self._moments: dict[int, Moment] = {}
-        self._message_cells: dict[str, int] = {}  # by cell id: the number that it last ran as
+        self._kernel = uuid4().hex[:8]
 
     def cell_began(self, number: int, head: Exchange | None, told: int) -> None:
         self._moments[number] = Moment(head, told)
@@ -36,14 +37,13 @@ class Timeline:
             raise TurnwiseError(f"There is no cell [{number}] to go back to: this kernel knows {known}.")
         return self._moments[number]
 
-    def sends_message(self, cell_id: str, number: int) -> int | None:
-        """Note that this cell sends a message. Returns the number that it had when it last did."""
-        earlier, self._message_cells[cell_id] = self._message_cells.get(cell_id), number
-        return None if earlier == number else earlier
+    def origin(self, number: int, cell_id: str | None) -> Origin:
+        return Origin(cell_id, self._kernel, number)
 
-    def still_counts(self, number: int, head: Exchange | None) -> bool:
-        moment = self._moments.get(number)
-        return moment is not None and any(exchange is moment.first_turn for exchange in lineage(head))
+    def told_before(self, origin: Origin | None) -> int:
+        """The last Python cell that Claude had heard of when a turn was asked for."""
+        moment = self._moments.get(origin.number) if origin and origin.kernel == self._kernel else None
+        return moment.told if moment else 0
 
 
 def turns_lost(head: Exchange | None, target: Exchange | None) -> int:

@@ -42,6 +42,10 @@ class Outputs:
         return self.request.get("metadata", {}).get("cellId") or None
 
     @property
+    def source(self) -> str:
+        return fields.text(fields.mapping(self.request, "content"), "code")
+
+    @property
     def cell_to_fix(self) -> str | None:
         """The page's "Fix with Claude" button names the failed cell in the metadata of the one that it runs."""
         return fields.text(fields.mapping(self.request.get("metadata", {}), "turnwise"), "fix") or None

@@ -63,13 +63,18 @@ class CellLog:
     def mark_told(self, number: int) -> None:
         self._told = number
 
+    def begin_again(self, number: int) -> None:
+        """The notebook is being run from the top, so what ran before this cell no longer counts."""
+        self._told, self.last_failure = number - 1, None
+        self._failures.clear()
+
     def tell_again(self, after: int) -> None:
         """The message that carried the later cells was not answered. Called on the delivery thread."""
         self._told = min(self._told, after)
 
     def add(self, number: int, id: str | None, source: str, error: BaseException | None) -> None:
         """A Python cell."""
-        told = _without_set_up(source)
+        told = without_set_up(source)
         cell = PythonCell.of(number, id, told or _kept(source), error)
         if told:
             self.cells.append(cell)
@@ -85,7 +90,7 @@ class CellLog:
 
     def add_earlier(self, cell: PythonCell) -> None:
         """A cell from before the extension was loaded."""
-        told = _without_set_up(cell.source)
+        told = without_set_up(cell.source)
         cell = replace(cell, source=told or _kept(cell.source), is_from_before_load=True)
         if told:
             self.cells.append(cell)
@@ -134,7 +139,8 @@ def _kept(source: str) -> str:
     return cut_middle(source.replace("\r\n", "\n").strip(), _KEPT_CHARACTERS)
 
 
-def _without_set_up(source: str) -> str:
+def without_set_up(source: str) -> str:
+    """Claude is not told of the magics that set Turnwise and the environment up."""
     return _kept(_SET_UP.sub("", source.replace("\r\n", "\n")))
 
 

@@ -27,6 +27,7 @@ class NotebookCell(Struct, frozen=True):
     outputs: list[Json]
     attachments: Json
     is_busy: bool  # running or queued
+    has_own_id: bool = True  # an older notebook's cells have none
 
     @classmethod
     def of(cls, cell: Json, fallback_id: str) -> "NotebookCell":
@@ -38,6 +39,7 @@ class NotebookCell(Struct, frozen=True):
             fields.objects(cell, "outputs"),
             fields.mapping(cell, "attachments"),
             cell.get("is_busy") is True,
+            bool(fields.text(cell, "id")),
         )
 
     @property

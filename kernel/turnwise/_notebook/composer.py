@@ -13,7 +13,7 @@ from turnwise._errors import TurnwiseError
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace import mentions
-from turnwise._namespace.cell_log import CellLog, UnsharedFailure
+from turnwise._namespace.cell_log import CellLog, Failure, UnsharedFailure
 from turnwise._namespace.describe import describe
 from turnwise._notebook.vocabulary import Vocabulary
 from turnwise._secrets import learn, mask
@@ -50,10 +50,13 @@ class Composer:
                 message.mentions = [*(_absolute(it, path) for it, path in found if path), *others]
         return message
 
-    def about_failure(self, cell_id: str | None, hint: str) -> Outgoing:
+    def failure(self, cell_id: str | None) -> Failure | None:
         """That cell's, or else the last one."""
+        return self._log.failure_of(cell_id) if cell_id else self._log.last_failure
+
+    def about_failure(self, cell_id: str | None, hint: str) -> Outgoing:
         self._log.note_fixing(self._shell.cell_number)
-        if (cell := self._log.failure_of(cell_id) if cell_id else self._log.last_failure) is None:
+        if (cell := self.failure(cell_id)) is None:
             if cell_id:
                 raise TurnwiseError("The cell that this is to fix has not failed in this kernel. Run it first.")
             raise TurnwiseError("No Python cell has failed, so there is nothing to fix.")

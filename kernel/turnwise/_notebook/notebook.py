@@ -8,7 +8,7 @@ from turnwise._cell.cells import Cells
 from turnwise._cell.main_thread_queue import MainThreadQueue
 from turnwise._cell.waiting_cells import WaitingCells
 from turnwise._history.journal_keeper import JournalKeeper
-from turnwise._history.replay import Replay
+from turnwise._history.replay.switch import Replay
 from turnwise._history.resume import Resume
 from turnwise._history.rewind import Rewind
 from turnwise._history.timeline import Timeline
@@ -95,12 +95,15 @@ class Notebook:
         )
         self.configurator = Configurator(conversation, settings, self.cells)
 
-        self.replay = Replay(conversation, log, frontend, path)
+        self.vocabulary = vocabulary = Vocabulary(conversation, self.magic_table, prose=frontend.reads_prose)
+        self.replay = Replay(conversation, shell, frontend, log, document, path, vocabulary.python_in)
+        queue.observers.append(self.replay.tool_ran)
         self.journal = journal = JournalKeeper(conversation, path, pages, document, self.replay.notebook_moved)
         self.resume = Resume(conversation, journal)
-        self.rewind = Rewind(conversation, timeline, log, frontend, self.replay.is_on, lambda: bool(journal.journal))
+        self.rewind = Rewind(
+            conversation, timeline, log, frontend, document, self.replay.is_on, lambda: bool(journal.journal)
+        )
 
-        self.vocabulary = vocabulary = Vocabulary(conversation, self.magic_table, prose=frontend.reads_prose)
         self.composer = Composer(conversation, shell, interrupts, log, vocabulary)
         self.sender = Sender(
             conversation, settings, log, self.status, toolbar, journal, timeline, self.resume, self.rewind, self.replay

@@ -1,6 +1,7 @@
 """Sending a cell's messages and commands, and seeing each to its end."""
 
-from typing import Any
+import itertools
+from typing import TYPE_CHECKING, Any
 
 from turnwise._cell.cell import Cell
 from turnwise._cell.outgoing import Outgoing
@@ -8,7 +9,7 @@ from turnwise._driver.effects import Kind, Outcome, Submission
 from turnwise._driver.events import Content, Notice
 from turnwise._errors import TurnError
 from turnwise._history.journal_keeper import JournalKeeper
-from turnwise._history.replay import Replay
+from turnwise._history.replay.switch import Replay
 from turnwise._history.resume import Resume
 from turnwise._history.rewind import Rewind
 from turnwise._history.timeline import Timeline
@@ -19,12 +20,16 @@ from turnwise._notebook.status_display import StatusDisplay
 from turnwise._page.toolbar import Toolbar
 from turnwise._session.content import Asked
 from turnwise._session.conversation import Conversation
+from turnwise._session.exchange import Origin
 from turnwise._session.reply import Reply
 from turnwise._session.typed import Shape
 from turnwise._text import dollars, one_line
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line
 from turnwise._views.transcript import Transcript
+
+if TYPE_CHECKING:
+    from turnwise._history.replay.replayer import Attempt, Replayer
 
 
 class Sender:
@@ -52,25 +57,24 @@ class Sender:
     async def value(self, cell: Cell, message: Outgoing, returns: object) -> Any:
         """Send a message in a turn of its own, and return its answer as that type."""
         shape = Shape(returns)
-        message.format, message.alone = shape.context, True
+        message.format, message.fits, message.alone = shape.context, shape.fits, True
         return shape.value(await self.send(cell, [message], quiet=True))
 
     async def send(self, cell: Cell, batch: list[Outgoing], *, wait: bool = True, quiet: bool = False) -> str:
         """Submit these at once and in order. Only the last may be a message. Returns the last one's answer."""
-        await self._prepare(cell, batch[-1])
-        answer = ""
-        while batch and (hit := await self._replay.take(cell, batch[0])):
-            outgoing, batch, answer = batch[0], batch[1:], hit.turns[0].answer
-            AttachedFiles(outgoing.files, cell.display, self._conversation.env).show_as_recorded()
-            self._show_attachments(cell, outgoing)
-            self._mark_told(outgoing)
-            await self._replay.play(cell, hit, Transcript(cell.display, self._checklist, quiet=quiet))
-            self._timeline.turn_finished(cell.number, hit.exchange)
-            for callback in outgoing.on_answer:
-                callback(answer)
-        if not batch:
-            return answer
-        replies = [self._reply(cell, outgoing, wait=wait, quiet=quiet) for outgoing in batch]
+        origin = self._timeline.origin(cell.number, cell.outputs.cell_id)
+        await self._prepare(cell, batch[-1], origin)
+        attempts: list[Attempt] = []
+        if (replayer := self._replay.replayer()) is not None:
+            answer, attempts = await self._replay_from(replayer, cell, batch, origin, quiet=quiet)
+            if not (batch := [attempt.outgoing for attempt in attempts]):
+                return answer
+        replies = []
+        for outgoing, attempt in itertools.zip_longest(batch, attempts):
+            transcript = Transcript(cell.display, self._checklist, quiet=quiet)
+            replies.append(self._reply(cell, outgoing, origin, transcript, wait=wait))
+            if replayer is not None:
+                replayer.record(cell, attempt, replies[-1], transcript)
         self._submit(cell, replies, batch, wait=wait)
         self._status.go_live_if_new()  # after submitting, so that the CLI works while the widget is built
         if not wait:
@@ -79,7 +83,31 @@ class Sender:
         await self._replay.until_saved(cell)
         return _answer(replies)
 
-    async def _prepare(self, cell: Cell, last: Outgoing) -> None:
+    async def _replay_from(
+        self, replayer: "Replayer", cell: Cell, batch: list[Outgoing], origin: Origin, *, quiet: bool
+    ) -> tuple[str, list["Attempt"]]:
+        """Returns the last recorded answer, and all from the first that has to go live."""
+
+        def begin(outgoing: Outgoing) -> Transcript:
+            AttachedFiles(outgoing.files, cell.display, self._conversation.env).show_as_recorded()
+            self._show_attachments(cell, outgoing)
+            return Transcript(cell.display, self._checklist, quiet=quiet)
+
+        answer, live, options = "", list["Attempt"](), self._conversation.options
+        for outgoing in batch:
+            attempt = replayer.attempt(cell, outgoing, origin, options)
+            options = options.after_command(outgoing.text) if outgoing.kind is Kind.COMMAND else options
+            if live or (exchange := await replayer.replay(cell, attempt, begin)) is None:
+                live.append(attempt)
+                continue
+            answer = attempt.answer
+            self._mark_told(outgoing)
+            self._timeline.turn_finished(cell.number, exchange)
+            for callback in outgoing.on_answer:
+                callback(answer)
+        return answer, live
+
+    async def _prepare(self, cell: Cell, last: Outgoing, origin: Origin) -> None:
         self._settings.check()
         self._status.appear(cell.outputs)
         cell.show_missed()
@@ -88,7 +116,7 @@ class Sender:
             self._resume.offer(cell, can_ask=cell.outputs.frontend.can_ask)
         self._has_sent = True
         if last.kind is Kind.MESSAGE:
-            await self._rewind.if_run_again(cell)
+            await self._rewind.if_automatic(cell, origin)
             last.cells = self._log.untold() if self._settings.share_cells else ()
             last.notes += self._resume.notes()
 
@@ -128,8 +156,7 @@ class Sender:
             cell.display.add(Line(f"Attached {attachment.title}", detail=attachment.text, images=images))
         cell.display.paint()
 
-    def _reply(self, cell: Cell, outgoing: Outgoing, *, wait: bool, quiet: bool) -> Reply:
-        transcript = Transcript(cell.display, self._checklist, quiet=quiet)
+    def _reply(self, cell: Cell, outgoing: Outgoing, origin: Origin, transcript: Transcript, *, wait: bool) -> Reply:
         # The CLI attaches no file to a message that joins a running turn.
         alone = outgoing.alone or bool(outgoing.files) or self._replay.is_on()
         submission = Submission(outgoing.kind, outgoing.sent_as or outgoing.text, alone=alone)
@@ -138,7 +165,9 @@ class Sender:
             if isinstance(content, Asked):
                 self._toolbar.note_origin(content.call_id, cell.outputs.cell_id)
 
-        reply = Reply(submission, transcript, note_origin, context=outgoing.context(), mentions=outgoing.mentions)
+        reply = Reply(
+            submission, transcript, note_origin, context=outgoing.context(), mentions=outgoing.mentions, origin=origin
+        )
 
         def on_end(reply: Reply) -> None:
             if reply.exchange is not None:
@@ -154,7 +183,6 @@ class Sender:
                     listener(Notice(text))
 
         reply.on_end.append(on_end)
-        self._replay.record(reply, outgoing, transcript)
         return reply
 
     def _confirmation(self, submission: Submission, *, said_nothing: bool) -> str:

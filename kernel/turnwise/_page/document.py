@@ -10,7 +10,7 @@ from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
-from turnwise._page.pages import CALL_SECONDS, NoPage, Pages
+from turnwise._page.pages import CALL_SECONDS, NoPage, Page, Pages
 
 MAX_FILE_BYTES = 200 * 2**20
 
@@ -27,6 +27,7 @@ class Document:
 
     def __init__(self, pages: Pages, notebook_path: Callable[[], Path | None]) -> None:
         self._pages, self._notebook_path = pages, notebook_path
+        self._silent_page: Page | None = None
 
     def read(self, whole: Collection[str] = ()) -> Snapshot:
         """Only the `whole` cells come with the contents of their outputs."""
@@ -35,11 +36,18 @@ class Document:
         return Snapshot(_cells(reply), fields.number(reply, "now"))
 
     def ids(self) -> set[str] | None:
+        return None if (order := self.order()) is None else set(order)
+
+    def order(self) -> list[str] | None:
+        """The ids of all cells, where a page has ids that last. A page that was silent is not waited for again."""
+        if (page := self._pages.current()) is self._silent_page:
+            return None
         try:
             ids = self._pages.call("ids")
         except TurnwiseError:
+            self._silent_page = page
             return None
-        return set(map(str, ids)) if isinstance(ids, list) else None
+        return list(map(str, ids)) if isinstance(ids, list) else None
 
     def saved(self) -> dict[str, NotebookCell] | None:
         if (path := self._notebook_path()) is None:

@@ -27,12 +27,6 @@ class Asked(Content, frozen=True):
     call_id: str
 
 
-class ToolBegan(Content, frozen=True):
-    """One of our own tools really ran for this call. A hook can block a call with no word to us."""
-
-    call_id: str
-
-
 class TaskState(Content, frozen=True):
     """How the background work of a tool call is doing."""
 

@@ -359,7 +359,9 @@ class Conversation:
     def _close_turn(self, turn: fx.TurnClosed) -> None:
         finished, exchange = self._facts.usage(turn.result), None
         if turn.result is not None:
-            exchange = Exchange.of_turn(self._head, turn, self._running().end_turn(cleared=turn.cleared), finished.cost)
+            checkpoint = self._running().end_turn(cleared=turn.cleared)
+            origin = self._replies[turn.members[0]].origin if turn.members else None
+            exchange = Exchange.of_turn(self._head, turn, checkpoint, finished.cost, origin)
             self._set_head(exchange)
         if turn.cleared:
             self._facts.forget_context()

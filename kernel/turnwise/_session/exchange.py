@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 from uuid import uuid4
 
@@ -22,6 +22,22 @@ class Checkpoint(Struct, frozen=True):
     message_id: str
 
 
+TEXT_ONLY = Checkpoint("", "")  # of a turn that is in no history of the CLI's
+
+
+class Origin(Struct, frozen=True):
+    """Where in a notebook a turn was asked for."""
+
+    cell: str | None  # its id
+    kernel: str = ""
+    number: int = 0
+
+    @property
+    def run(self) -> str:
+        """Names one run of one cell."""
+        return f"{self.kernel}-{self.number}"
+
+
 @dataclass(eq=False)
 class Exchange:
     """One finished turn."""
@@ -34,16 +50,30 @@ class Exchange:
     cost: float = 0.0
     time: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: uuid4().hex[:16])
+    origin: Origin | None = None
+    was_cut_short: bool = False
 
     @classmethod
     def of_turn(
-        cls, previous: "Exchange | None", turn: TurnClosed, checkpoint: Checkpoint | None, cost: float
+        cls,
+        previous: "Exchange | None",
+        turn: TurnClosed,
+        checkpoint: Checkpoint | None,
+        cost: float,
+        origin: Origin | None,
     ) -> "Exchange":
         kind: TurnKind = "unprompted"
         if turn.members:
             kind = "clear" if turn.cleared else "command" if turn.members[0].kind is Kind.COMMAND else "message"
         prompt = "\n\n".join(submission.text for submission in turn.members)
-        return cls(previous, kind, prompt, turn.result.text if turn.result else "", checkpoint, cost)
+        answer, was_cut_short = (turn.result.text, turn.result.aborted) if turn.result else ("", True)
+        origin = previous.origin if previous and not turn.members else origin
+        return cls(previous, kind, prompt, answer, checkpoint, cost, origin=origin, was_cut_short=was_cut_short)
+
+    def placed_after(self, previous: "Exchange | None", *, same_history: bool) -> "Exchange":
+        """The CLI's record of a turn holds all the turns before it. After other ones, only its text can be used."""
+        checkpoint = self.checkpoint if same_history or self.checkpoint is None else TEXT_ONLY
+        return replace(self, previous=previous, checkpoint=checkpoint)
 
     def __post_init__(self) -> None:
         self.prompt = cut_middle(self.prompt, MAX_KEPT_CHARACTERS)

@@ -19,7 +19,7 @@ class McpServer:
         self._tools = tools
         self._open: dict[object, ToolUse] = {}  # by JSON-RPC id
 
-    def serve(self, message: Json, respond: Callable[[Json], None], on_begin: Callable[[], None]) -> None:
+    def serve(self, message: Json, respond: Callable[[Json], None]) -> None:
         """The CLI waits for a response to every message, notifications included."""
         id = message.get("id", 0)
 
@@ -36,7 +36,8 @@ class McpServer:
             case {"method": "tools/list"}:
                 answer(result={"tools": list(map(_listing, self._tools.specs))})
             case {"method": "tools/call", "params": {"name": name} as params} if self._has(name):
-                self._open[id] = use = ToolUse(name, fields.mapping(params, "arguments"), on_begin, finish)
+                arguments = fields.mapping(params, "arguments")
+                self._open[id] = use = ToolUse(name, arguments, finish, _call_id(message))
                 self._tools.start(use)
             case {"method": "tools/call"}:
                 answer(error={"code": _INVALID_PARAMS, "message": "Unknown tool"})
@@ -60,7 +61,7 @@ class McpServer:
             self._tools.cancel(use)
 
 
-def call_id(message: Json) -> str:
+def _call_id(message: Json) -> str:
     """The model's tool call that this message is for, if any."""
     return fields.text(fields.mapping(fields.mapping(message, "params"), "_meta"), "claudecode/toolUseId")
 

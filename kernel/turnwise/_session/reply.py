@@ -8,7 +8,7 @@ from turnwise._driver.effects import Kind, Outcome, Submission
 from turnwise._driver.events import Image
 from turnwise._errors import TurnError, TurnwiseError
 from turnwise._session.content import Listener
-from turnwise._session.exchange import Exchange
+from turnwise._session.exchange import Exchange, Origin
 
 MAX_MESSAGE_CHARACTERS = 4_000_000
 
@@ -26,10 +26,12 @@ class Reply:
         *listeners: Listener,
         context: Sequence[str | Image] = (),
         mentions: Sequence[str] | None = None,
+        origin: Origin | None = None,
     ) -> None:
         self.submission = submission
         self.context = context  # blocks that are sent ahead of a message's text
         self.mentions = mentions  # if given, the CLI expands these and none in the text
+        self.origin = origin
         self.listeners = list(listeners)
         self.on_end: list[Callable[[Reply], object]] = []
         self.exchange: Exchange | None = None  # its turn, once that has finished

@@ -11,7 +11,7 @@ from turnwise._driver import events as e
 from turnwise._driver import fields, wire
 from turnwise._session import mcp
 from turnwise._session.approvals import Approvals, Approver
-from turnwise._session.content import Listener, ToolBegan
+from turnwise._session.content import Listener
 from turnwise._session.elicitation import Elicitation
 from turnwise._session.mailbox import Mailbox
 from turnwise._session.requests import Decision, Request, ToolRequest
@@ -53,9 +53,8 @@ class Responder:
                 self._post(request, write, lambda call, send: send(folder_hooks.answer(call.input)))
             case e.HookCalled():
                 self._post(request, write, self._screen)
-            case e.McpMessage(message=message) if self._server is not None:
-                call_id = mcp.call_id(message)
-                self._post(request, write, self._serve, self._server, call_id, self._router.for_call(call_id))
+            case e.McpMessage() if self._server is not None:
+                self._post(request, write, self._serve, self._server)
             case _:
                 write(wire.refusal_line(request.id, "Turnwise does not support this request."))
 
@@ -103,12 +102,5 @@ class Responder:
         verdict = {"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason}
         send({"hookSpecificOutput": verdict})
 
-    def _serve(
-        self,
-        request: e.McpMessage,
-        send: Callable[[e.Json], None],
-        server: mcp.McpServer,
-        call_id: str,
-        listener: Listener,
-    ) -> None:
-        server.serve(request.message, lambda body: send({"mcp_response": body}), lambda: listener(ToolBegan(call_id)))
+    def _serve(self, request: e.McpMessage, send: Callable[[e.Json], None], server: mcp.McpServer) -> None:
+        server.serve(request.message, lambda body: send({"mcp_response": body}))

@@ -29,12 +29,12 @@ class ToolOutput(Struct, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class ToolUse:
-    """One call that the CLI is waiting for. Any thread may call `begin`, just before it runs, and `finish`."""
+    """One call that the CLI is waiting for. Any thread may `finish` it."""
 
     name: str
     arguments: Json
-    begin: Callable[[], None]
     finish: Callable[[ToolOutput], None]
+    call_id: str = ""  # the model's
 
 
 class Tools(Protocol):

@@ -32,6 +32,13 @@ class Shape:
             f"nothing else. It must match this JSON Schema:\n{schema}\n</answer-format>",
         )
 
+    def fits(self, answer: str) -> bool:
+        try:
+            self.value(answer)
+        except Exception:  # a validator of the user's can raise anything
+            return False
+        return True
+
     def value(self, answer: str) -> Any:
         if self._adapter is None:
             return answer

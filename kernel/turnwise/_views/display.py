@@ -51,6 +51,7 @@ class _Canvas:
         self.hint: Block | None = None
         self.total = Footer(is_pinned=True)  # it changes too often to be resent with others
         self.named: dict[str, tuple[Display, Block]] = {}
+        self.metadata: Json = {}
         self._screen = screen
         self._by_others, self._clears = screen.count.by_others, screen.count.clears
 
@@ -77,7 +78,8 @@ class _Canvas:
         text = str(bundle) if can_update else bundle.data["text/plain"]
         if not text or hash(text) == slot.sent:
             return
-        self._screen.show(slot.id, bundle.data, update=can_update and slot.sent is not None, metadata=bundle.metadata)
+        metadata = {**bundle.metadata, **self.metadata}
+        self._screen.show(slot.id, bundle.data, update=can_update and slot.sent is not None, metadata=metadata)
         size = len(str(bundle.data.get("text/markdown", text)))
         slot.sent, slot.sent_size, slot.sent_at = hash(text), size, time.monotonic()
         slot.sent_growth = blocks[-1].size if blocks else 0
@@ -104,6 +106,10 @@ class CellDisplay:
     @property
     def _layout(self) -> Layout:
         return self._canvas.layout
+
+    def mark(self, metadata: Json) -> None:
+        """Save this with each output from now on."""
+        self._canvas.metadata = metadata
 
     @property
     def last(self) -> Block | None:

@@ -29,6 +29,7 @@ class Instructions(Struct, frozen=True):
 
     unconditional: tuple[Path, ...]  # outermost first, as the CLI orders them
     scoped: tuple[Source, ...]
+    imported: tuple[Path, ...]
     links_out: tuple[Path, ...]
     denied_imports: tuple[Path, ...]
     outside_imports: tuple[Path, ...]
@@ -53,6 +54,7 @@ class Finder(Struct, frozen=True):
         return Instructions(
             unconditional=tuple(source.path for source in sources if not source.scope),
             scoped=tuple(source for source in sources if source.scope),
+            imported=tuple(inside),
             links_out=(*links_out, *(path for path in inside if self.leads_out(path, self.places.folder))),
             denied_imports=tuple(path for path in inside if not self.is_wanted(path)),
             outside_imports=tuple(path for path in imported if path not in inside and path not in loaded),

@@ -1,5 +1,6 @@
 """What the settings say about modes and whole tools, for the decisions that Turnwise takes without the CLI."""
 
+import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -7,9 +8,11 @@ from typing import Literal
 
 from turnwise._cli.folder import settings
 from turnwise._cli.folder.places import Places
+from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 
 STRICT_MODES = ("plan", "dontAsk")
+_COVERED_TOO = (("Edit", "Write"), ("Edit", "NotebookEdit"), ("Read", "Glob"), ("Read", "Grep"))
 _FORBIDDING_KEYS = {
     "bypassPermissions": ("permissions.disableBypassPermissionsMode",),
     "auto": ("permissions.disableAutoMode", "disableAutoMode"),
@@ -38,6 +41,17 @@ def restriction(tool: str, folder: Path, env: Mapping[str, str]) -> Literal["den
         if any(_covers(rule, tool) for file in files for rule in file.strings(f"permissions.{kind}")):
             return kind
     return None
+
+
+def could_cover(rule: str, tool: str, arguments: Json) -> bool:
+    """Whether a rule may have a say about a call. Only a shell command is compared with what the rule specifies."""
+    name, _, specifier = rule.removesuffix(")").partition("(")
+    if not (_covers(name, tool) or (name, tool) in _COVERED_TOO):
+        return False
+    if tool != "Bash" or not specifier:
+        return True
+    whole, pattern = str(arguments.get("command")), re.sub(r"[: ]\*$", "*", specifier).replace("[", "[[]")
+    return any(fnmatchcase(command.strip(), pattern) for command in (whole, *re.split(r"[;&|\n<>]", whole)))
 
 
 def _covers(rule: str, tool: str) -> bool:

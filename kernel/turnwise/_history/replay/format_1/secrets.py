@@ -27,24 +27,6 @@ def mask_tokens(text: str) -> str:
     return _IN_URL.sub(rf"\1{MASK}", _TOKEN.sub(MASK, text))
 
 
-def assigned_in(text: str, *, quoted_only: bool = False) -> set[str]:
-    """The values given to names like `password` that could really be one. To a data scientist, a token is a word."""
-    matches = (match for pattern in (_QUOTED, _BARE)[: 2 - quoted_only] for match in pattern.finditer(text))
-    pairs = ((match[1].lower(), match[0][len(match[1]) :]) for match in matches)
-    return {
-        value
-        for name, value in pairs
-        if len(value) >= 6 and value[0] not in "{$" and ("token" not in name or re.search(r"\d", value))
-    }
-
-
-def mask_code(code: str) -> str:
-    """Sparingly, since code that has been masked cannot be run again."""
-    for value in assigned_in(code, quoted_only=True):
-        code = code.replace(value, MASK)
-    return mask_tokens(code)
-
-
 def mask(text: str) -> str:
     """Also the values that are given to names like `password`."""
     return _BARE.sub(rf"\1{MASK}", _QUOTED.sub(rf"\1{MASK}", mask_tokens(text)))

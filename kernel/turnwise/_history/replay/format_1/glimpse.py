@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import FrameType
 from typing import Any
 
-from turnwise._history.format_1.secrets import MASK, is_secret_name, mask
+from turnwise._history.replay.format_1.secrets import MASK, is_secret_name, mask
 
 _COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
 _LARGE = 1000  # an object that holds more than this is not asked for its own repr

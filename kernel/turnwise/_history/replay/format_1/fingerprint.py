@@ -1,4 +1,4 @@
-"""What decides whether a cell has changed since it was recorded."""
+"""What decides whether a cell has changed since it was recorded in format 1."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from turnwise._cell.outgoing import Attachment, Outgoing
 from turnwise._driver.events import Image
-from turnwise._history.format_1.describe import describe
+from turnwise._history.replay.format_1.describe import describe
 from turnwise._namespace.cell_log import PythonCell
 
 _VOLATILE = re.compile(
@@ -17,7 +17,7 @@ _VOLATILE = re.compile(
     r"|(?<![\w.])\d+(?:\.\d+)?(?:e-\d+)? ?(?:[nµμum]?s|secs?|seconds?|it/s)\b"  # a timing
     r"|ipykernel_\d+[/\\]\d+|Claude's code \d+"
 )
-_PATH = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')  # as format 1 has it, which is not quite as the CLI does
+_PATH = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')  # which is not quite as the CLI has it
 _MAX_HASHED_BYTES = 10_000_000
 
 
@@ -26,9 +26,9 @@ def steady(output: str) -> str:
     return _VOLATILE.sub("~", output)
 
 
-def fingerprint(outgoing: Outgoing) -> str:
+def fingerprint(outgoing: Outgoing, after_cell: int) -> str:
     """A cell that was run twice, or failed and was fixed, must match the same notebook run from the top."""
-    newest = {cell.id or cell.source: cell for cell in outgoing.cells}
+    newest = {cell.id or cell.source: cell for cell in outgoing.cells if cell.number > after_cell}
     typed = [outgoing.kind.value, outgoing.text, *(cell.source for cell in newest.values() if not cell.error)]
     attached = [part for it in outgoing.attachments for part in _described(it) if part]
     paths = [quoted or bare.rstrip(".,;:!?)") for quoted, bare in _PATH.findall(outgoing.text)]
@@ -43,7 +43,9 @@ def fingerprint(outgoing: Outgoing) -> str:
 def _described(attachment: Attachment) -> tuple[str, Image | None]:
     if isinstance(cell := attachment.value, PythonCell):
         return f"{cell.source}\n{cell.error}", None
-    description = describe(attachment.title.removeprefix("@"), attachment.value)
+    if not (name := attachment.title.removeprefix("@")).isidentifier():  # only a whole variable could be attached
+        return "", None
+    description = describe(name, attachment.value)
     return description.text, description.image
 
 

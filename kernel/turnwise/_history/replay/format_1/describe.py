@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from turnwise._driver.events import Image
 from turnwise._errors import TurnwiseError
-from turnwise._history.format_1 import images
-from turnwise._history.format_1.glimpse import attributes, glimpse
-from turnwise._history.format_1.secrets import MASK, is_secret_name, mask
+from turnwise._history.replay.format_1 import images
+from turnwise._history.replay.format_1.glimpse import attributes, glimpse
+from turnwise._history.replay.format_1.secrets import MASK, is_secret_name, mask
 from turnwise._text import cut_middle, one_line
 
 MAX_CHARACTERS = 8000
@@ -24,10 +24,6 @@ class Description(Struct, frozen=True):
 
     text: str
     image: Image | None = None
-
-
-def summary(name: str, value: Any) -> str:
-    return f"{name}: {type(value).__name__} = {one_line(glimpse(value, name, items=3, depth=1, width=60), 120)}"
 
 
 def describe(name: str, value: Any) -> Description:

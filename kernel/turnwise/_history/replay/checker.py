@@ -1,0 +1,96 @@
+"""Whether the facts of a recorded turn still hold. Each change is given as a clause, such as "@df has changed"."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from turnwise._driver import events as e
+from turnwise._history.replay.files import ABSENT
+from turnwise._history.replay.later_edits import LaterEdits
+from turnwise._history.replay.python_cells import source_digest
+from turnwise._history.replay.turn import About, Fact, Turn
+from turnwise._history.replay.witness import Witness
+
+
+class Checker:
+    """For one attempt to replay, on its cell's thread."""
+
+    def __init__(self, witness: Witness, edits: LaterEdits) -> None:
+        self.edited_since: dict[str, None] = {}  # files that passed only because the edit was Claude's
+        self._witness, self._edits = witness, edits
+
+    def message_changes(self, turn: Turn, now: Sequence[Fact]) -> Iterator[str]:
+        """Of what came with the message."""
+        then = {(it.about, it.subject): it.digest for it in turn.facts if not it.call}
+        later = {(it.about, it.subject): it.digest for it in now}
+        for about, subject in then | later:
+            before, after = then.get((about, subject), ABSENT), later.get((about, subject), ABSENT)
+            if before != after and not self._is_claudes_edit(subject, before, after):
+                yield f"{subject} has changed"
+
+    def change(self, turn: Turn, fact: Fact) -> str | None:
+        """Of what a tool showed, other than Python."""
+        match fact.about:
+            case About.FILE if self._has_file_changed(fact):
+                return f"{fact.subject} has changed"
+            case About.VARIABLE if self._witness.variable(fact.subject).digest != fact.digest:
+                return f"`{fact.subject}` has changed"
+            case About.VARIABLES:
+                return self._variables_change(fact.parts, turn.answer)
+            case About.OUTLINE | About.CELLS if self._have_cells_changed(fact):
+                return "a cell that Claude read has changed"
+            case About.OUTPUTS:
+                now = self._witness.outputs().parts
+                if any(now.get(source, shown) != shown for source, shown in fact.parts.items()):
+                    return "the output of a cell that Claude read has changed"
+            case About.RULES if self._could_be_allowed(turn, fact):
+                return f"a {fact.subject} call that was denied could be allowed now"
+        return None
+
+    def changes_behind(self, left_out: Turn) -> Iterator[str]:
+        """Of what Claude saw in a turn that is no longer there. What has gone along with that turn does not count."""
+        for fact in left_out.facts:
+            name = fact.subject.removeprefix("@")
+            if fact.about in (About.ATTACHMENT, About.VARIABLE) and name.isidentifier():
+                now = self._witness.variable(name).digest
+            elif fact.about is About.FILE:
+                now = self._witness.file(self._witness.folder / fact.subject).digest
+            else:
+                continue
+            if now not in (fact.digest, ABSENT) and not self._is_claudes_edit(fact.subject, fact.digest, now):
+                yield f"{fact.subject}, which Claude had seen earlier, has changed"
+
+    def _has_file_changed(self, fact: Fact) -> bool:
+        now = self._witness.file(self._witness.folder / fact.subject).digest
+        return now != fact.digest and not self._is_claudes_edit(fact.subject, fact.digest, now)
+
+    def _is_claudes_edit(self, path: str, before: str, after: str) -> bool:
+        if is_claudes := self._edits.lead(path, before, after):
+            self.edited_since[path] = None
+        return is_claudes
+
+    def _variables_change(self, then: dict[str, str], answer: str) -> str | None:
+        """A scratch variable may be gone, unless the answer names it."""
+        now, words = self._witness.variables().parts, set(re.findall(r"\w+", answer))
+        for name in then | now:
+            if then.get(name) != now.get(name) and (name in now or name in words):
+                return f"`{name}` {'has changed' if name in then else 'is new'} in the list of variables"
+        return None
+
+    def _have_cells_changed(self, fact: Fact) -> bool:
+        """A cell may be gone from an outline, and the notebook may have grown."""
+        now = {id: source_digest(cell.source) for id, cell in (self._witness.cells() or {}).items()}
+        present, has_same_ids = set(now.values()), not now.keys().isdisjoint(fact.parts)
+
+        def has_changed(id: str) -> bool:
+            if id in now:
+                return self._edits.sources.get(now[id]) != id
+            return id not in self._edits.deleted and (fact.about is About.CELLS or not has_same_ids)
+
+        return any(has_changed(id) for id, source in fact.parts.items() if source not in present)
+
+    def _could_be_allowed(self, turn: Turn, fact: Fact) -> bool:
+        call = next((it for it in turn.all(e.ToolCall) if it.id == fact.call), None)
+        then, now = fact.parts, self._witness.rules(call).parts if call else fact.parts
+        return any(now[it] == "allow" for it in now.keys() - then) or any(
+            then[it] != "allow" for it in then.keys() - now
+        )
