@@ -40,14 +40,15 @@ def test_the_magics():
     assert [magic.usage for magic in TurnwiseMagics.declared().values()] == [
         "%ask TEXT, %%ask [--bg] [--out NAME]",
         *("%fix [HINT]", "%wait", "%stop", "%status", "%events", "%permissions [MODE]", "%trust [show|off]"),
-        *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict]", "%help"),
+        *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict]"),
+        *("%undo", "%export FILE", "%help"),
     ]
 
 
 def test_the_settings():
     assert " ".join(sorted(Turnwise.class_trait_names(config=True))) == (
         "allowed_tools append_system_prompt cli cli_args effort max_budget_usd model notebook permission_mode "
-        "share_cells"
+        "share_cells undo_memory_mb"
     )
 
 

@@ -67,7 +67,7 @@ class TurnwiseMagics(Magics):
             raise TurnwiseError(f"--out needs a variable's name, not “{name}”. Nothing was sent.")
         message = self.notebook.composer.message(arguments.text)
         if name is not None:
-            message.on_answer.append(functools.partial(self.notebook.shell.bind, name))
+            message.on_answer.append(functools.partial(self.notebook.afterwards.python.bind, message, name))
         return await self.notebook.sender.send(cell, [message], wait=not arguments.bg)
 
     @magic("%fix [HINT]", split=_only_prose)
@@ -158,6 +158,17 @@ class TurnwiseMagics(Magics):
         await self.notebook.replay.begin(
             cell, " ".join(arguments.file) or None, strict=arguments.strict, allow_stale=arguments.allow_stale
         )
+
+    @magic("%undo")
+    async def undo(self, cell: Cell, _: Namespace) -> None:
+        """Take back the last turn: its files, cells, variables and words."""
+        self.notebook.journal.follow(cell)
+        await self.notebook.afterwards.undo.last_turn(cell)
+
+    @magic("%export FILE", argument("file", nargs="*", type=_unquoted))
+    async def export(self, cell: Cell, arguments: Namespace) -> None:
+        """Write a .ipynb or .py that runs without Turnwise."""
+        await self.notebook.afterwards.export.to(cell, " ".join(arguments.file))
 
     @magic("%help")
     async def help(self, cell: Cell, _: Namespace) -> None:

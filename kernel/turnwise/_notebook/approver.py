@@ -30,6 +30,10 @@ class NotebookApprover(Approver):
     ) -> None:
         self._toolbox = toolbox
         self._frontend, self._folder, self._notebook_path = frontend, folder, notebook_path
+        self.on_call: Callable[[str, str, Json], None] = super().before_call
+
+    def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
+        self.on_call(call_id, tool, arguments)
 
     def warning(self, tool: str, arguments: Json) -> str:
         if not self._touches_notebook(tool, arguments):

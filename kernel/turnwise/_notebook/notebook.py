@@ -19,6 +19,7 @@ from turnwise._jupyter.iopub import Iopub
 from turnwise._jupyter.magic_table import MagicTable
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import CellLog
+from turnwise._notebook.afterwards import Afterwards
 from turnwise._notebook.approver import NotebookApprover
 from turnwise._notebook.cell_watcher import CellWatcher
 from turnwise._notebook.completion import Completer
@@ -105,8 +106,22 @@ class Notebook:
         )
 
         self.composer = Composer(conversation, shell, interrupts, log, vocabulary)
+        self.afterwards = afterwards = Afterwards(
+            conversation, shell, frontend, interrupts, log, document, vocabulary, path, lambda: settings.undo_memory_mb
+        )
+        approver.on_call, toolbox.watching = afterwards.calls.before_call, afterwards.watching
         self.sender = Sender(
-            conversation, settings, log, self.status, toolbar, journal, timeline, self.resume, self.rewind, self.replay
+            conversation,
+            settings,
+            log,
+            self.status,
+            toolbar,
+            journal,
+            timeline,
+            self.resume,
+            self.rewind,
+            self.replay,
+            afterwards.ledger,
         )
         interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
         self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interrupts, interpreter)
@@ -122,6 +137,7 @@ class Notebook:
             undo.callback(atexit.unregister, writer.close)
         undo.enter_context(shell.listing(settings))
         undo.enter_context(shell.watching_cells(watcher.before, watcher.after))
+        undo.enter_context(shell.watching_cells(lambda _: None, afterwards.cell_ended))
         undo.enter_context(input_hooks.keeping_prose_as_typed(shell, self.magic_table))
         if frontend.has_kernel:
             undo.enter_context(iopub.tapped(frontend.current_request()))

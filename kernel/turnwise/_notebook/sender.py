@@ -13,6 +13,7 @@ from turnwise._history.replay.switch import Replay
 from turnwise._history.resume import Resume
 from turnwise._history.rewind import Rewind
 from turnwise._history.timeline import Timeline
+from turnwise._history.undo.ledger import Ledger
 from turnwise._namespace.cell_log import CellLog
 from turnwise._notebook.attached_files import AttachedFiles
 from turnwise._notebook.settings import Turnwise
@@ -47,10 +48,11 @@ class Sender:
         resume: Resume,
         rewind: Rewind,
         replay: Replay,
+        ledger: Ledger,
     ) -> None:
         self._conversation, self._settings, self._log, self._status = conversation, settings, log, status
         self._toolbar, self._journal, self._timeline = toolbar, journal, timeline
-        self._resume, self._rewind, self._replay = resume, rewind, replay
+        self._resume, self._rewind, self._replay, self._ledger = resume, rewind, replay, ledger
         self._checklist: checklist.Tasks = {}
         self._has_sent = False
 
@@ -58,7 +60,9 @@ class Sender:
         """Send a message in a turn of its own, and return its answer as that type."""
         shape = Shape(returns)
         message.format, message.fits, message.alone = shape.context, shape.fits, True
-        return shape.value(await self.send(cell, [message], quiet=True))
+        value = shape.value(await self.send(cell, [message], quiet=True))
+        self._ledger.note_value(message, value)
+        return value
 
     async def send(self, cell: Cell, batch: list[Outgoing], *, wait: bool = True, quiet: bool = False) -> str:
         """Submit these at once and in order. Only the last may be a message. Returns the last one's answer."""
@@ -103,6 +107,7 @@ class Sender:
             answer = attempt.answer
             self._mark_told(outgoing)
             self._timeline.turn_finished(cell.number, exchange)
+            self._ledger.replayed(cell, outgoing, exchange, answer)
             for callback in outgoing.on_answer:
                 callback(answer)
         return answer, live
@@ -183,6 +188,7 @@ class Sender:
                     listener(Notice(text))
 
         reply.on_end.append(on_end)
+        self._ledger.follow(reply, cell, outgoing)
         return reply
 
     def _confirmation(self, submission: Submission, *, said_nothing: bool) -> str:

@@ -1,6 +1,8 @@
 """The `Turnwise` settings, from `%config`, IPython's config files and the environment."""
 
+import contextlib
 import dataclasses
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +16,7 @@ from turnwise._cli.options import Options, checked
 from turnwise._errors import TurnwiseError
 
 OPTIONS = tuple(field.name for field in dataclasses.fields(Options))
-NAMES = (*OPTIONS, "share_cells", "notebook")
+NAMES = (*OPTIONS, "share_cells", "notebook", "undo_memory_mb")
 
 
 def _setting(help: str, default: object = None) -> Any:
@@ -35,6 +37,7 @@ class Turnwise(Configurable):
     cli_args = _setting("Further arguments for the CLI.", ())
     share_cells = _setting("Whether Claude is told of the Python cells that you run, and may read them.", True)
     notebook = _setting("The notebook's path, where the front end does not give it.")
+    undo_memory_mb = _setting("How many megabytes the snapshots for %undo may take.", 2048)
 
     def __init__(self, parent: Configurable, folder: Path) -> None:
         super().__init__(parent=parent)
@@ -102,9 +105,18 @@ def parsed(name: str, value: Any) -> Any:
         return checked(name, value)
     if name == "notebook":
         return str(value).strip() if value else None
+    if name == "undo_memory_mb":
+        return _megabytes(value)
     if name != "share_cells":
         raise TurnwiseError(f"There is no setting {name}. The settings are {', '.join(NAMES)}.")
     word = str(value).strip().lower()
     if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
         raise TurnwiseError(f"share_cells cannot be {value!r}: choose True or False.")
     return word in ("true", "1", "yes", "on")
+
+
+def _megabytes(value: Any) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (number := float(str(value))) < math.inf:
+            return int(number) if number.is_integer() else number
+    raise TurnwiseError(f"undo_memory_mb cannot be {value!r}: give a number of megabytes, or 0 to keep nothing.")

@@ -28,6 +28,7 @@ class Document:
     def __init__(self, pages: Pages, notebook_path: Callable[[], Path | None]) -> None:
         self._pages, self._notebook_path = pages, notebook_path
         self._silent_page: Page | None = None
+        self.on_edit: Callable[[Sequence[Json], Snapshot], None] = lambda edits, since: None  # hears of Claude's
 
     def read(self, whole: Collection[str] = ()) -> Snapshot:
         """Only the `whole` cells come with the contents of their outputs."""
@@ -62,13 +63,16 @@ class Document:
             raise TurnwiseError(f"{path} cannot be read: {error}") from None
         return _cells(notebook) if isinstance(notebook, dict) else None
 
-    def edit(self, edits: Sequence[Json], since: Snapshot) -> None:
+    def edit(self, edits: Sequence[Json], since: Snapshot, *, is_claudes: bool = True) -> None:
         """All or nothing. The page refuses if a cell has changed `since`, or if we may have given up waiting."""
         expected = {edit["id"]: since.cells[edit["id"]].source for edit in edits if edit["id"] in since.cells}
+        heard = self.on_edit if is_claudes else lambda edits, since: None
         try:
             self._pages.call("edit", edits=edits, expected=expected, deadline=since.page_time + 1000 * CALL_SECONDS)
         except NoPage as error:
+            heard(edits, since)
             raise NoPage(f"{error} It may have made the edits, so read the cells before trying again.") from None
+        heard(edits, since)
 
     def show_outputs(self, cell: NotebookCell, outputs: list[Json]) -> None:
         self._pages.call("show_outputs", id=cell.id, source=cell.source, outputs=outputs)

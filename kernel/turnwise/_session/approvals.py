@@ -11,7 +11,7 @@ from turnwise._session.requests import COVERED, WITHDRAWN, Decision, Request, To
 class Approver:
     """Whoever decides. This one has nobody to ask. It is called on the delivery thread, and must not block."""
 
-    watched_tools: tuple[str, ...] = ()  # those that `must_ask` is called for
+    watched_tools: tuple[str, ...] = ()  # those that `must_ask` and `before_call` are called for
 
     def warning(self, tool: str, arguments: Json) -> str:
         """A caution to show with a request, which also keeps "always" from covering it."""
@@ -20,6 +20,9 @@ class Approver:
     def must_ask(self, tool: str, arguments: Json) -> bool:
         """Whether to ask about this call even where a rule or a mode would allow it."""
         return False
+
+    def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
+        """The CLI waits until this returns. It is called again, on any thread, if the call is then approved."""
 
     def decide(self, request: Request) -> None:
         """Settle it, now or later."""

@@ -77,7 +77,16 @@ class Responder:
         self._delivery.post(run)
 
     def _ask_permission(self, asked: e.PermissionAsked, send: Callable[[e.Json], None], listener: Listener) -> None:
-        self._ask(ToolRequest(asked, self._folder, self._approver.warning(asked.tool, asked.input)), send, listener)
+        request = ToolRequest(asked, self._folder, self._approver.warning(asked.tool, asked.input))
+
+        def answer(body: e.Json) -> None:
+            try:
+                if request.decision and request.decision.allowed and asked.tool in self._approver.watched_tools:
+                    self._approver.before_call(asked.call_id, asked.tool, asked.input)
+            finally:
+                send(body)
+
+        self._ask(request, answer, listener)
 
     def _ask_question(
         self, asked: e.ServerAsked, send: Callable[[e.Json], None], call_id: str, listener: Listener
@@ -95,6 +104,7 @@ class Responder:
     def _screen(self, call: e.HookCalled, send: Callable[[e.Json], None]) -> None:
         """A call to a watched tool, before the CLI applies its own permission rules."""
         tool, arguments = fields.text(call.input, "tool_name"), fields.mapping(call.input, "tool_input")
+        self._approver.before_call(fields.text(call.input, "tool_use_id"), tool, arguments)
         if call.input.get("permission_mode") == "bypassPermissions" or not self._approver.must_ask(tool, arguments):
             send({})
             return

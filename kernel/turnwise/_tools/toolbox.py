@@ -1,10 +1,16 @@
 """The notebook's tools as a set."""
 
+import contextlib
+from collections.abc import Callable
+
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput
 from turnwise._tools.tool import OutputArea, Tool
+
+Watcher = Callable[[str, Json], contextlib.AbstractContextManager[None]]
+"""Stands around each call, to see what it changes."""
 
 
 class Toolbox:
@@ -13,6 +19,7 @@ class Toolbox:
     def __init__(self, *tools: Tool) -> None:
         self.specs = tuple(tool.spec for tool in tools)
         self.is_running = False
+        self.watching: Watcher = lambda name, arguments: contextlib.nullcontext()
         self._tools = {tool.spec.name: tool for tool in tools}
 
     def preview(self, name: str, arguments: Json) -> Preview | None:
@@ -22,7 +29,8 @@ class Toolbox:
     def call(self, name: str, arguments: Json, area: OutputArea) -> ToolOutput:
         self.is_running = True
         try:
-            return self._tools[name].call(arguments, area)
+            with self.watching(name, arguments):
+                return self._tools[name].call(arguments, area)
         except TurnwiseError as error:
             return ToolOutput(str(error), is_error=True)
         except KeyboardInterrupt:

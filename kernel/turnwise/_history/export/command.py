@@ -1,0 +1,100 @@
+"""`%export FILE`."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from turnwise._cell.cell import Cell
+from turnwise._errors import TurnwiseError
+from turnwise._history.export import formats
+from turnwise._history.export.contents import Contents, Steps
+from turnwise._history.export.history import History
+from turnwise._history.export.parts import Code, Part
+from turnwise._history.export.source import Sources
+from turnwise._history.undo.ledger import Ledger, Turn
+from turnwise._jupyter.user_code import UserCode
+from turnwise._page.document import Document
+from turnwise._page.pages import NoPage
+from turnwise._session.conversation import Conversation
+from turnwise._text import count
+from turnwise._views import markup
+
+_FORMATS = {".py": formats.script, ".ipynb": formats.notebook}
+
+
+@dataclass(frozen=True)
+class Export:
+    """Called from a cell. `read` takes a cell's text, and `is_ours` a magic's name."""
+
+    conversation: Conversation
+    ledger: Ledger
+    history: History
+    code: UserCode
+    document: Document
+    notebook_path: Callable[[], Path | None]
+    read: Callable[[str], Steps]
+    is_ours: Callable[[str], bool]
+
+    async def to(self, cell: Cell, name: str) -> None:
+        path = self._checked(name)
+        if os.path.lexists(path):
+            cell.confirm(f"{name} exists. Overwrite it?", f"{name} exists, and was left as it is. Choose another name.")
+        await cell.until_called_back(self.conversation.after_delivery, serve=False)
+        sources = Sources(self.code.as_python, self.is_ours, for_script=path.suffix.lower() == ".py")
+        standing = self.ledger.standing()
+        parts, origin = self._parts(
+            Contents(self.history.cells, self.ledger.turns[:], set(standing), self.read, sources)
+        )
+        parts = [Code(preamble), *parts] if (preamble := sources.preamble()) else parts
+        warnings = list(dict.fromkeys([*sources.warnings, *self._gaps(standing)]))
+        about = "\n".join([f"Exported from {origin}.", *(f"- {warning}" for warning in warnings)])
+        _write(path, _FORMATS[path.suffix.lower()](about, parts))
+        cell.say(f"Wrote {path}, from {origin}.")
+        for warning in warnings:
+            cell.say(warning, markup.AMBER)
+
+    def _checked(self, name: str) -> Path:
+        path = Path(name)
+        if path.suffix.lower() not in _FORMATS or "\0" in name:
+            raise TurnwiseError("Name a .ipynb or .py file, as in %export analysis.py. Nothing was written.")
+        path, notebook = Path(os.path.realpath(os.path.expanduser(name))), self.notebook_path()  # noqa: PTH111
+        if notebook is not None and (
+            path == notebook or (path.exists() and notebook.exists() and path.samefile(notebook))
+        ):
+            raise TurnwiseError(f"{name} is the open notebook. Choose another name. Nothing was written.")
+        if path.suffix.lower() not in _FORMATS:
+            raise TurnwiseError(f"{name} is a link to {path}, which is no .ipynb or .py file. Nothing was written.")
+        return path
+
+    def _parts(self, contents: Contents) -> tuple[list[Part], str]:
+        try:
+            cells = self.document.read().cells
+        except NoPage:
+            return contents.of_history(), "the cells that this kernel ran, in the order in which they ran"
+        return contents.of_page(cells), "the notebook's cells, in their order"
+
+    def _gaps(self, standing: list[Turn]) -> list[str]:
+        gaps = [] if self.conversation.at_rest() else ["A turn is still running, and is not all here. Use %wait first."]
+        edits = {it.path for turn in standing for it in turn.changes.files}
+        calls = [it for turn in standing for it in turn.changes.lasting if not it.is_pythons]
+        if done := [count(len(it), noun) for it, noun in ((edits, "edited file"), (calls, "shell or tool call")) if it]:
+            gaps.append(f"Only Python is exported, so this does not repeat Claude's {' and '.join(done)}.")
+        return gaps
+
+
+def _write(path: Path, text: str) -> None:
+    """Whole or not at all."""
+    draft = path.with_name(f".{uuid4().hex}.tmp")
+    try:
+        draft.write_text(text, "utf-8", "backslashreplace")
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise TurnwiseError(f"{path} cannot be written: {error.strerror}.") from None

@@ -1,0 +1,84 @@
+"""Python as a list of top-level statements, each of which keeps its text until it is rewritten."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from turnwise._jupyter.failures import Failure
+from turnwise._text import printable
+
+
+@dataclass
+class Statement:
+    """`above` has the comments and blank lines before it. Once it is rewritten, it has no `text`."""
+
+    nodes: list[ast.stmt]
+    above: str = ""
+    text: str | None = None
+
+    def __str__(self) -> str:
+        lines = (ast.unparse(ast.fix_missing_locations(node)) + "\n" for node in self.nodes)
+        return self.above + ("".join(lines) if self.text is None else self.text)
+
+    def rewrite(self, transformer: ast.NodeTransformer) -> None:
+        module = ast.Module(self.nodes, [])
+        before = ast.dump(module)
+        if ast.dump(transformer.visit(module)) == before:
+            return
+        for node in ast.walk(module):  # a block may have lost its only statement
+            if node is not module and getattr(node, "body", None) == []:
+                node.body = [ast.Pass()]  # type: ignore[attr-defined]
+            if isinstance(node, ast.Try) and not (node.handlers or node.finalbody):
+                node.finalbody = [ast.Pass()]
+        self.nodes, self.text = module.body, None
+
+
+def comment(text: str) -> str:
+    """Whatever Python or an editor takes for a line's end, the text stays inside the comment."""
+    return "".join(f"# {line}".rstrip() + "\n" for line in printable(text).splitlines())
+
+
+def parse(source: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        compile(source, "<export>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)  # some errors get past the parser
+        return ast.parse(source)
+
+
+def joined(statements: Iterable[Statement]) -> str:
+    return "".join(map(str, statements)).strip("\n")
+
+
+def split(source: str, failure: Failure | None) -> list[Statement]:
+    """Code that failed does what it did then: the statement that raised is tried, and the rest are comments."""
+    try:
+        nodes = parse(source).body
+    except (SyntaxError, ValueError):
+        return [Statement([], comment(f"This is not valid Python, so it did not run:\n{source}"))]
+    lines = re.findall(r".*\n", re.sub(r"\r\n?", "\n", source).removesuffix("\n") + "\n")
+    statements, done = list[Statement](), 0
+    for node in nodes:
+        first = min(it.lineno for it in [node, *getattr(node, "decorator_list", ())]) - 1
+        if first >= done:
+            statements.append(Statement([], "".join(lines[done:first]), ""))
+        statements[-1].nodes.append(node)  # those that share a line are one
+        statements[-1].text = f"{statements[-1].text}{''.join(lines[max(first, done) : node.end_lineno])}"
+        done = node.end_lineno or done
+    statements.append(Statement([], "".join(lines[done:])))
+    return statements if failure is None else _up_to(failure, statements)
+
+
+def _up_to(failure: Failure, statements: list[Statement]) -> list[Statement]:
+    line = failure.line
+    reached = [it for it in statements if it.nodes and (line is None or (it.nodes[0].lineno <= line))]
+    ran = [] if line is None else reached[:-1]
+    raised, rest = reached[len(ran) :], statements[len(reached) :]
+    if failure.was_interrupted or not raised:
+        how = "was stopped in its first statement" if raised else "did not run"
+        return [*ran, Statement([], comment(f"This {how} ({failure.error}):\n{joined([*raised, *rest])}"))]
+    caught = ast.ExceptHandler(ast.Name("Exception"), None, [ast.Pass()])
+    attempt = ast.Try([node for it in raised for node in it.nodes], [caught], [], [])
+    note = comment(f"This raised {failure.error} when it ran. What it did before that still counts.")
+    never = comment(f"These were not reached:\n{joined(rest)}") if any(it.nodes for it in rest) else joined(rest) + "\n"
+    return [*ran, Statement([attempt], raised[0].above + note), Statement([], never)]

@@ -1,0 +1,48 @@
+"""All that happened in one turn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from turnwise._jupyter.failures import Failure
+
+if TYPE_CHECKING:
+    from turnwise._history.undo.cells import CellChange
+    from turnwise._history.undo.files import FileChange
+    from turnwise._history.undo.variables import VariableChange
+
+
+class Run(Struct, frozen=True):
+    """Python that Claude ran, and the user's cell that was waiting at the time."""
+
+    source: str
+    failure: Failure | None
+    changed: tuple[str, ...]  # variables
+    cell_number: int
+    cell_id: str | None
+    own_cell_id: str | None = None  # if it is one of the notebook's cells
+
+
+class Lasting(Struct, frozen=True):
+    """Something that cannot be taken back, such as a shell command."""
+
+    kind: str
+    what: str
+    is_pythons: bool = False  # done by Claude's Python, not by a tool of the CLI's
+
+
+@dataclass(eq=False)
+class Changes:
+    """Each list is in order, and any thread may append to it."""
+
+    variables: list["VariableChange"] = field(default_factory=list)
+    files: list["FileChange"] = field(default_factory=list)
+    cells: list["CellChange"] = field(default_factory=list)
+    lasting: list[Lasting] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    show: Callable[[], None] = lambda: None  # call this after adding to a turn that may have ended
+
+    def __bool__(self) -> bool:
+        return bool(self.variables or self.files or self.cells or self.lasting or self.runs)

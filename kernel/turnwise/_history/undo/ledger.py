@@ -1,0 +1,142 @@
+"""The turns of this kernel, each with its message, its answer and what it changed.
+
+A change belongs to the turn that ends next. That keeps changes in the order in which they happened, which is the only
+order in which they can be taken back, even where a background agent works on under later turns.
+"""
+
+import contextlib
+import copy
+import functools
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from turnwise._cell.cell import Cell
+from turnwise._cell.outgoing import Outgoing
+from turnwise._driver.effects import Kind, Outcome
+from turnwise._driver.events import Content
+from turnwise._history.undo.changes import Changes
+from turnwise._session.content import Finished
+from turnwise._session.exchange import Exchange, lineage
+from turnwise._session.reply import Reply
+from turnwise._views.display import CellDisplay
+from turnwise._views.layout import Block
+
+NO_VALUE = object()
+
+
+@dataclass(eq=False)
+class Turn:
+    """One message or command. A turn that the CLI started has no `kind` and no prompt."""
+
+    cell_number: int
+    cell_id: str | None
+    kind: Kind | None = None
+    prompt: str = ""
+    answer: str | None = None
+    is_call: bool = False  # of `turnwise.ask`
+    value: object = NO_VALUE  # that such a call returned
+    bound_to: str | None = None  # by `--out`
+    first_cell_told: int | None = None  # of the Python cells that went with it
+    start: Exchange | None = None  # where the conversation stood, for a turn that never got its exchange
+    exchange: Exchange | None = None
+    changes: Changes = field(default_factory=Changes)
+    is_undone: bool = False
+    outgoing_id: int = 0  # not the object, which holds whatever it attaches
+
+
+class Ledger:
+    """Turns begin on a cell's thread, and end on the delivery thread."""
+
+    def __init__(self, head: Callable[[], Exchange | None]) -> None:
+        self.turns: list[Turn] = []
+        self.open = Changes()
+        self.listeners: list[Callable[[Content], None]] = []  # hear all that live turns say
+        self._head = head
+        self._lock = threading.Lock()
+
+    def follow(self, reply: Reply, cell: Cell, outgoing: Outgoing) -> None:
+        turn, display = self._begin(cell, outgoing), cell.display
+
+        def hear(content: Content) -> None:
+            for listener in self.listeners:
+                listener(content)
+            if isinstance(content, Finished) and not content.goes_on:
+                exchange = content.exchange
+                if exchange.kind == "unprompted" if exchange else reply.ended.done():
+                    answer = exchange.answer if exchange else None
+                    self.turns.append(own := Turn(turn.cell_number, turn.cell_id, answer=answer))
+                    self._end(own, exchange, display)
+                else:
+                    self._end(turn, exchange, display)
+
+        def on_end(reply: Reply) -> None:
+            turn.exchange, turn.answer = reply.exchange, reply.text if reply.outcome is Outcome.ANSWERED else None
+
+        reply.listeners.append(hear)
+        reply.on_end.insert(0, on_end)
+
+    def replayed(self, cell: Cell, outgoing: Outgoing, exchange: Exchange, answer: str) -> None:
+        """Call this once its Python has run again."""
+        turn = self._begin(cell, outgoing)
+        turn.answer = answer
+        self._end(turn, exchange, cell.display)
+
+    def note_value(self, outgoing: Outgoing, value: object) -> None:
+        """As it is now: the user may go on to change it."""
+        turn = self.turn_of(outgoing)
+        turn.value = value
+        with contextlib.suppress(Exception):  # from the class's own code
+            turn.value = copy.deepcopy(value)
+
+    def turn_of(self, outgoing: Outgoing) -> Turn:
+        return next(turn for turn in reversed(self.turns) if turn.outgoing_id == id(outgoing))
+
+    def close_unfinished(self) -> None:
+        """With nothing running, open changes are from work that was stopped, and no turn will come for them."""
+        if self.open:
+            runs = self.open.runs
+            self.turns.append(turn := Turn(runs[0].cell_number, runs[0].cell_id) if runs else Turn(0, None))
+            self._end(turn, None, None)
+
+    def standing(self) -> list[Turn]:
+        """Those that have not been undone or rewound. A recorded turn can be played twice, and counts once."""
+        line = {exchange.id for exchange in lineage(self._head())}
+        latest = {turn.exchange.id: turn.exchange for turn in self.turns if turn.exchange}
+
+        def stands(turn: Turn) -> bool:
+            if turn.exchange is None:
+                return turn.start is None or turn.start.id in line
+            return turn.exchange.id in line and latest[turn.exchange.id] is turn.exchange
+
+        return [turn for turn in self.turns if not turn.is_undone and stands(turn)]
+
+    def _begin(self, cell: Cell, outgoing: Outgoing) -> Turn:
+        turn = Turn(cell.number, cell.outputs.cell_id, outgoing.kind, outgoing.text, is_call=outgoing.alone)
+        turn.first_cell_told = outgoing.cells[0].number if outgoing.cells else None
+        turn.start, turn.outgoing_id = self._head(), id(outgoing)
+        self.turns.append(turn)
+        return turn
+
+    def _end(self, turn: Turn, exchange: Exchange | None, display: CellDisplay | None) -> None:
+        with self._lock:
+            turn.changes, self.open = self.open, Changes()
+        turn.exchange, turn.start = exchange, exchange.previous if exchange else self._head()
+        if display is not None:
+            turn.changes.show = functools.partial(_show_footer, turn.changes, weakref.ref(display), [])
+            turn.changes.show()
+
+
+def _show_footer(changes: Changes, display_ref: Callable[[], CellDisplay | None], shown: list[Block]) -> None:
+    if not changes or (display := display_ref()) is None:
+        return
+    from turnwise._history.undo.footer import footer  # most turns change nothing
+
+    with display.lock:
+        if shown:
+            display.remove(shown.pop())
+        if (line := footer(changes)) is not None:
+            shown.append(line)
+            display.add(line)
+        display.paint()

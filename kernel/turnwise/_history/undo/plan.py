@@ -1,0 +1,27 @@
+"""What an undo will do, in words and as steps."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+DROPPED = "it was too large to keep. See the setting undo_memory_mb"
+
+
+@dataclass
+class Plan:
+    """Two plans are equal if the user would be told the same."""
+
+    restores: list[str] = field(default_factory=list)
+    overwrites: list[str] = field(default_factory=list)  # what has happened since, and would be lost
+    cannot: list[str] = field(default_factory=list)
+    ran_python: bool = False
+    steps: list[tuple[str, Callable[[], None]]] = field(default_factory=list, compare=False)  # each with its subject
+
+
+def grouped(changes: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for change in changes:
+        groups.setdefault(key(change), []).append(change)
+    return groups

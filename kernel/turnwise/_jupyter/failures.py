@@ -1,0 +1,42 @@
+"""How far a piece of code got before it raised."""
+
+import contextlib
+import sys
+import traceback
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from turnwise._jupyter.shell import Shell
+
+
+class Failure(Struct, frozen=True):
+    """`line` is of the top-level statement, in the code as IPython transformed it. It is 0 if none ran."""
+
+    error: str
+    line: int | None  # None if it is not known
+    was_interrupted: bool = False
+
+
+def failure_of(error: BaseException, shell: Shell) -> Failure:
+    frames = traceback.walk_tb(error.__traceback__)
+    namespace = shell.ipython.user_global_ns
+    lines = (line for frame, line in frames if frame.f_code.co_name == "<module>" and frame.f_globals is namespace)
+    return Failure(type(error).__name__, next(lines, 0), not isinstance(error, Exception))
+
+
+@contextlib.contextmanager
+def of_executions(shell: Shell) -> Iterator[list[Failure | None]]:
+    """Yields a list that gets an item for each `execution.execute`, which raises this event as it ends."""
+    endings: list[Failure | None] = []
+    outer = sys.exception()  # the user may be asking from an `except` block
+
+    def post_execute() -> None:
+        error = sys.exception()
+        endings.append(None if error is None or error is outer else failure_of(error, shell))
+
+    shell.ipython.events.register("post_execute", post_execute)
+    try:
+        yield endings
+    finally:
+        shell.ipython.events.unregister("post_execute", post_execute)

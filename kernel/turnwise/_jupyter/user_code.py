@@ -1,0 +1,38 @@
+"""The user's namespace, syntax and earlier cells, as IPython holds them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from turnwise._jupyter.failures import Failure
+from turnwise._jupyter.shell import Shell
+
+
+@dataclass(frozen=True)
+class UserCode:
+    """For the main thread."""
+
+    shell: Shell
+
+    @property
+    def namespace(self) -> dict[str, Any]:
+        return self.shell.ipython.user_ns  # type: ignore[no-any-return]
+
+    @property
+    def hidden(self) -> dict[str, Any]:
+        """What IPython itself has put in the namespace."""
+        return self.shell.ipython.user_ns_hidden  # type: ignore[no-any-return]
+
+    @property
+    def cell_number(self) -> int:
+        return self.shell.cell_number
+
+    def as_python(self, source: str) -> str:
+        """With magics and `!` turned into calls."""
+        return str(self.shell.ipython.transform_cell(source))
+
+    def earlier_cells(self) -> list[tuple[int, str, Failure | None]]:
+        """The number, text and failure of each cell before this one. Before IPython 9, no failure is known."""
+        history = self.shell.ipython.history_manager
+        errors = getattr(history, "exceptions", {})
+        texts = list(enumerate(history.input_hist_raw))[1 : self.cell_number] if history else []
+        return [(n, text, Failure(errors[n]["ename"], None) if n in errors else None) for n, text in texts]

@@ -1,0 +1,173 @@
+"""`%undo` through a real kernel and CLI, judged by the disk, the variables and what the model hears next."""
+
+import re
+
+import pytest
+from nbformat.v4 import new_markdown_cell
+from playwright.sync_api import expect
+
+from support import machine
+from support.model import Gate, call, python
+from turnwise._errors import TurnwiseError
+from turnwise._notebook.settings import parsed
+
+ALLOWED = {"TURNWISE_ALLOWED_TOOLS": "run_python,Write,Edit,NotebookEdit,Bash"}
+
+
+def undo(kernel):
+    return kernel.run("%undo", answers=["y"]).text
+
+
+def edit_file(path, old, new):
+    return [call("Read", file_path=str(path)), call("Edit", file_path=str(path), old_string=old, new_string=new)]
+
+
+def test_turns_are_taken_back_one_by_one(cli, start_kernel, model, folder):
+    kernel, notes, made = start_kernel(**ALLOWED), folder / "notes.txt", folder / "new/deep/made.txt"
+    notes.write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")
+    kernel.run("%%python\nimport pandas as pd\ndf = alias = pd.DataFrame({'v': [1, None, 3]})\nold = 1")
+    kernel.run("hello")
+    kernel.run("%%python\nmine = 1")
+    first = kernel.run(
+        model.scene(
+            *edit_file(notes, "one", "1"),
+            call("Write", file_path=str(made), content="made"),
+            python("df.drop(index=1, inplace=True); fresh = 1; del old"),
+            "Done.",
+        )
+    )
+    assert first.text.splitlines()[-1] == (
+        "Changed: notes.txt: edited · new/deep/made.txt: new file · df: 3 → 2 rows · old: deleted · fresh: new"
+    )
+    second = kernel.run(model.scene(python("%time df['w'] = 1"), call("Bash", command="touch touched"), "Done."))
+    assert second.text.endswith("Changed: df: 1 → 2 columns\nBeyond %undo: shell command “touch touched”")
+    kernel.run("%cost")
+
+    assert "nobody can be asked" in kernel.attempt("%undo", allow_stdin=False).error
+    assert "Nothing was changed" in kernel.attempt("%undo", answers=["n"]).error
+    assert kernel.value("df.shape") == "(2, 2)"
+    assert "It cannot take back:\n• the shell command “touch touched”" in undo(kernel)
+    assert (kernel.value("alias.shape"), made.exists()) == ("(2, 1)", True)
+    listed = undo(kernel)
+    assert ("• df: 3 → 2 rows" in listed, "cannot" in listed, "overwrites" in listed) == (True, False, False)
+    assert kernel.value("alias.shape, df is alias, old, 'fresh' in dir()") == "((3, 1), True, 1, False)"
+    assert (notes.read_bytes(), (folder / "new").exists()) == (b"\xef\xbb\xbfone\r\ntwo\r\n", False)
+    again = kernel.run("again")
+    assert (model.heard(), "mine = 1" in model.newest(), "Changed" in again.text) == (["hello", "again"], True, False)
+    kernel.run("%clear")
+    undo(kernel)
+    kernel.run("after")
+    assert model.heard() == ["hello", "again", "after"]
+    for _ in range(3):
+        undo(kernel)
+    assert "nothing to undo" in kernel.attempt("%undo").error
+
+
+@pytest.mark.parametrize("mode", ["acceptEdits", "default"])
+def test_a_background_subagents_edit_is_taken_back(cli, start_kernel, model, folder, mode):
+    kernel, gate = start_kernel(TURNWISE_PERMISSION_MODE=mode), Gate()
+    write = call("Write", file_path=str(folder / "sub.txt"), content="x")
+    inner = model.scene(lambda prompt: [*gate(prompt).text] and write, "Written.")
+    agent = call("Agent", description="helper", prompt=inner, subagent_type="general-purpose", run_in_background=True)
+    began = kernel.run(model.scene(agent, "Launched."))
+    gate.open()
+    kernel.run("%wait", answers=["y"])
+    assert ((folder / "sub.txt").exists(), "Changed: sub.txt: new file" in began.text) == (True, True)
+    undo(kernel)
+    kernel.run("next")
+    assert ((folder / "sub.txt").exists(), model.heard()) == (False, ["next"])
+
+
+def test_the_users_later_work_is_never_lost_unsaid(start_kernel, model, folder):
+    kernel, notes = start_kernel(TURNWISE_ALLOWED_TOOLS="run_python"), folder / "notes.txt"
+    notes.write_text("one")
+    cell = kernel.start(model.scene(*edit_file(notes, "one", "two"), call("Bash", command="touch no"), "Denied."))
+    kernel.until(lambda: cell.prompts)
+    notes.write_text("mine, while it asked")
+    cell.answers.append("n")
+    kernel.client.input("n")
+    assert not re.search("Changed|Beyond", kernel.finish(cell).text)
+
+    kernel.run(model.scene(*edit_file(notes, "mine", "its"), python("items = [1]"), "Done."), answers=["y"])
+    kernel.run("%%python\nitems.append(2)")
+    cell = kernel.start("%undo")
+    kernel.until(lambda: cell.prompts and "items has changed since" in cell.text)
+    notes.write_text("mine again")
+    kernel.client.input("y")
+    assert "nothing was undone" in kernel.finish(cell).error
+    assert (notes.read_text(), kernel.value("items")) == ("mine again", "[1, 2]")
+    assert "It overwrites later work:\n• notes.txt has changed since" in undo(kernel)
+    assert notes.read_text() == "mine, while it asked"
+
+
+def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
+    kernel = start_kernel("python3", TURNWISE_ALLOWED_TOOLS="run_python")
+    kernel.run("import numpy as np, polars as pl, pathlib, subprocess\nbig, out = np.zeros(2**18), pathlib.Path('.')")
+    assert "is now 1" in kernel.run("%config Turnwise.undo_memory_mb = 1").text
+    code = "big += 1\nopen('a' + 'txt', 'w').close()\npl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')\nsubprocess.run(['true'])"
+    turn = kernel.run("%ask --out said " + model.scene(python(code), python("!echo hi"), call("mcp__other__send"), "Done."))
+    assert turn.text.endswith("Beyond %undo: big · 2 shell commands · 2 file writes · tool call mcp__other__send")
+    listed = undo(kernel)
+    for named in ("big: changed, since it", "“true”", "“!echo hi”", "atxt", "b.csv", "mcp__other__send", "but for what"):
+        assert named in listed.partition("It cannot take back:")[2]
+    assert kernel.value("float(big[0]), 'said' in dir()") == "(1.0, False)"
+
+    kernel.run("%config Turnwise.permission_mode = 'dontAsk'")
+    assert "Beyond" not in kernel.run("%ask " + model.scene(call("Bash", command="touch no"), "Refused.")).text
+
+
+def test_replayed_interrupted_and_crashed_turns_are_taken_back(start_kernel, model):
+    message = model.scene(python("items.append(1)"), "Added.")
+    for _ in ("live", "replayed"):
+        kernel = start_kernel(**ALLOWED)
+        kernel.run("%replay")
+        kernel.run("%%python\nitems = []")
+        turn = kernel.run(message)
+    assert ("replayed" in turn.text, turn.text.endswith("Changed: items: 0 → 1 items")) == (True, True)
+
+    cell = kernel.start(model.scene(python("items.append(2); print('in' + 'side', flush=True)\nwhile True: pass")))
+    kernel.until(lambda: "inside" in cell.text)
+    kernel.interrupt()
+    assert "Changed: items: 1 → 2 items" in kernel.finish(cell).text
+    cell = kernel.start(model.scene(python("items.append(3)"), gate := Gate()))
+    gate.reached()
+    machine.cli_of(kernel.pid).kill()
+    assert "Changed: items: 2 → 3 items" in kernel.finish(cell).text
+    gate.open()
+    for left in ("[1, 2]", "[1]", "[]"):
+        undo(kernel)
+        assert kernel.value("items") == left
+
+
+def test_cell_edits_and_runs_are_taken_back(lab, model):
+    edits = [
+        {"op": "replace", "id": "c0", "source": "total = 2"},
+        {"op": "insert", "after": "c0", "source": "added"},
+        {"op": "delete", "id": "c1"},
+        {"op": "move", "id": "c2", "after": None},
+    ]
+    scene = model.scene(call("edit_cells", edits=edits), call("run_cells", ids=["c0"]), call("propose_cell", code="x"), "Edited.")
+    allow = "%config Turnwise.allowed_tools = ['edit_cells', 'run_cells']"
+    lab.create("%%python\ntotal = 1\ntotal", new_markdown_cell("# Notes"), allow, scene, "%undo", "%%python\ntotal")
+    before = [(cell.id, cell.cell_type, cell.source) for cell in lab.saved()]
+    for index in (0, 1):
+        lab.run(index)
+    lab.start(2)
+    expect(lab.page.locator(".jp-Notebook")).to_contain_text(re.compile(".*".join(["Edited", "1 cell edited", "2 cells added", "total: 1 → 2"]), re.DOTALL))
+    lab.until_idle()
+    lab.set_source("c0", "mine")
+    asking = lab.start(5)
+    expect(asking).to_contain_text("the cell “total = 1” has changed since")
+    expect(asking).to_contain_text("the outputs of the cell “total = 1”")
+    asking.locator(".jp-Stdin-input").fill("y")
+    lab.page.keyboard.press("Enter")
+    expect(lab.finish(3)).to_contain_text("Undid")
+    assert [(cell.id, cell.cell_type, cell.source) for cell in lab.saved()] == before
+    expect(lab.run(4)).to_contain_text(re.compile(r"1$"))
+
+
+@pytest.mark.parametrize("bad", ["lots", -1, "nan", "inf", True, None])
+def test_the_budget_must_be_a_size(bad):
+    assert (parsed("undo_memory_mb", " 512 "), parsed("undo_memory_mb", 0.5)) == (512, 0.5)
+    with pytest.raises(TurnwiseError, match="number of megabytes"):
+        parsed("undo_memory_mb", bad)

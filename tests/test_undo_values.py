@@ -1,0 +1,278 @@
+"""Watching and restoring variables, with no kernel. A restore is judged by a second namespace that was never touched."""
+
+import sys
+import tracemalloc
+import types
+from unittest import mock
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from turnwise._history.undo import variables
+from turnwise._history.undo.budget import Budget
+from turnwise._history.undo.plan import Plan
+from turnwise._history.undo.values import watch
+
+pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
+SET_UP = """
+import array, collections, dataclasses, functools, types
+import numpy as np, pandas as pd, polars as pl, pydantic
+
+df = pd.DataFrame({"a": [1.0, None, 3.0], "s": ["x", "y", "z"], "i": pd.array([1, 2, None], "Int64")})
+df["c"], df["t"] = pd.Categorical(["u", "v", "u"]), pd.to_datetime(["2020", "2021", "2022"], utc=True)
+alias, frames, series = df, {"sales": df}, pd.Series([3, 1, 2], name="n")
+tagged = pd.DataFrame({"tags": [["a"], ["b"]]})
+polar, column = pl.DataFrame({"a": [1, 2, 3], "s": ["x", None, "z"]}), pl.Series("n", [3, 1, 2])
+grid = np.arange(6.0).reshape(2, 3)
+view, masked, words = grid[:, 1], np.ma.array([1, 2], mask=[0, 1]), np.array(["a", "b" * 40], "T")
+wrapped = pd.DataFrame(grid, copy=False)
+items, nested, members = [3, 1, 2], {"k": [1, {"deep": (1, [2])}]}, {1, 2}
+counts, ordered, queue = collections.Counter("aab"), collections.OrderedDict(a=1, b=2), collections.deque([1], 2)
+groups, raw, packed, n = collections.defaultdict(list), bytearray(b"ab"), array.array("i", [1]), 1
+add, bound, space = items.append, functools.partial(list.append, items), types.SimpleNamespace(rows=[1])
+
+@dataclasses.dataclass(slots=True)
+class Point:
+    x: int
+
+class Store:
+    shared = []
+    def __init__(self): self.rows = []
+    def put(self): self.rows.append(1); items.clear()
+
+class Order(pydantic.BaseModel):
+    lines: list[int] = []
+    note: str = ""
+
+def clean(): helper()
+def helper(): df.dropna(inplace=True)
+@functools.cache
+def cached(): items.pop()
+def counter():
+    count = 0
+    def step():
+        nonlocal count
+        count += 1
+        return count
+    return step
+
+point, store, order, step = Point(1), Store(), Order(lines=[1]), counter()
+"""
+SEEN = """[
+    *[(it.to_csv(), str(it.dtypes), list(it.index.names), str(it.attrs)) for it in (df, alias, frames["sales"], series, tagged, wrapped)],
+    alias is df, frames["sales"] is df, series.name, polar.to_dicts(), (column.name, column.to_list()),
+    *map(repr, [grid, view, masked, words, items, nested, sorted(members), counts, ordered, queue, groups, raw, packed, n]),
+    *map(repr, [space, point, vars(store), Store.shared, order, order.model_fields_set, step.__closure__[0].cell_contents]),
+    sorted(name for name in globals() if not name.startswith("__")),
+]"""
+CHANGES = {
+    "df.dropna(inplace=True)": "df: 3 → 1 rows",
+    "df = df.head(2)": "df: 3 → 2 rows",
+    "df['b'] = 1": "df: 5 → 6 columns",
+    "df.loc[0, 'a'] = 9": "df: changed",
+    "df.loc[0, ['s', 'i', 'c']] = ['w', 5, 'v']": "df: changed",
+    "df['a'].array[0] = 9": "df: changed",
+    "df['i'].values[0] = 9": "df: changed",
+    "df.index.name = 'row'": "df: changed",
+    "df.columns = list('vwxyz')": "df: changed",
+    "df.attrs['unit'] = 'm'": "df: changed",
+    "alias.drop(index=0, inplace=True)": "alias: 3 → 2 rows",
+    "frames['sales'].iloc[0, 0] = 7": "frames: changed",
+    "clean()": "df: 3 → 1 rows",
+    "globals()['d' + 'f'].pop('a')": "df: 5 → 4 columns",
+    "series.sort_values(inplace=True); series.name = 'm'": "series: changed",
+    "tagged.tags[0].append('c')": "tagged: changed",
+    "polar[0, 'a'] = 9": "polar: changed",
+    "polar.extend(polar.clone()); polar.drop_in_place('s')": "polar: 3 → 6 rows, 2 → 1 columns",
+    "column.sort(in_place=True)": "column: changed",
+    "grid *= 2": "grid: changed",
+    "view[0] = -1": "view: changed",
+    "view.base[0] = -1": "view: changed",
+    "grid.shape = (3, 2)": "grid: 2×3 → 3×2 items",
+    "masked[0] = np.ma.masked": "masked: changed",
+    "words[1] = 'c' * 40": "words: changed",
+    "items.sort()": "items: changed",
+    "add(4)": "add: changed",
+    "bound(4)": "bound: changed",
+    "cached()": "items: 3 → 2 items",
+    "nested['k'][1]['deep'][1].append(3)": "nested: changed",
+    "members.add(3); counts.update('c'); ordered.move_to_end('a')": "counts: 2 → 3 items",
+    "queue.extend([2, 3]); groups['k']; raw[0] = 0; packed.append(2)": "groups: 0 → 1 items",
+    "space.rows.append(2); point.x = 2; order.note = 'n'; order.lines.clear()": "point: changed",
+    "store.put(); Store.shared.append(1)": "items: 3 → 0 items",
+    "step()": "step: changed",
+    "n += 1": "n: 1 → 2",
+    "del items": "items: deleted",
+    "fresh = _hidden = [1]": "_hidden: new",
+    "items.append(0); df = None; 1 / 0": "df: DataFrame → NoneType",
+}
+
+
+class Session:
+    def __init__(self, set_up=SET_UP, megabytes=100):
+        self.namespace, self.changes, self.budget = {"__name__": "__main__"}, [], Budget(lambda: megabytes)
+        self.user(set_up)
+
+    def user(self, code):
+        exec(code, self.namespace)
+
+    def claude(self, source):
+        code = compile(source, "<claude>", "exec")
+        before = variables.VariableWatch(self.namespace, {}, [code], self.budget.limit, 1)
+        try:
+            exec(code, self.namespace)
+        except Exception:
+            if not source.endswith("/ 0"):
+                raise
+        finally:
+            variables.record(before.changes(), self.changes, self.namespace, self.budget)
+        return variables.summary(self.changes)
+
+    def undo(self):
+        variables.add_to(plan := Plan(), self.changes, self.namespace)
+        for _, step in plan.steps:
+            step()
+        self.changes = []
+        return plan
+
+    def seen(self):
+        return eval(SEEN, self.namespace)
+
+
+@pytest.mark.parametrize("code", CHANGES)
+def test_a_change_is_said_and_taken_back_for_every_name(code):
+    session = Session()
+    assert CHANGES[code] in session.claude(code)
+    assert code == "del items" or code.endswith("/ 0") or session.seen() != Session().seen()
+    plan = session.undo()
+    assert session.seen() == Session().seen()
+    assert [it for it in plan.cannot + plan.overwrites if "cached" not in it] == []
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(
+        st.lists(st.sampled_from([it for it in CHANGES if "del" not in it and "/" not in it]), max_size=3), max_size=4
+    )
+)
+def test_any_turns_are_taken_back_one_by_one(turns):
+    session, earlier = Session(), []
+    for turn in turns:
+        earlier.append((session.seen(), changes := []))
+        session.changes = changes
+        for code in turn:
+            session.claude(f"try:\n    {code}\nexcept Exception:\n    pass")
+    for seen, session.changes in reversed(earlier):
+        session.undo()
+        assert session.seen() == seen
+
+
+def test_reading_changes_nothing():
+    session = Session()
+    reading = "df.describe(); df.groupby('c', observed=True).a.sum(); df.loc[0]; repr(df); df.values; polar.describe()"
+    assert session.claude(f"{reading}; grid.sum(); sorted(items); order.model_dump(); repr(store); n = 1") == []
+
+
+@pytest.mark.parametrize(
+    ("claude", "user"),
+    [
+        ("df.dropna(inplace=True)", "df.iloc[0, 0] = 5"),
+        ("df = df.head(2).copy()", "df['mine'] = 1"),
+        ("view[0] = 5", "grid[1, 1] = 8"),
+        ("fresh = {'k': [1]}", "fresh['k'].append(2)"),
+        ("polar = polar.head(2)", "polar[0, 'a'] = 7"),
+        ("n = 2", "n = 3"),
+        ("del n", "n = 3"),
+    ],
+)
+def test_a_later_change_by_the_user_is_named(claude, user):
+    session = Session()
+    name = session.claude(claude)[0].partition(":")[0]
+    session.user("repr(df); df.describe(); df.values; repr(polar)")
+    variables.add_to(plan := Plan(), session.changes, session.namespace)
+    assert plan.overwrites == []
+    session.user(user)
+    assert session.undo().overwrites == [f"{name} has changed since, and that change will be lost"]
+
+
+def test_undoing_a_later_turn_does_not_pass_for_the_users_change():
+    session = Session()
+    session.claude("df = df.head(2).copy(); fresh = [[1]]")
+    session.claude("other = fresh[0]")
+    session.claude("other.append(2)")
+    first, session.changes = session.changes, []
+    session.claude("df.iloc[0, 0] = 4; df['z'] = 1; fresh[0].clear()")
+    session.undo()
+    session.changes = first
+    assert session.undo().overwrites == []
+
+
+def test_a_librarys_object_is_named_and_never_claimed():
+    session = Session(
+        "import sqlite3, numpy as np\nrandom, db, idle = np.random.default_rng(1), sqlite3.connect(''), iter([1])"
+    )
+    assert session.claude("random.random(); db.execute('select 1'); idle") == [
+        "random: changed",
+        "db: may have changed",
+    ]
+    plan = session.undo()
+    assert plan.restores == []
+    assert [it.partition(",")[0] for it in plan.cannot] == [
+        "what changed inside random",
+        "anything that changed inside db",
+    ]
+
+
+def test_code_that_runs_later_is_followed(tmp_path):
+    (file := tmp_path / "own.py").write_text("CACHE = {}\ndef fill():\n    CACHE[1] = 2")
+    module = types.ModuleType("own")
+    module.__file__ = str(file)
+    exec(file.read_text(), vars(module))
+    with mock.patch.dict(sys.modules, own=module):
+        session = Session("import own\nfrom own import CACHE\nlog = []\nrows = (log.append(it) for it in range(3))")
+        session.claude("own.fill(); next(rows)")
+        session.undo()
+    assert (session.namespace["CACHE"], session.namespace["log"]) == ({}, [])
+
+
+def test_what_is_over_the_budget_is_named_and_left_alone(monkeypatch):
+    monkeypatch.setattr(watch, "MAX_OBJECTS", 50)
+    session = Session(
+        "import numpy as np\nbig, old, same = [np.zeros(2**18) for _ in 'abc']\nrows = [[i] for i in range(60)]", 1
+    )
+    assert session.claude("big += 1; old = 0; same.sum(); rows[0].clear(); small = 1") == [
+        *("big: changed", "old: ndarray → number", "rows: changed", "small: new")
+    ]
+    plan = session.undo()
+    assert plan.restores == ["small: new"]
+    assert ["too large" in it or "over 50 objects" in it for it in plan.cannot] == [True] * 3
+    assert (session.namespace["big"][0], session.namespace["old"]) == (1, 0)
+
+
+def test_the_oldest_snapshots_make_room():
+    session = Session("import numpy as np\na, b, c = (np.zeros(2**17) for _ in 'abc')", 2.5)
+    for name in "abc":
+        session.claude(f"{name} += 1")
+    assert [it.partition(":")[0] for it in session.undo().cannot] == ["a"]
+    assert [session.namespace[name][0] for name in "abc"] == [1, 0, 0]
+
+
+@pytest.mark.parametrize("library", ["pd", "pl"])
+def test_a_large_frame_is_not_copied_and_shared_columns_are_free(library):
+    session = Session(
+        f"import numpy as np, pandas as pd, polars as pl\ndf = {library}.DataFrame({{c: np.ones(2**20) for c in 'abcd'}})\nother = np.ones(2**22)",
+        20,
+    )
+    tracemalloc.start()
+    try:
+        assert session.claude("df.shape") == []
+        assert tracemalloc.get_traced_memory()[1] < 2**20
+    finally:
+        tracemalloc.stop()
+    if library == "pd":
+        session.claude("df['e'] = 2")
+        session.claude("df['a'].array[0] = 5")
+        plan = session.undo()
+        assert (plan.restores, len(plan.cannot)) == (["df: 4 → 5 columns"], 1)
+        assert list(session.namespace["df"]) == list("abcd")
