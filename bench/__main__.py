@@ -5,7 +5,7 @@ import compileall
 import os
 import tempfile
 
-from bench import endurance, latency, page, peers, streaming
+from bench import calls, endurance, latency, page, peers, streaming, text
 from bench.rig import Rig
 from support import machine
 from support.model import Model
@@ -14,6 +14,7 @@ MEASURES = [
     *(latency.start_up, latency.warm_cell, streaming.delay, streaming.traffic, streaming.through_a_server),
     *(endurance.long_conversation, latency.replay, latency.description),
     *(page.warm_cell_with_a_page, page.reading_cells),
+    *(calls.many_calls, text.awkward_text),
 ]
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

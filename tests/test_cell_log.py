@@ -1,7 +1,10 @@
 """Which of the user's cells Claude hears of, and which error `%fix` takes."""
 
 import contextlib
+import re
 import shutil
+
+import nbformat
 
 from support import machine
 from support.kernel import Kernel
@@ -38,6 +41,30 @@ def test_cells_that_ran_while_sharing_was_off_are_never_sent(magics, model):
         assert all(text in model.result() for text in ("public one", "public two"))
         assert "private" not in " ".join([*model.prompts[-2].texts, model.result()])
         magics.run("%reload_ext turnwise")
+
+
+def test_such_a_cell_is_not_read_from_the_saved_file(magics, model, folder):
+    sources = {"shared": "'public'", "withheld": "'private'"}
+    magics.run(sources["shared"], cell_id="shared")
+    magics.run(OFF)
+    magics.run(sources["withheld"], cell_id="withheld")
+    magics.run(ON)
+    cells = [nbformat.v4.new_code_cell(source, id=id) for id, source in sources.items()]
+    cells[1].outputs = [nbformat.v4.new_output("stream", text="private output")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "work.ipynb")
+    magics.run(f"%ask {model.scene(call('read_cells'), call('read_cells', ids=[*sources]))}")
+    assert ("'public'" in model.result(), "Not shared" in model.result()) == (True, True)
+    assert not re.search("'private'|private output", model.sent())
+
+
+def test_such_a_cell_is_not_read_run_or_overwritten_in_the_page(lab, model):
+    changes = [{"op": "replace", "id": "c1", "source": ""}, {"op": "delete", "id": "c1"}]
+    refused = [call("run_cells", ids=["c1"]), *(call("edit_cells", edits=[it]) for it in changes)]
+    scene = model.scene(call("read_cells"), call("read_cells", ids=["c1", "c3"]), *refused, "Done.")
+    lab.create(OFF, "%%python\nprint('private' + '-row')", ON, "%%python\nprint('public' + '-row')", scene)
+    lab.command("notebook:run-all-cells")
+    assert ("public-row" in model.sent(), re.search("private['-]", model.sent())) == (True, None)
+    assert model.sent().count("Cell c1 ran while share_cells was off") == len(refused)
 
 
 def test_a_cell_is_withheld_by_its_id_or_its_text_until_it_runs_with_sharing_on():

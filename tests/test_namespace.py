@@ -157,7 +157,9 @@ def test_a_mention_attaches_a_description_or_an_image(magics, model, folder):
 
 def test_a_column_is_attached_and_completed_and_claude_hears_of_a_name_that_was_not(magics, model):
     magics.run("import pandas as pd\ndf = pd.DataFrame({'price': [1.25], 'other': ['unsent']})")
-    assert "Attached @df.price" in magics.run("%ask Compare @df.price with @dff").text
+    shown = magics.run("%ask Compare @df.price with @dff").text
+    assert "Attached @df.price" in shown
+    assert "@dff was not attached: there is no such variable. Did you mean @df?" in shown
     assert all(part in model.newest() for part in ('name="@df.price"', "0 | 1.25", "Did you mean @df?"))
     assert "| 'unsent'" not in model.newest()
     assert magics.request("complete", "%ask See @df.pr")["matches"] == ["@df.price"]

@@ -66,6 +66,7 @@ def saved(image, format, **options):
         (display.IFrame("report.html", 1, 1), "[iframe of report.html, which cannot be read]"),
         (display.Math(r"\frac{a}{b}"), r"$\displaystyle \frac{a}{b}$"),
         (display.Markdown("**bold**"), "**bold**"),
+        (display.Markdown("<b>If</b> a <b &#38; `<i>`:\n```\n<p>\n```"), "If a <b & `<i>`:\n```\n<p>\n```"),
         (display.JSON({"größe": [1, None]}), '{"größe": [1, null]}'),
         (
             ipywidgets.HBox([ipywidgets.IntSlider(7, description="n"), ipywidgets.HTML("<b>hi</b>")]),
@@ -219,6 +220,7 @@ PICTURES = {
     "HSV": (halves().convert("HSV"), RED, BLUE),
     "GIF": (saved(halves(), "gif", save_all=True, append_images=[halves(left=WHITE)]), RED, BLUE),
     "WebP": (saved(halves(), "webp", lossless=True), RED, BLUE),
+    "in Markdown": ({"text/markdown": f"![](data:image/png;base64,{saved(halves(), 'png')['image/png']})"}, RED, BLUE),
     "in HTML": ({"text/html": f"<img src='data:image/bmp;base64,{saved(halves(), 'bmp')['image/bmp']}'>"}, RED, BLUE),
 }
 

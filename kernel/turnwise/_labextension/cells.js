@@ -9,7 +9,8 @@ import { hasStableIds } from './unsaved.js';
 const MAX_REPLY_CHARACTERS = 3_000_000; // a message of 10 MiB closes the websocket, and a character can take 3 bytes
 const MAX_TEXT_CHARACTERS = 20_000;
 const TOO_LARGE = '[too large to read with the rest]';
-const PROSE = ['text/plain', 'text/markdown', 'text/latex'];
+const PROSE = ['text/plain', 'text/latex'];
+const MARKUP = ['text/html', 'text/markdown'];
 const READABLE = /^text\/|^image\/|json$/;
 
 /** @param {import('./connection.js').Connection} connection */
@@ -50,13 +51,13 @@ function read(panel, whole) {
   }
 
   /**
-   * A picture or a chart is of no use in part, and HTML may hold either.
+   * A picture or a chart is of no use in part, and markup may hold either.
    * @param {string} type
    * @param {unknown} value
    */
   function form(type, value) {
     if (PROSE.includes(type)) return trimmed(value);
-    if (type !== 'text/html') return ifItFits(value);
+    if (!MARKUP.includes(type)) return ifItFits(value);
     return ifItFits(value) ?? ifItFits(`<p>[only the start of this]</p>${joined(value).slice(0, room / 4)}`);
   }
 

@@ -7,16 +7,16 @@ each cell, named by the SHA-256 of its id. An id stays with its cell when the no
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from jupyter_core.paths import jupyter_data_dir
 from msgspec.structs import replace
 
+from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._storage import make_room
 
-NOT_SHARED = "(Not shared: it ran while share_cells was off. Leave it as it is.)"
+_NOT_SHARED = "(Not shared: it ran while share_cells was off. Leave it as it is.)"
 
 
 class Withheld:
@@ -54,12 +54,15 @@ class Withheld:
             return True
         return (marker := self._marker(cell_id)) is not None and os.path.exists(marker)  # noqa: PTH110 - never raises
 
-    def screened(self, cells: Iterable[NotebookCell]) -> list[NotebookCell]:
-        """The cells as Claude may see them. One that is withheld keeps only its place."""
-        return [
-            replace(cell, source=NOT_SHARED, outputs=[], attachments={}) if self.covers(cell.id, cell.source) else cell
-            for cell in cells
-        ]
+    def screened(self, cell: NotebookCell) -> NotebookCell:
+        """As Claude may see it. One that is withheld keeps only its place."""
+        is_withheld = self.covers(cell.id, cell.source)
+        return replace(cell, source=_NOT_SHARED, outputs=[], attachments={}) if is_withheld else cell
+
+    def refuse(self, cell: NotebookCell) -> None:
+        """Claude may not run, replace or delete what it cannot read."""
+        if self.covers(cell.id, cell.source):
+            raise TurnwiseError(f"Cell {cell.id} ran while share_cells was off, so it is the user's. Nothing was done.")
 
     def _marker(self, cell_id: str) -> Path | None:
         return self._folder and self._folder / _digest(cell_id)

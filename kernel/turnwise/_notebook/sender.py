@@ -159,6 +159,8 @@ class Sender:
         for attachment in outgoing.attachments:
             images = [attachment.image] if attachment.image else []
             cell.display.add(Line(f"Attached {attachment.title}", detail=attachment.text, images=images))
+        for warning in outgoing.warnings:
+            cell.display.add(Line(warning, markup.AMBER))
         cell.display.paint()
 
     def _reply(self, cell: Cell, outgoing: Outgoing, origin: Origin, transcript: Transcript, *, wait: bool) -> Reply:

@@ -40,7 +40,7 @@ def build_toolbox(
         ProposeCell(frontend, document),
         ListVariables(shell, interrupts),
         DescribeVariable(shell, interrupts),
-        ReadCells(history, log, document, known, lambda: settings.share_cells),
-        EditCells(document, known, has_tasks, prose=frontend.reads_prose),
+        ReadCells(history, log, document, known, interrupts, lambda: settings.share_cells),
+        EditCells(document, known, log, has_tasks, prose=frontend.reads_prose),
         RunCells(document, runner, log, python_in, lambda: settings.share_cells),
     )

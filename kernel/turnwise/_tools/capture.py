@@ -4,9 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from turnwise._driver.events import Image, Json
+from turnwise._driver.events import Json
 from turnwise._jupyter.execution import Write
 from turnwise._namespace.outputs.kept import Display, KeptOutputs, Output, Stream
+from turnwise._session.tools import ToolOutput
 from turnwise._text import join_ends
 from turnwise._tools.tool import OutputArea
 
@@ -30,7 +31,7 @@ class Capture:
         self.error: BaseException | None = None
         self.failure = Stream("stderr")
         self.write_error: Write = len
-        self._area, self._reader = area, reader
+        self._area, self.reader = area, reader
         self._kept = KeptOutputs(area.clear)
         self._in_widgets: dict[str, KeptOutputs] = {}
         self._picture: tuple[Json | None, Json] = None, {}  # the bundle that was formatted last, and what it lacks
@@ -42,25 +43,15 @@ class Capture:
         with self._area.lock:
             return [it for it in self._kept if not (isinstance(it, Display) and it.is_elsewhere)]
 
-    @property
-    def images(self) -> list[Image]:
-        """Those that `text` has named."""
-        return self._reader.images
-
-    def text(self) -> str:
+    def for_claude(self) -> ToolOutput:
         with self._area.lock:
             outputs = [it for kept in (self._kept, *self._in_widgets.values()) for it in kept]
-        if isinstance(self.error, KeyboardInterrupt):
-            self._reader.stop_drawing()
-        text, half = (
-            self._reader.outputs(it.for_claude() for it in (*outputs, self.failure)),
-            MAX_RETURNED_CHARACTERS // 2,
-        )
-        if len(text) <= 2 * half:
-            return text
-        return join_ends(text[:half], len(text) - 2 * half + self._kept.cut_characters, text[-half:])
+        text = self.reader.outputs(it.for_claude() for it in (*outputs, self.failure))
+        if len(text) > 2 * (half := MAX_RETURNED_CHARACTERS // 2):
+            text = join_ends(text[:half], len(text) - 2 * half + self._kept.cut_characters, text[-half:])
+        return ToolOutput(text or "(no output)", tuple(self.reader.images), self.error is not None)
 
-    def report(self, failure: str, error: BaseException | None = None) -> None:
+    def report(self, failure: str, error: BaseException) -> None:
         """Unlike other output, it leaves the frame that `clear_output(wait=True)` would have taken."""
         self.error = error
         with self._area.lock:

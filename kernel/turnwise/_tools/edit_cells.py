@@ -8,6 +8,7 @@ from turnwise._diffs import diff_lines
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._namespace.cell_log import CellLog
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document, Snapshot
 from turnwise._secrets import MASK
@@ -44,8 +45,11 @@ class EditCells(Tool):
         read_only=False,
     )
 
-    def __init__(self, document: Document, known: KnownSources, has_tasks: Callable[[], bool], *, prose: bool) -> None:
-        self._document, self._known, self._has_tasks, self._prose = document, known, has_tasks, prose
+    def __init__(
+        self, document: Document, known: KnownSources, log: CellLog, has_tasks: Callable[[], bool], *, prose: bool
+    ) -> None:
+        self._document, self._known, self._log = document, known, log
+        self._has_tasks, self._prose = has_tasks, prose
 
     def preview(self, arguments: Json) -> Preview:
         edits = self._checked(arguments, before := self._document.read())
@@ -70,6 +74,8 @@ class EditCells(Tool):
             edits.append(edit := self._parsed(raw, number, present))
             if edit["op"] != "insert":
                 self._known.check(*cells_named([edit["id"]], present))
+            if edit["op"] in ("replace", "delete"):
+                self._log.withheld.refuse(present[edit["id"]])
             cells_named(filter(None, [after := edit.get("after")]), present)
             if edit["op"] == "insert":
                 edit["after"], last_inserted[after] = last_inserted.get(after, after), edit["id"]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._jupyter.interrupts import Interrupts
 from turnwise._namespace import notebook_cells
 from turnwise._namespace.cell_log import CellLog, with_outputs
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -42,10 +43,11 @@ class ReadCells(Tool):
         log: CellLog,
         document: Document,
         known: KnownSources,
+        interrupts: Interrupts,
         is_shared: Callable[[], bool],
     ) -> None:
         self._outputs, self._log, self._document = history, log, document
-        self._known, self._is_shared = known, is_shared
+        self._known, self._interrupts, self._is_shared = known, interrupts, is_shared
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
         if not self._is_shared():
@@ -67,7 +69,8 @@ class ReadCells(Tool):
         if not ids:
             return replace(history, text=f"{origin}: {self._outline(list(cells.values()), arguments)}{history.text}")
         self._known.note_all(chosen := cells_named(ids, cells))
-        text, images = notebook_cells.detail(chosen)
+        with self._interrupts.raising():  # drawing a chart takes seconds
+            text, images = notebook_cells.detail([*map(self._log.withheld.screened, chosen)])
         return ToolOutput(f"{origin}:\n\n{text}", images)
 
     def _as_last_run(self, cell: NotebookCell) -> NotebookCell:
@@ -80,7 +83,8 @@ class ReadCells(Tool):
 
     def _outline(self, cells: list[NotebookCell], arguments: Json) -> str:
         self._known.note_new(cells)
-        return f"{count(len(cells), 'cell')}.\n{notebook_cells.outline(cells, int(fields.number(arguments, 'start')))}"
+        shared, start = [*map(self._log.withheld.screened, cells)], int(fields.number(arguments, "start"))
+        return f"{count(len(cells), 'cell')}.\n{notebook_cells.outline(shared, start)}"
 
     def _history(self, last: int | None, prefix: str = "") -> ToolOutput:
         from turnwise._namespace.outputs.reader import Reader
@@ -91,8 +95,6 @@ class ReadCells(Tool):
         read = Reader(
             notebook_cells.MAX_IMAGES, "[an image that there is no room for. Pass this cell's number as `last`]"
         )
-        # The newest are read first, since they get the room for images.
-        texts = [
-            with_outputs(cell, [read.outputs(self._outputs.outputs(cell.number)).rstrip()]) for cell in cells[::-1]
-        ]
+        with self._interrupts.raising():  # the newest are read first, since they get the room for images
+            texts = [with_outputs(it, [read.outputs(self._outputs.outputs(it.number)).rstrip()]) for it in cells[::-1]]
         return ToolOutput("\n\n".join([f"{prefix}From the kernel's history:", *texts[::-1]]), tuple(read.images))

@@ -56,7 +56,8 @@ class RunCells(Tool):
             if failed:
                 texts.append(f"{cell.id}: not run")
                 continue
-            output, note = self._run(cell, Capture(_Unshown(area), reader))
+            note = self._run(cell, capture := Capture(_Unshown(area), reader))
+            output = self._runner.result(capture)
             texts.append(f"{cell.id}:\n{output.text}{note}")
             failed = output.is_error
         text = cut_middle(mask("\n\n".join(texts)), 2 * MAX_RETURNED_CHARACTERS)
@@ -69,21 +70,23 @@ class RunCells(Tool):
             raise TurnwiseError("This tool needs `ids` as a list of cell ids.")
         cells = cells_named(ids, self._document.read().cells)
         for cell in cells:
+            self._log.withheld.refuse(cell)
             if cell.type != "code" or self._python_in(cell.source) is None:
                 raise TurnwiseError(f"Cell {cell.id} is not Python, so nothing was run.")
             if cell.is_busy:
                 raise TurnwiseError(f"Cell {cell.id} is queued already, and would run twice. Nothing was run.")
         return cells
 
-    def _run(self, cell: NotebookCell, capture: Capture) -> tuple[ToolOutput, str]:
+    def _run(self, cell: NotebookCell, capture: Capture) -> str:
+        """Returns a note for Claude, if one is needed."""
         source = self._python_in(cell.source) or ""
-        output = self._runner.run(source, capture)
+        self._runner.run(source, capture)
         self._log.note_run(PythonCell.of(0, cell.id, source, capture.error))
         try:
             self._document.show_outputs(cell, _outputs(capture))
         except TurnwiseError as error:
-            return output, f"\n(It ran, but its outputs are not in the notebook: {error})"
-        return output, ""
+            return f"\n(It ran, but its outputs are not in the notebook: {error})"
+        return ""
 
 
 def _outputs(capture: Capture) -> list[Json]:

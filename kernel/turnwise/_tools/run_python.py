@@ -27,6 +27,7 @@ class RunPython(Tool):
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
         capture = Capture(area, new_reader())
         try:
-            return self._runner.run(text_argument(arguments, "code"), capture)
+            self._runner.run(text_argument(arguments, "code"), capture)
         finally:
             capture.finish()
+        return self._runner.result(capture)

@@ -19,17 +19,22 @@ class Runner:
     def __init__(self, shell: Shell, interrupts: Interrupts) -> None:
         self._shell, self._interrupts = shell, interrupts
 
-    def run(self, code: str, capture: Capture) -> ToolOutput:
-        failed = False
+    def run(self, code: str, capture: Capture) -> None:
         with execution.intercepted(self._shell, capture) as capture.write_error:
             try:
                 with private_loop.kernel_loop_set_aside(), self._interrupts.raising():
                     self._shell.reload_modules()
                     execution.execute(self._shell, code, f"<Claude's code {next(_calls)}>")
             except BaseException as error:
-                failed = True
                 capture.report(
                     "Interrupted by the user.\n" if isinstance(error, KeyboardInterrupt) else format_error(error), error
                 )
         learn(self._shell.variables(), code)
-        return ToolOutput(capture.text() or "(no output)", tuple(capture.images), failed)
+
+    def result(self, capture: Capture) -> ToolOutput:
+        """Drawing a chart takes seconds, so it can be interrupted, and is not begun after an interrupt."""
+        if isinstance(capture.error, KeyboardInterrupt) or self._interrupts.is_pending:
+            capture.reader.stop_drawing()
+            return capture.for_claude()
+        with self._interrupts.raising():
+            return capture.for_claude()

@@ -12,7 +12,16 @@ from turnwise._driver import fields
 from turnwise._driver.events import Image, Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace import images
-from turnwise._namespace.outputs import drawing, html_text, plotly_chart, svg, values, vega_chart, widgets
+from turnwise._namespace.outputs import (
+    drawing,
+    html_text,
+    markdown_text,
+    plotly_chart,
+    svg,
+    values,
+    vega_chart,
+    widgets,
+)
 from turnwise._namespace.outputs.kept import joined
 from turnwise._namespace.outputs.terminal import settled
 from turnwise._text import cut_middle, uncoloured
@@ -111,8 +120,10 @@ class Reader:
         html, plain = joined(data.get("text/html")), joined(data.get("text/plain"))
         if 'class="dataframe"' in html[:1000] and plain and not _BARE_REPR.fullmatch(plain) and "…" not in plain:
             return plain  # the same table, aligned. But polars leaves columns out of its text, for an ellipsis
+        markdown = joined(data.get("text/markdown"))
+        html = html or markdown_text.as_html(markdown)
         text = html_text.text_of(html, self._image_at, self._chart_in) if html else ""
-        return text or joined(data.get("text/markdown")) or joined(data.get("text/latex"))
+        return text or markdown or joined(data.get("text/latex"))
 
     def _image_at(self, address: str) -> str:
         if (url := _DATA_URL.match(address[:200])) is None:
