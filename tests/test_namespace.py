@@ -138,7 +138,7 @@ def test_the_read_only_tools_need_no_approval_and_take_no_expressions(kernel, mo
         (call("list_variables"), "rows: list = [1, 2]\nmodules: os"),
         (call("describe_variable", name="rows"), "length 2"),
         (call("describe_variable", name="rows.clear()"), "takes a variable's name"),
-        (call("read_cells"), "output:\nprinted\n\n[1, 2]"),
+        (call("read_cells"), "output:\nprinted\n[1, 2]"),
     ]:
         kernel.run(model.scene(step))
         assert told in model.result()
@@ -221,7 +221,7 @@ def test_our_replies_are_valid_mcp(method, params, shape):
     replies, output = [], ToolOutput("text", (Image("image/png", "AAAA"),), is_error=True)
     message = {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
     tools = SimpleNamespace(specs=[RunPython.spec], start=lambda use: use.finish(output))
-    McpServer(tools).serve(message, replies.append, None)
+    McpServer(tools).serve(message, replies.append)
     (reply,) = replies
     assert (types.JSONRPCResponse if shape else types.JSONRPCError).model_validate(reply).id == 7
     if shape:
