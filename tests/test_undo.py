@@ -67,7 +67,7 @@ def test_turns_are_taken_back_one_by_one(cli, start_kernel, model, folder):
 def test_a_background_subagents_edit_is_taken_back(cli, start_kernel, model, folder, mode):
     kernel, gate = start_kernel(TURNWISE_PERMISSION_MODE=mode), Gate()
     write = call("Write", file_path=str(folder / "sub.txt"), content="x")
-    inner = model.scene(lambda prompt: [*gate(prompt).text] and write, "Written.")
+    inner = model.scene(lambda prompt: [*gate(prompt).words] and write, "Written.")
     agent = call("Agent", description="helper", prompt=inner, subagent_type="general-purpose", run_in_background=True)
     began = kernel.run(model.scene(agent, "Launched."))
     gate.open()
@@ -104,11 +104,22 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
     kernel = start_kernel("python3", TURNWISE_ALLOWED_TOOLS="run_python")
     kernel.run("import numpy as np, polars as pl, pathlib, subprocess\nbig, out = np.zeros(2**18), pathlib.Path('.')")
     assert "is now 1" in kernel.run("%config Turnwise.undo_memory_mb = 1").text
-    code = "big += 1\nopen('a' + 'txt', 'w').close()\npl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')\nsubprocess.run(['true'])"
-    turn = kernel.run("%ask --out said " + model.scene(python(code), python("!echo hi"), call("mcp__other__send"), "Done."))
+    code = "big += 1\nopen('a' + 'txt', 'w').close()\nsubprocess.run(['true'])\n"
+    code += "pl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')"
+    turn = kernel.run(
+        "%ask --out said " + model.scene(python(code), python("!echo hi"), call("mcp__other__send"), "Done.")
+    )
     assert turn.text.endswith("Beyond %undo: big · 2 shell commands · 2 file writes · tool call mcp__other__send")
     listed = undo(kernel)
-    for named in ("big: changed, since it", "“true”", "“!echo hi”", "atxt", "b.csv", "mcp__other__send", "but for what"):
+    for named in (
+        "inside big, since it is too large",
+        "“true”",
+        "“!echo hi”",
+        "atxt",
+        "b.csv",
+        "mcp__other__send",
+        "but for what",
+    ):
         assert named in listed.partition("It cannot take back:")[2]
     assert kernel.value("float(big[0]), 'said' in dir()") == "(1.0, False)"
 
@@ -146,14 +157,18 @@ def test_cell_edits_and_runs_are_taken_back(lab, model):
         {"op": "delete", "id": "c1"},
         {"op": "move", "id": "c2", "after": None},
     ]
-    scene = model.scene(call("edit_cells", edits=edits), call("run_cells", ids=["c0"]), call("propose_cell", code="x"), "Edited.")
+    scene = model.scene(
+        call("edit_cells", edits=edits), call("run_cells", ids=["c0"]), call("propose_cell", code="x"), "Edited."
+    )
     allow = "%config Turnwise.allowed_tools = ['edit_cells', 'run_cells']"
     lab.create("%%python\ntotal = 1\ntotal", new_markdown_cell("# Notes"), allow, scene, "%undo", "%%python\ntotal")
     before = [(cell.id, cell.cell_type, cell.source) for cell in lab.saved()]
     for index in (0, 1):
         lab.run(index)
     lab.start(2)
-    expect(lab.page.locator(".jp-Notebook")).to_contain_text(re.compile(".*".join(["Edited", "1 cell edited", "2 cells added", "total: 1 → 2"]), re.DOTALL))
+    expect(lab.page.locator(".jp-Notebook")).to_contain_text(
+        re.compile(".*".join(["Edited", "1 cell edited", "2 cells added", "total: 1 → 2"]), re.DOTALL)
+    )
     lab.until_idle()
     lab.set_source("c0", "mine")
     asking = lab.start(5)

@@ -1,4 +1,4 @@
-"""Watching and restoring variables, with no kernel. A restore is judged by a second namespace that was never touched."""
+"""Watching and restoring variables, with no kernel. A restore is judged by a second, untouched namespace."""
 
 import sys
 import tracemalloc
@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from turnwise._history.undo import variables
 from turnwise._history.undo.budget import Budget
+from turnwise._history.undo.ledger import Ledger
 from turnwise._history.undo.plan import Plan
 from turnwise._history.undo.values import watch
 
@@ -60,10 +61,14 @@ def counter():
 point, store, order, step = Point(1), Store(), Order(lines=[1]), counter()
 """
 SEEN = """[
-    *[(it.to_csv(), str(it.dtypes), list(it.index.names), str(it.attrs)) for it in (df, alias, frames["sales"], series, tagged, wrapped)],
+    *[
+        (it.to_csv(), str(it.dtypes), list(it.index.names), str(it.attrs))
+        for it in (df, alias, frames["sales"], series, tagged, wrapped)
+    ],
     alias is df, frames["sales"] is df, series.name, polar.to_dicts(), (column.name, column.to_list()),
-    *map(repr, [grid, view, masked, words, items, nested, sorted(members), counts, ordered, queue, groups, raw, packed, n]),
-    *map(repr, [space, point, vars(store), Store.shared, order, order.model_fields_set, step.__closure__[0].cell_contents]),
+    *map(repr, [grid, view, masked, words, items, nested, sorted(members), counts, ordered, queue, groups, raw]),
+    *map(repr, [packed, n, space, point, vars(store), Store.shared, order, order.model_fields_set]),
+    step.__closure__[0].cell_contents,
     sorted(name for name in globals() if not name.startswith("__")),
 ]"""
 CHANGES = {
@@ -131,8 +136,7 @@ class Session:
 
     def undo(self):
         variables.add_to(plan := Plan(), self.changes, self.namespace)
-        for _, step in plan.steps:
-            step()
+        assert plan.carry_out() == []
         self.changes = []
         return plan
 
@@ -261,7 +265,8 @@ def test_the_oldest_snapshots_make_room():
 @pytest.mark.parametrize("library", ["pd", "pl"])
 def test_a_large_frame_is_not_copied_and_shared_columns_are_free(library):
     session = Session(
-        f"import numpy as np, pandas as pd, polars as pl\ndf = {library}.DataFrame({{c: np.ones(2**20) for c in 'abcd'}})\nother = np.ones(2**22)",
+        "import numpy as np, pandas as pd, polars as pl\n"
+        f"df = {library}.DataFrame({{c: np.ones(2**20) for c in 'abcd'}})\nother = np.ones(2**22)",
         20,
     )
     tracemalloc.start()
@@ -276,3 +281,13 @@ def test_a_large_frame_is_not_copied_and_shared_columns_are_free(library):
         plan = session.undo()
         assert (plan.restores, len(plan.cannot)) == (["df: 4 → 5 columns"], 1)
         assert list(session.namespace["df"]) == list("abcd")
+
+
+def test_a_stale_rerun_is_rolled_back():
+    session = Session("import numpy as np\nitems, random = [1], np.random.default_rng(1)")
+    ledger = Ledger(lambda: None, session.namespace, session.budget)
+    session.changes = ledger.open.variables
+    session.claude("items.append(2); fresh = random.random()")
+    left = ledger.roll_back_rerun(types.SimpleNamespace(number=1))
+    assert left == ["what changed inside random, since the inside of a Generator cannot be kept"]
+    assert (session.namespace["items"], "fresh" in session.namespace, bool(ledger.open)) == ([1], False, False)

@@ -47,7 +47,7 @@ class Afterwards:
         self._document, self._vocabulary, self._notebook_path = document, vocabulary, notebook_path
         self._code, self._budget = UserCode(shell), Budget(megabytes)
         self._history = History(self._code)
-        self.ledger = Ledger(lambda: conversation.head)
+        self.ledger = Ledger(lambda: conversation.head, self._code.namespace, self._budget)
         self.calls = CallWatcher(self.ledger, self._budget, conversation.folder)
         self.ledger.listeners.append(self.calls.hear)
         document.on_edit = lambda edits, since: self.python.cells_edited(edits, since)
@@ -78,7 +78,7 @@ class Afterwards:
     def undo(self) -> "Undo":
         from turnwise._history.undo.command import Undo
 
-        return Undo(self._conversation, self.ledger, self._budget, self.calls, self._code, self._document, self._log)
+        return Undo(self._conversation, self.ledger, self.calls, self._code, self._document, self._log)
 
     @functools.cached_property
     def export(self) -> "Export":

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from turnwise._jupyter.failures import Failure
+from turnwise._text import one_line
 
 if TYPE_CHECKING:
     from turnwise._history.undo.cells import CellChange
@@ -32,8 +33,11 @@ class Lasting(Struct, frozen=True):
     what: str
     is_pythons: bool = False  # done by Claude's Python, not by a tool of the CLI's
 
+    def __str__(self) -> str:
+        return f"the {self.kind} {one_line(self.what, 200)}"
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, slots=True)
 class Changes:
     """Each list is in order, and any thread may append to it."""
 

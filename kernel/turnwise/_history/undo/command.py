@@ -8,7 +8,6 @@ from turnwise._driver.effects import Kind
 from turnwise._errors import TurnwiseError
 from turnwise._history.jump import stop_with_consent
 from turnwise._history.undo import cells, files, variables
-from turnwise._history.undo.budget import Budget
 from turnwise._history.undo.call_watcher import CallWatcher
 from turnwise._history.undo.ledger import Ledger, Turn
 from turnwise._history.undo.plan import Plan
@@ -33,7 +32,6 @@ class Undo:
 
     conversation: Conversation
     ledger: Ledger
-    budget: Budget
     calls: CallWatcher
     code: UserCode
     document: Document
@@ -53,7 +51,7 @@ class Undo:
         if (now := self._plan(turns)) != plan or self.ledger.open:
             await self._pass_gate(cell, target, head)
             raise TurnwiseError("Something changed while you were being asked, so nothing was undone. Run %undo again.")
-        failed = _carry_out(now)
+        failed = now.carry_out()
         self._forget(turns)
         if failed:
             raise TurnwiseError(f"Undid {title}, except that these could not be restored:\n" + "\n".join(failed))
@@ -64,8 +62,7 @@ class Undo:
         cells.add_to(plan, [it for changes in made for it in changes.cells], self.document)
         files.add_to(plan, [it for changes in made for it in changes.files])
         variables.add_to(plan, [it for changes in made for it in changes.variables], self.code.namespace)
-        lasting = dict.fromkeys(it for changes in made for it in changes.lasting)
-        plan.cannot += (f"the {it.kind} {one_line(it.what, 200)}" for it in lasting)
+        plan.cannot += map(str, dict.fromkeys(it for changes in made for it in changes.lasting))
         commands = (turn.prompt for turn in turns if turn.kind is Kind.COMMAND)
         plan.cannot += (f"the setting from {one_line(it)}" for it in commands if it.startswith(_SETTINGS))
         runs = [run for changes in made for run in changes.runs]
@@ -84,8 +81,7 @@ class Undo:
 
     def _forget(self, turns: Sequence[Turn]) -> None:
         for turn in turns:
-            turn.is_undone = True
-            self.budget.release({*turn.changes.variables, *turn.changes.files})
+            self.ledger.mark_undone(turn)
             if turn.first_cell_told is not None:
                 self.log.tell_again(turn.first_cell_told - 1)
 
@@ -137,14 +133,3 @@ def _show(cell: Cell, title: str, plan: Plan, *, leaves_conversation: bool) -> N
     section("It cannot take back:", plan.cannot, markup.AMBER)
     if plan.ran_python:
         cell.say("Whatever else Claude's Python did outside your variables stays, as in a database or a library.")
-
-
-def _carry_out(plan: Plan) -> list[str]:
-    """One step that fails does not stop the others. Returns what went wrong."""
-    failed = []
-    for subject, step in plan.steps:
-        try:
-            step()
-        except Exception as error:
-            failed.append(f"{subject}: {error}")
-    return failed

@@ -7,15 +7,18 @@ order in which they can be taken back, even where a background agent works on un
 import contextlib
 import copy
 import functools
+import itertools
 import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from turnwise._cell.cell import Cell
 from turnwise._cell.outgoing import Outgoing
 from turnwise._driver.effects import Kind, Outcome
 from turnwise._driver.events import Content
+from turnwise._history.undo.budget import Budget
 from turnwise._history.undo.changes import Changes
 from turnwise._session.content import Finished
 from turnwise._session.exchange import Exchange, lineage
@@ -26,7 +29,7 @@ from turnwise._views.layout import Block
 NO_VALUE = object()
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Turn:
     """One message or command. A turn that the CLI started has no `kind` and no prompt."""
 
@@ -42,19 +45,20 @@ class Turn:
     start: Exchange | None = None  # where the conversation stood, for a turn that never got its exchange
     exchange: Exchange | None = None
     changes: Changes = field(default_factory=Changes)
+    ended: int = 0  # higher for a turn that ended later
     is_undone: bool = False
     outgoing_id: int = 0  # not the object, which holds whatever it attaches
 
 
 class Ledger:
-    """Turns begin on a cell's thread, and end on the delivery thread."""
+    """Turns begin on a cell's thread, and end on the delivery thread. `open` has the changes of the turn under way."""
 
-    def __init__(self, head: Callable[[], Exchange | None]) -> None:
+    def __init__(self, head: Callable[[], Exchange | None], namespace: dict[str, Any], budget: Budget) -> None:
         self.turns: list[Turn] = []
         self.open = Changes()
         self.listeners: list[Callable[[Content], None]] = []  # hear all that live turns say
-        self._head = head
-        self._lock = threading.Lock()
+        self._head, self._namespace, self._budget = head, namespace, budget
+        self._lock, self._endings = threading.Lock(), itertools.count(1)
 
     def follow(self, reply: Reply, cell: Cell, outgoing: Outgoing) -> None:
         turn, display = self._begin(cell, outgoing), cell.display
@@ -73,6 +77,7 @@ class Ledger:
 
         def on_end(reply: Reply) -> None:
             turn.exchange, turn.answer = reply.exchange, reply.text if reply.outcome is Outcome.ANSWERED else None
+            turn.ended = turn.ended or next(self._endings)
 
         reply.listeners.append(hear)
         reply.on_end.insert(0, on_end)
@@ -82,6 +87,23 @@ class Ledger:
         turn = self._begin(cell, outgoing)
         turn.answer = answer
         self._end(turn, exchange, cell.display)
+
+    def roll_back_rerun(self, cell: Cell) -> list[str]:
+        """Put back the variables that recorded Python has just changed in this cell, for a turn that proved stale.
+
+        Returns a phrase for each thing that it could not take back.
+        """
+        from turnwise._history.undo import variables
+        from turnwise._history.undo.plan import Plan
+
+        changes, plan = self.open, Plan()
+        own = [it for it in changes.variables if it.cell_number == cell.number]
+        variables.add_to(plan, own, self._namespace)
+        failed = plan.carry_out()
+        self._budget.release(set(own))
+        changes.variables[:] = [it for it in changes.variables if it.cell_number != cell.number]
+        changes.runs[:] = [it for it in changes.runs if it.cell_number != cell.number]
+        return [*plan.cannot, *failed, *map(str, dict.fromkeys(it for it in changes.lasting if it.is_pythons))]
 
     def note_value(self, outgoing: Outgoing, value: object) -> None:
         """As it is now: the user may go on to change it."""
@@ -103,14 +125,19 @@ class Ledger:
     def standing(self) -> list[Turn]:
         """Those that have not been undone or rewound. A recorded turn can be played twice, and counts once."""
         line = {exchange.id for exchange in lineage(self._head())}
-        latest = {turn.exchange.id: turn.exchange for turn in self.turns if turn.exchange}
+        turns = [turn for turn in self.turns if not turn.is_undone]
+        latest = {turn.exchange.id: turn.exchange for turn in turns if turn.exchange}
 
         def stands(turn: Turn) -> bool:
             if turn.exchange is None:
                 return turn.start is None or turn.start.id in line
             return turn.exchange.id in line and latest[turn.exchange.id] is turn.exchange
 
-        return [turn for turn in self.turns if not turn.is_undone and stands(turn)]
+        return list(filter(stands, turns))
+
+    def mark_undone(self, turn: Turn) -> None:
+        turn.is_undone = True
+        self._budget.release({*turn.changes.variables, *turn.changes.files})
 
     def _begin(self, cell: Cell, outgoing: Outgoing) -> Turn:
         turn = Turn(cell.number, cell.outputs.cell_id, outgoing.kind, outgoing.text, is_call=outgoing.alone)
@@ -121,7 +148,7 @@ class Ledger:
 
     def _end(self, turn: Turn, exchange: Exchange | None, display: CellDisplay | None) -> None:
         with self._lock:
-            turn.changes, self.open = self.open, Changes()
+            turn.changes, self.open, turn.ended = self.open, Changes(), next(self._endings)
         turn.exchange, turn.start = exchange, exchange.previous if exchange else self._head()
         if display is not None:
             turn.changes.show = functools.partial(_show_footer, turn.changes, weakref.ref(display), [])

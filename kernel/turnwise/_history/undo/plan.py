@@ -19,6 +19,16 @@ class Plan:
     ran_python: bool = False
     steps: list[tuple[str, Callable[[], None]]] = field(default_factory=list, compare=False)  # each with its subject
 
+    def carry_out(self) -> list[str]:
+        """One step that fails does not stop the others. Returns what went wrong."""
+        failed = []
+        for subject, step in self.steps:
+            try:
+                step()
+            except Exception as error:
+                failed.append(f"{subject}: {error}")
+        return failed
+
 
 def grouped(changes: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups: dict[K, list[T]] = {}
