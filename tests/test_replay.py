@@ -10,7 +10,7 @@ import pytest
 from support import layouts, machine
 from support.model import Gate, call, python
 from turnwise import TurnwiseError
-from turnwise._history import jsonl
+from turnwise import _jsonl as jsonl
 from turnwise._history.replay.recording import Recording
 from turnwise._offline.server import Answer
 

@@ -1,6 +1,7 @@
 """`turnwise.Session`, and answers as values."""
 
 import asyncio
+import enum
 import subprocess
 import sys
 import warnings
@@ -91,6 +92,10 @@ def test_misuse_is_refused_at_once(start_session, model):
         (list[str], 'Here:\n```json\n["a"]\n```\nDone.', ["a"]),
         (Row, 'Sure.\n{"name": "Ünal"}', Row(name="Ünal")),
         (Literal["yes", "no"], "**yes**", "yes"),
+        (Literal["yes", "no"], "Yes.", "yes"),
+        (Literal["spam", "not spam"], "Not  Spam", "not spam"),
+        (dict[str, list[Literal["yes", "no"] | int]], '{"Yes": ["NO", 1, "Yes"]}', {"Yes": ["no", 1, "yes"]}),
+        (tuple[str, enum.StrEnum("Mood", ["glad"]) | None], '["Glad", "Glad"]', ("Glad", "glad")),
         (int, " 4\n", 4),
         (str, '"as it is"', '"as it is"'),
     ],
@@ -99,7 +104,16 @@ def test_an_answer_becomes_its_type(returns, answer, value):
     assert Shape(returns).value(answer) == value
 
 
-@pytest.mark.parametrize(("returns", "answer"), [(Point, '{"x": "many"}'), (Literal["a"], "b"), (list[int], "Sorry.")])
+@pytest.mark.parametrize(
+    ("returns", "answer"),
+    [
+        (Point, '{"x": "many"}'),
+        (Literal["a"], "b"),
+        (list[int], "Sorry."),
+        (Literal["us", "US"], "Us"),
+        (Literal["yes", "no"] | None, "Yes and no"),
+    ],
+)
 def test_an_answer_of_the_wrong_type_is_kept_in_the_error(returns, answer):
     with pytest.raises(turnwise.AnswerError) as raised:
         Shape(returns).value(answer)

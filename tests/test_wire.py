@@ -44,10 +44,10 @@ def test_an_unknown_line_means_nothing_and_an_unknown_request_is_noticed():
 
 def test_limits_and_fallbacks_become_one_line():
     limit = parse(type="rate_limit_event", rate_limit_info={"status": "rejected", "rateLimitType": "five_hour"})
-    assert limit == [e.Notice("The five hour limit is reached.", warning=True)]
+    assert limit == [e.UsageLimit("The five hour limit is reached.", warning=True)]
     assert parse(type="rate_limit_event", rate_limit_info={"status": "allowed"}) == []
     fallback = parse(type="system", subtype="model_refusal_fallback", original_model="a", fallback_model="b")
-    assert fallback == [e.Notice("Fell back from a to b.", warning=True)]
+    assert fallback == [e.FellBack("Fell back from a to b.", warning=True)]
 
 
 @pytest.mark.parametrize(

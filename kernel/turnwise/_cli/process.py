@@ -71,6 +71,14 @@ class Process:
     def join(self) -> None:
         self._supervisor.join(timeout=10)
 
+    def memory_bytes(self) -> int:
+        import psutil  # not at the kernel's start
+
+        with contextlib.suppress(psutil.Error):
+            if self._keeper is not None:
+                return sum(it.memory_info().rss for it in psutil.Process(self._keeper.pid).children(recursive=True))
+        return 0
+
     def note(self, text: str) -> None:
         """Keep something that the CLI said with its stderr, for the error if it exits."""
         self._keep_tail(text.encode(errors="replace") + b"\n")

@@ -1,7 +1,7 @@
 """What a folder's own configuration means for a CLI that is started in it. This is all that other packages ask."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -89,6 +89,16 @@ class Project:
             for file in (*now.others, *(own if trusted or kind != "allow" else ()))
             for rule in file.strings(f"permissions.{kind}")
         ]
+
+    def settings_files(self) -> list[Path]:
+        """Those that the CLI reads in full."""
+        now = self._now()
+        return [file.path for file in (*now.others, *(now.trust.inventory.settings if now.trust.trusted else ()))]
+
+    def denier(self, cli_args: Sequence[str]) -> Callable[[Path], bool]:
+        """What says whether a rule denies reading a file."""
+        now = self._now()
+        return now.finder(Arguments.parse(cli_args, now.places.folder)).is_denied
 
     def rejected_settings(self, reply: Json) -> tuple[Caution, ...]:
         """The files that the CLI has refused, from the body of its reply to the control request `get_settings`."""

@@ -63,6 +63,8 @@ class Failure(Enum):
     REFUSED = auto()  # the API would refuse the same history again
     TOO_LONG = auto()
     BUDGET = auto()
+    BUSY = auto()  # a rate limit
+    ACCOUNT = auto()  # it has no credit, or no such model
     API = auto()  # any other error from the API
 
 
@@ -146,6 +148,15 @@ class Image(Struct, frozen=True):
     base64: str
 
 
+class Pdf(Struct, frozen=True):
+    """A document, as the API takes it."""
+
+    base64: str
+
+
+Block = str | Image | Pdf  # a part of a message
+
+
 class ToolResult(Content, frozen=True):
     """What a tool gave back to the model."""
 
@@ -207,6 +218,14 @@ class Notice(Content, frozen=True):
 
     text: str
     warning: bool = False
+
+
+class UsageLimit(Notice, frozen=True):
+    """A subscription's limit is reached, or nearly."""
+
+
+class FellBack(Notice, frozen=True):
+    """Another model answers than the one that was asked for."""
 
 
 # The CLI's own state

@@ -27,6 +27,9 @@ _API_FAILURES = {
     "authentication_failed": e.Failure.LOGIN,
     "invalid_request": e.Failure.REFUSED,
     "unknown": e.Failure.REFUSED,
+    "rate_limit": e.Failure.BUSY,
+    "billing_error": e.Failure.ACCOUNT,
+    "model_not_found": e.Failure.ACCOUNT,
 }
 # Ways for a turn to end before its answer, which the CLI may still call a success.
 _CUT_SHORT = {
@@ -83,7 +86,7 @@ def _events(line: Json) -> Iterator[e.Event]:
             how = "reached" if info["status"] == "rejected" else "nearly reached"
             which = fields.text(info, "rateLimitType").replace("_", " ") or "usage"
             resets = system_lines.reset_time(fields.number(info, "resetsAt"))
-            yield e.Notice(f"The {which} limit is {how}." + f" It resets on {resets}." * bool(resets), warning=True)
+            yield e.UsageLimit(f"The {which} limit is {how}." + f" It resets on {resets}." * bool(resets), warning=True)
         case {"type": "auth_status"} if said := fields.text(line, "error") or "\n".join(fields.strings(line, "output")):
             yield e.Notice(f"Logging in: {said}", warning=True)
         case {"type": "control_response", "response": {"request_id": str(id)} as reply}:
@@ -205,15 +208,18 @@ def billing(body: Json) -> str:
     return "not logged in" if fields.text(account, "tokenSource") == "none" else "token"
 
 
+def effort(settings: Json) -> str:
+    """The level in force, from the reply to `get_settings`. Not every model has one."""
+    return fields.text(fields.mapping(settings, "applied"), "effort")
+
+
 def server_error(status: Json, name: str) -> str:
     """Why a server failed, from the reply to `mcp_status`."""
     servers = fields.objects(status, "mcpServers")
     return next((fields.text(server, "error") for server in servers if server.get("name") == name), "")
 
 
-def message_line(
-    uuid: str, text: str, context: Sequence[str | e.Image] = (), attach: Sequence[str] | None = None
-) -> bytes:
+def message_line(uuid: str, text: str, context: Sequence[e.Block] = (), attach: Sequence[str] | None = None) -> bytes:
     """With `attach`, the CLI expands those mentions, and none that are in the text.
 
     It looks for commands and `@paths` in the last block only, so another block after the text hides both. A blank one
@@ -243,9 +249,11 @@ def refusal_line(id: str, error: str) -> bytes:
     return _line({"type": "control_response", "response": {"subtype": "error", "request_id": id, "error": error}})
 
 
-def _block(part: str | e.Image) -> Json:
+def _block(part: e.Block) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
+    if isinstance(part, e.Pdf):
+        return {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": part.base64}}
     return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": part.base64}}
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from turnwise._history import jsonl
+from turnwise import _jsonl as jsonl
 from turnwise._secrets import mask
 from turnwise._session.exchange import TEXT_ONLY, Exchange, remembered
 from turnwise._storage import data_file, make_room

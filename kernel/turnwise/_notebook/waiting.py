@@ -10,7 +10,7 @@ async def wait(cell: Cell, conversation: Conversation) -> None:
 
     def nothing_left() -> bool:
         status = conversation.status()
-        return status.at_rest and not (status.tasks or status.report_is_due)
+        return status.at_rest and not (status.tasks or status.jobs or status.report_is_due)
 
     try:
         await cell.until(nothing_left)
@@ -28,6 +28,7 @@ async def stop(cell: Cell, conversation: Conversation) -> None:
         "interrupted the turn" if before.phase is Phase.RUNNING else "",
         f"withdrew {len(before.held)} held" if before.held else "",
         f"ended {count(len(before.tasks), 'background task')}" if before.tasks else "",
+        *(f"stopped {job}" for job in before.jobs),
     ]
     said = ", ".join(filter(None, done)).capitalize()
     cell.say(f"{said}. The conversation is kept." if said else "Nothing was running or held.")

@@ -49,6 +49,7 @@ class Answer:
     thinking: str = ""
     status: int = 200
     error: str = "scripted failure"
+    headers: Sequence[tuple[str, str]] = ()
     split_input: Callable[[str], Iterable[str]] = lambda text: [text]  # into the pieces that a call's input streams in
 
 
@@ -93,6 +94,7 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: ScriptedModel
+    _scripted_headers: Sequence[tuple[str, str]] = ()
 
     def log_message(self, format: str, *args: Any) -> None:
         pass
@@ -111,6 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._json(200, {"input_tokens": size // 4}) if "count_tokens" in self.path else self._json(404, {})
         body = json.loads(data)
         answer = self.server.script(Prompt.read(body))
+        self._scripted_headers = answer.headers
         if answer.status != 200:
             error = {"type": _ERRORS.get(answer.status, "api_error"), "message": answer.error}
             return self._json(answer.status, {"type": "error", "error": error})
@@ -162,7 +165,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _begin(self, status: int, framing: str, value: str, kind: str = "application/json") -> None:
         self.send_response(status)
         self.send_header("content-type", kind)
-        self.send_header(framing, value)
+        for header in ((framing, value), *self._scripted_headers):
+            self.send_header(*header)
+        self._scripted_headers = ()
         self.end_headers()
 
 

@@ -42,6 +42,8 @@ class CliConnection:
         on_lost: Callable[[str, str | None], None],
     ) -> None:
         self.is_ready = False
+        self.effort = ""
+        self.has_stale_budget = False  # it was told what was left, and some of that has been spent elsewhere
         self.folder_hooks: Callbacks | None = None
         self._project: Project | None = None
         self._rejected_settings: tuple[Caution, ...] = ()
@@ -96,7 +98,8 @@ class CliConnection:
     def outdated_by(self, surroundings: Surroundings) -> Outdated | None:
         if self._project is not None and self._project.is_outdated():
             return Outdated("The change to this folder's settings", urgent=True)
-        return self._recipe.surroundings.outdated_by(surroundings)
+        stale_budget = Outdated("Spending by ask_each", urgent=False) if self.has_stale_budget else None
+        return self._recipe.surroundings.outdated_by(surroundings) or stale_budget
 
     def stop(self, *, gently: bool) -> None:
         self._is_stopped = True
@@ -122,6 +125,7 @@ class CliConnection:
         """Only the CLI knows which settings files it has rejected, and the first message must say so."""
         assert self._project is not None
         self._rejected_settings, self.is_ready = self._project.rejected_settings(settings.body), True
+        self.effort = wire.effort(settings.body)
         self._alarm.cancel()
         self._on_ready(introduction)
 

@@ -1,11 +1,12 @@
 """Joins the driver to a CLI: feeds it the lines that are read, and does what it says, under one lock."""
 
+import contextlib
 import dataclasses
 import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -69,6 +70,7 @@ class Conversation:
         self._approvals = Approvals(approver, self._status_changed)
         self._responder = Responder(approver, self._approvals, tools, self._router, self._delivery, self.folder)
         self._replies: dict[Submission, Reply] = {}
+        self._jobs: dict[Callable[[], None], str] = {}  # descriptions, by what stops each
         self._cli: CliConnection | None = None
         self._leaving: deque[Process] = deque(maxlen=5)
         self._stop_alarm, self._report_alarm = Alarm(self._too_slow_to_stop), Alarm(self._no_report_came)
@@ -115,11 +117,35 @@ class Conversation:
                 self._perform(self._driver.withdraw(reply.submission))
 
     def stop(self) -> Status:
-        """Interrupt the running turn, withdraw all that is held, and end background tasks. Returns what there was."""
+        """Interrupt the running turn, withdraw all that is held, and end tasks and jobs. Returns what there was."""
         with self._lock:
-            before = self.status()
+            before, jobs = self.status(), list(self._jobs)
             self._perform(self._driver.stop())
-            return before
+        for stop in jobs:
+            stop()
+        return before
+
+    @contextlib.contextmanager
+    def job(self, description: str, stop: Callable[[], None]) -> Iterator[None]:
+        """For work on other CLIs, which the status shows and `stop` ends too."""
+        with self._lock:
+            self._jobs[stop] = description
+        self._status_changed()
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._jobs[stop]
+            self._status_changed()
+
+    def charge(self, dollars: float) -> None:
+        """Count what a job has spent toward the budget."""
+        with self._lock:
+            self._facts.spent += dollars
+            self._set_options(self._options)
+            if self._cli is not None and self._options.max_budget_usd:
+                self._cli.has_stale_budget = True
+        self._status_changed()
 
     def ask_user(self, request: Request, listener: Listener) -> None:
         """For a request that does not come from the CLI."""
@@ -130,12 +156,12 @@ class Conversation:
         with self._lock:
             self._delivery.after_posted(callback)
 
-    def close(self) -> None:
+    def close(self, *, gently: bool = True) -> None:
         if os.getpid() != self._pid:
             return
         with self._lock:
             self._is_closed = True
-            self._dismiss_cli()
+            self._dismiss_cli(gently=gently)
             self._perform(self._driver.cli_lost("The conversation was closed.", for_good=True))
         self._delivery.close()
         self._subscriptions.close()
@@ -170,6 +196,10 @@ class Conversation:
         with self._lock:
             return self._driver.phase is Phase.STARTING
 
+    def memory_bytes(self) -> int:
+        """What the CLI takes, or 0 if there is none."""
+        return cli.process.memory_bytes() if (cli := self._cli) else 0
+
     def events(self) -> list[str]:
         with self._lock:
             return self._trace.lines()
@@ -185,6 +215,7 @@ class Conversation:
                 report_is_due=driver.report_is_due,
                 held=tuple(submission.text for submission in driver.held),
                 tasks=driver.tasks,
+                jobs=tuple(self._jobs.values()),
                 requests=self._approvals.pending(),
                 always=self._approvals.always,
                 options=self._options,
@@ -207,6 +238,7 @@ class Conversation:
 
     def _on_ready(self, body: e.Json) -> None:
         self._facts.read_introduction(body)
+        self._facts.effort = self._running().effort
         self._subscriptions.publish(CommandsListed())
         self._perform(self._driver.cli_ready())
 
@@ -382,6 +414,7 @@ class Conversation:
                 self._router.latest = self._delivery.listener_for(reply)
                 self._set_head(reply.head)
         elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._cli is not None:
+            reply.failures = frozenset(self._cli.failures)
             text = failures.with_fix(text, self._cli.failures, self._driver.refusal)
         reply.text, reply.context, reply.outcome = text, (), ended.outcome
         self._delivery.end(reply)

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from turnwise._driver.effects import Kind, Outcome, Submission
-from turnwise._driver.events import Image
+from turnwise._driver.events import Block, Failure
 from turnwise._errors import TurnError, TurnwiseError
 from turnwise._session.content import Listener
 from turnwise._session.exchange import Exchange, Origin
@@ -24,7 +24,7 @@ class Reply:
         self,
         submission: Submission,
         *listeners: Listener,
-        context: Sequence[str | Image] = (),
+        context: Sequence[Block] = (),
         mentions: Sequence[str] | None = None,
         origin: Origin | None = None,
     ) -> None:
@@ -37,6 +37,7 @@ class Reply:
         self.exchange: Exchange | None = None  # its turn, once that has finished
         self.outcome: Outcome | None = None
         self.text = ""
+        self.failures: frozenset[Failure] = frozenset()  # of its turn
         self.ended: Future[None] = Future()
         self.ended.set_running_or_notify_cancel()  # so that cancelling an `await` on it leaves it alone
 

@@ -30,6 +30,7 @@ class Facts:
     models: tuple[str, ...] = ()
     billing: str = ""
     model: str = ""
+    effort: str = ""  # at its start
     context_tokens: int = 0
     context_window: int = 0
     retry: e.Retry | None = None
@@ -101,6 +102,7 @@ class Status(Struct, frozen=True):
     report_is_due: bool  # a task has ended, and the CLI will probably start a turn about it
     held: tuple[str, ...]
     tasks: tuple[str, ...]
+    jobs: tuple[str, ...]  # work that goes on beside the conversation
     requests: tuple[Request, ...]
     always: frozenset[str]
     options: Options
@@ -108,7 +110,8 @@ class Status(Struct, frozen=True):
 
     @property
     def active(self) -> bool:
-        return self.phase in (Phase.STARTING, Phase.RUNNING) or bool(self.held or self.tasks or self.requests)
+        is_pending = bool(self.held or self.tasks or self.jobs or self.requests)
+        return is_pending or self.phase in (Phase.STARTING, Phase.RUNNING)
 
 
 class Trace:

@@ -52,7 +52,7 @@ def pending(status: Status) -> list[str]:
     """What is still to come. Some of these are empty."""
     held = ", ".join(one_line(text, 16) for text in status.held[:3]) + (", …" if len(status.held) > 3 else "")
     tasks = count(len(status.tasks), "background task") if status.tasks else ""
-    return [silence(status), f"{len(status.held)} held: {held}" if held else "", tasks]
+    return [silence(status), f"{len(status.held)} held: {held}" if held else "", tasks, *status.jobs]
 
 
 def state(status: Status, *, brief: bool = False) -> tuple[str, str]:
@@ -66,6 +66,8 @@ def state(status: Status, *, brief: bool = False) -> tuple[str, str]:
         return "running", markup.BLUE
     if status.phase is Phase.RUNNING:
         return f"running (started by {'Claude' if status.self_started else 'you'})", markup.BLUE
+    if status.jobs:
+        return "running", markup.BLUE
     return status.phase, {Phase.IDLE: markup.GREEN, Phase.STOPPED: markup.RED}.get(status.phase, markup.GREY)
 
 

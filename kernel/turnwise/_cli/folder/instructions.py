@@ -93,11 +93,11 @@ class Finder(Struct, frozen=True):
         )
 
     def is_wanted(self, path: Path) -> bool:
-        return not any(
-            patterns.is_excluded(self.settings, it)
-            or patterns.denies_reading(self.settings, it, folder=self.places.folder, home=self.places.home)
-            for it in {path, real(path)}
-        )
+        return not (any(patterns.is_excluded(self.settings, it) for it in {path, real(path)}) or self.is_denied(path))
+
+    def is_denied(self, path: Path) -> bool:
+        folder, home = self.places.folder, self.places.home
+        return any(patterns.denies_reading(self.settings, it, folder=folder, home=home) for it in {path, real(path)})
 
     def _has_claude_md(self, place: Path) -> bool:
         files = self._present(place, [*_CLAUDE, LOCAL])

@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
+from turnwise import _jsonl as jsonl
 from turnwise._errors import TurnwiseError
-from turnwise._history import jsonl
 from turnwise._history.replay import format_2
 from turnwise._history.replay.format_1 import line as format_1
 from turnwise._history.replay.turn import ToldCell, Turn

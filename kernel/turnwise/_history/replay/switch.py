@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from turnwise._cell.cell import Cell
 from turnwise._errors import TurnwiseError
 from turnwise._history.jump import stop_with_consent
-from turnwise._history.replay.location import SUFFIX, beside
+from turnwise._history.replay.location import SUFFIX, beside, rows_beside
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import CellLog
@@ -44,6 +44,10 @@ class Replay:
     def is_on(self) -> bool:
         return self._replayer is not None
 
+    @property
+    def is_strict(self) -> bool:
+        return self._strict
+
     def replayer(self) -> "Replayer | None":
         """For a cell that is about to send something."""
         if self._strict and self._replayer is None:
@@ -52,7 +56,7 @@ class Replay:
 
     async def begin(self, cell: Cell, file: str | None, *, strict: bool, allow_stale: bool) -> None:
         path, action = self._path(file), "Replaying from the top"
-        if strict and not path.exists():
+        if strict and not (path.exists() or rows_beside(path).exists()):
             self._strict = True
             raise TurnwiseError(f"--strict needs a recording, and {path} does not exist.")
         await stop_with_consent(cell, self.conversation, action)
@@ -82,9 +86,12 @@ class Replay:
     def notebook_moved(self, old: Path, new: Path) -> None:
         """The recording goes along, unless one is there already or it cannot be moved."""
         source, target = beside(old), beside(new)
-        if source.exists() and not target.exists():
+        if not target.exists():
             with contextlib.suppress(OSError):  # then this kernel goes on recording where it was
-                source.rename(target)
+                if source.exists():
+                    source.rename(target)
+                if not rows_beside(target).exists():
+                    rows_beside(source).rename(rows_beside(target))
         if self._replayer is not None and self._replayer.recording.path == source and not source.exists():
             self._replayer.recording.path = target
 
