@@ -40,8 +40,8 @@ def test_the_magics():
     assert [magic.usage for magic in TurnwiseMagics.declared().values()] == [
         "%ask TEXT, %%ask [--bg] [--out NAME]",
         *("%fix [HINT]", "%wait", "%stop", "%status", "%events", "%permissions [MODE]", "%trust [show|off]"),
-        *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict]"),
-        *("%undo", "%export FILE", "%help"),
+        *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict] [--allow-stale]"),
+        *("%undo [--yes]", "%export FILE", "%help"),
     ]
 
 

@@ -1,8 +1,10 @@
 """Watching and restoring variables, with no kernel. A restore is judged by a second, untouched namespace."""
 
+import gc
 import sys
 import tracemalloc
 import types
+import weakref
 from unittest import mock
 
 import pytest
@@ -186,6 +188,9 @@ def test_reading_changes_nothing():
         ("view[0] = 5", "grid[1, 1] = 8"),
         ("fresh = {'k': [1]}", "fresh['k'].append(2)"),
         ("polar = polar.head(2)", "polar[0, 'a'] = 7"),
+        ("df.dropna(inplace=True)", "df = df.assign(mine=1)"),
+        ("df.dropna(inplace=True); del df", "alias['mine'] = 1"),
+        ("step()", "step()"),
         ("n = 2", "n = 3"),
         ("del n", "n = 3"),
     ],
@@ -193,11 +198,12 @@ def test_reading_changes_nothing():
 def test_a_later_change_by_the_user_is_named(claude, user):
     session = Session()
     name = session.claude(claude)[0].partition(":")[0]
-    session.user("repr(df); df.describe(); df.values; repr(polar)")
+    session.user("repr(alias); alias.describe(); alias.values; repr(polar)")
     variables.add_to(plan := Plan(), session.changes, session.namespace)
     assert plan.overwrites == []
     session.user(user)
     assert session.undo().overwrites == [f"{name} has changed since, and that change will be lost"]
+    assert session.seen() == Session().seen() or "grid" in user
 
 
 def test_undoing_a_later_turn_does_not_pass_for_the_users_change():
@@ -226,6 +232,15 @@ def test_a_librarys_object_is_named_and_never_claimed():
         "what changed inside random",
         "anything that changed inside db",
     ]
+
+
+def test_what_cannot_be_checked_is_not_blamed_on_the_user():
+    session = Session("from matplotlib.figure import Figure\nold, parts = Figure(), {'a': [1], 'b': [1]}")
+    changed = session.claude("import os; old.dpi; new = Figure(); parts['a'].clear()\nwith open(os.devnull) as f: pass")
+    session.user("parts['b'].append(2)")
+    plan = session.undo()
+    assert ("old: may have changed" in changed, plan.overwrites, plan.unchecked) == (True, [], ["new", "f"])
+    assert session.namespace["parts"] == {"a": [1], "b": [1, 2]}
 
 
 def test_code_that_runs_later_is_followed(tmp_path):
@@ -260,6 +275,18 @@ def test_the_oldest_snapshots_make_room():
         session.claude(f"{name} += 1")
     assert [it.partition(":")[0] for it in session.undo().cannot] == ["a"]
     assert [session.namespace[name][0] for name in "abc"] == [1, 0, 0]
+
+
+def test_a_frame_that_the_user_deletes_is_not_held_beyond_the_budget():
+    session = Session("import numpy as np, pandas as pd\ndf = pd.DataFrame({'a': np.ones(2**21)})", 20)
+    session.claude("df['b'] = 1.0")
+    frame = weakref.ref(session.namespace["df"])
+    session.budget.review()
+    assert not session.changes[0].is_dropped
+    session.user("del df")
+    session.budget.review()
+    gc.collect()
+    assert (frame(), "too large" in session.undo().cannot[0]) == (None, True)
 
 
 @pytest.mark.parametrize("library", ["pd", "pl"])

@@ -159,11 +159,11 @@ class TurnwiseMagics(Magics):
             cell, " ".join(arguments.file) or None, strict=arguments.strict, allow_stale=arguments.allow_stale
         )
 
-    @magic("%undo")
-    async def undo(self, cell: Cell, _: Namespace) -> None:
-        """Take back the last turn: its files, cells, variables and words."""
+    @magic("%undo [--yes]", argument("--yes", action="store_true"), choices=["--yes"])
+    async def undo(self, cell: Cell, arguments: Namespace) -> None:
+        """Take back the last turn, with its files, cells and variables."""
         self.notebook.journal.follow(cell)
-        await self.notebook.afterwards.undo.last_turn(cell)
+        await self.notebook.afterwards.undo.last_turn(cell, is_agreed=arguments.yes)
 
     @magic("%export FILE", argument("file", nargs="*", type=_unquoted))
     async def export(self, cell: Cell, arguments: Namespace) -> None:

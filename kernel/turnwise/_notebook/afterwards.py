@@ -54,7 +54,9 @@ class Afterwards:
 
     def cell_ended(self, cell: FinishedCell | None) -> None:
         self._history.add(cell)
-        self._budget.trim()  # the cell may have lowered it
+        self._budget.review()
+        if self.ledger.open and (status := self._conversation.status()).at_rest and not status.tasks:
+            self._conversation.after_delivery(self.ledger.close_unfinished)  # or the next turn would get the blame
 
     def watching(self, tool: str, arguments: Json) -> contextlib.AbstractContextManager[None]:
         return self.python.watching(tool, arguments)

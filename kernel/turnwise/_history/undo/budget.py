@@ -1,8 +1,7 @@
 """The memory that snapshots may take."""
 
 import threading
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 
@@ -21,32 +20,43 @@ class Budget:
     def __init__(self, megabytes: Callable[[], float]) -> None:
         self._megabytes = megabytes
         self._lock = threading.Lock()
-        self._kept: deque[tuple[Snapshot, int]] = deque()
+        self._sizes: dict[Snapshot, int] = {}  # oldest first
+        self._sharing: dict[Snapshot, Callable[[], object]] = {}
         self._used = 0
 
     @property
     def limit(self) -> int:
         return int(self._megabytes() * 2**20)
 
-    def keep(self, snapshot: Snapshot) -> None:
-        if snapshot.size > self.limit:
-            snapshot.drop()
-        elif snapshot.size:
-            with self._lock:
-                self._kept.append((snapshot, snapshot.size))
-                self._used += snapshot.size
-            self.trim()
-
-    def release(self, snapshots: set[Snapshot]) -> None:
+    def keep(self, snapshot: Snapshot, measure_again: Callable[[], object] | None = None) -> None:
+        """One that shares memory with a variable grows when that variable goes, so `review` measures it again."""
         with self._lock:
-            self._kept = deque(it for it in self._kept if it[0] not in snapshots)
-            self._used = sum(size for _, size in self._kept)
-        for snapshot in snapshots:
-            snapshot.drop()
+            self._used += snapshot.size - self._sizes.get(snapshot, 0)
+            self._sizes[snapshot] = snapshot.size
+            if measure_again is not None:
+                self._sharing[snapshot] = measure_again
+            if snapshot.size > self.limit:  # no other need go for its sake
+                self._drop(snapshot)
+            self._trim()
 
-    def trim(self) -> None:
+    def review(self) -> None:
+        """Call this on the main thread after a cell, which may have deleted a variable or lowered the limit."""
+        for snapshot, measure_again in list(self._sharing.items()):
+            measure_again()
+            self.keep(snapshot)
         with self._lock:
-            while self._used > self.limit:
-                snapshot, size = self._kept.popleft()
-                self._used -= size
-                snapshot.drop()
+            self._trim()
+
+    def release(self, snapshots: Iterable[Snapshot]) -> None:
+        with self._lock:
+            for snapshot in snapshots:
+                self._drop(snapshot)
+
+    def _trim(self) -> None:
+        while self._used > self.limit:
+            self._drop(next(snapshot for snapshot, size in self._sizes.items() if size))
+
+    def _drop(self, snapshot: Snapshot) -> None:
+        self._used -= self._sizes.pop(snapshot, 0)
+        self._sharing.pop(snapshot, None)
+        snapshot.drop()

@@ -9,13 +9,14 @@ from turnwise._errors import TurnwiseError
 from turnwise._history.jump import stop_with_consent
 from turnwise._history.undo import cells, files, variables
 from turnwise._history.undo.call_watcher import CallWatcher
+from turnwise._history.undo.last_turns import last_turns
 from turnwise._history.undo.ledger import Ledger, Turn
 from turnwise._history.undo.plan import Plan
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.cell_log import CellLog
 from turnwise._page.document import Document
 from turnwise._session.conversation import Conversation
-from turnwise._session.exchange import Exchange, lineage
+from turnwise._session.exchange import Exchange
 from turnwise._session.reply import Jump, Move
 from turnwise._text import count, one_line, revealed
 from turnwise._views import markup
@@ -37,16 +38,21 @@ class Undo:
     document: Document
     log: CellLog
 
-    async def last_turn(self, cell: Cell) -> None:
+    async def last_turn(self, cell: Cell, *, is_agreed: bool) -> None:
+        """Even if it `is_agreed`, the user is asked before later work is overwritten."""
         await stop_with_consent(cell, self.conversation, _ACTION)
         await cell.until_called_back(self.conversation.after_delivery, serve=False)
         self.calls.catch_up()
         self.ledger.close_unfinished()
         head = self.conversation.head
-        turns, target = _last(self.ledger.standing(), head)
+        turns, target = last_turns(self.ledger, head)
         title = _title(turns)
-        _show(cell, title, plan := self._plan(turns), leaves_conversation=target is not head)
-        cell.confirm("Undo it?", "Nothing was changed." if cell.outputs.frontend.can_ask else _NOBODY)
+        with cell.interruptible():  # checking a large value takes a while
+            plan = self._plan(turns)
+        _show(cell, title, plan, leaves_conversation=target is not head)
+        if plan.overwrites or not is_agreed:
+            nobody = _NOBODY + " %undo --yes does not ask." * (not plan.overwrites)
+            cell.confirm("Undo it?", "Nothing was changed." if cell.outputs.frontend.can_ask else nobody)
         await self._pass_gate(cell, head, target)
         if (now := self._plan(turns)) != plan or self.ledger.open:
             await self._pass_gate(cell, target, head)
@@ -86,37 +92,6 @@ class Undo:
                 self.log.tell_again(turn.first_cell_told - 1)
 
 
-def _last(standing: Sequence[Turn], head: Exchange | None) -> tuple[list[Turn], Exchange | None]:
-    """The turns to take back, and where that leaves the conversation.
-
-    Turns that the CLI started go with the message before them, and so do commands such as `/cost`, which do nothing.
-    """
-    unfinished = [turn for turn in standing if turn.exchange is None and turn.changes]
-    if cut_short := [turn for turn in unfinished if turn.start is head]:
-        return cut_short[-1:], head
-    known, passed = {turn.exchange.id for turn in standing if turn.exchange}, list[Exchange]()
-    changed = {turn.exchange.id for turn in standing if turn.exchange and turn.changes}
-    for exchange in lineage(head):
-        if exchange.kind != "unprompted" and exchange.id not in known:
-            raise TurnwiseError("There is nothing to undo: the turns before this point were made in another kernel.")
-        passed.append(exchange)
-        is_idle = exchange.kind == "command" and exchange.id not in changed and not _is_heard(exchange)
-        if exchange.kind != "unprompted" and not is_idle:
-            break
-    else:
-        if not changed.intersection(it.id for it in passed) and not unfinished:
-            raise TurnwiseError("There is nothing to undo.")
-    order = {exchange.id: -2 * index for index, exchange in enumerate(passed)}
-    placed = [(order[it.exchange.id], it) for it in standing if it.exchange and it.exchange.id in order]
-    placed += [(order[it.start.id] + 1, it) for it in unfinished if it.start and it.start.id in order]
-    return [turn for _, turn in sorted(placed, key=lambda it: it[0])], passed[-1].previous
-
-
-def _is_heard(command: Exchange) -> bool:
-    """Whether it called the model, as `/compact` and a skill do."""
-    return command.cost > 0
-
-
 def _title(turns: Sequence[Turn]) -> str:
     prompts = [f"“{one_line(turn.prompt, 60)}”" for turn in turns if turn.prompt]
     return " and ".join(prompts) or "work that no message asked for, or that was cut short"
@@ -129,7 +104,11 @@ def _show(cell: Cell, title: str, plan: Plan, *, leaves_conversation: bool) -> N
 
     place = ["its place in the conversation, so Claude forgets it"] * leaves_conversation
     section(f"Undoing {title} takes back:", [*plan.restores, *place] or ["nothing that was kept"], markup.BLUE)
+    if not leaves_conversation:
+        cell.say("The conversation does not hold this turn, and stays as it is.")
     section("It overwrites later work:", plan.overwrites, markup.RED)
+    if plan.unchecked:
+        cell.say(f"These cannot be checked, so any later change of yours in them is lost: {', '.join(plan.unchecked)}")
     section("It cannot take back:", plan.cannot, markup.AMBER)
     if plan.ran_python:
         cell.say("Whatever else Claude's Python did outside your variables stays, as in a database or a library.")

@@ -77,7 +77,6 @@ class Ledger:
 
         def on_end(reply: Reply) -> None:
             turn.exchange, turn.answer = reply.exchange, reply.text if reply.outcome is Outcome.ANSWERED else None
-            turn.ended = turn.ended or next(self._endings)
 
         reply.listeners.append(hear)
         reply.on_end.insert(0, on_end)
@@ -100,7 +99,7 @@ class Ledger:
         own = [it for it in changes.variables if it.cell_number == cell.number]
         variables.add_to(plan, own, self._namespace)
         failed = plan.carry_out()
-        self._budget.release(set(own))
+        self._budget.release(own)
         changes.variables[:] = [it for it in changes.variables if it.cell_number != cell.number]
         changes.runs[:] = [it for it in changes.runs if it.cell_number != cell.number]
         return [*plan.cannot, *failed, *map(str, dict.fromkeys(it for it in changes.lasting if it.is_pythons))]
@@ -137,7 +136,7 @@ class Ledger:
 
     def mark_undone(self, turn: Turn) -> None:
         turn.is_undone = True
-        self._budget.release({*turn.changes.variables, *turn.changes.files})
+        self._budget.release([*turn.changes.variables, *turn.changes.files])
 
     def _begin(self, cell: Cell, outgoing: Outgoing) -> Turn:
         turn = Turn(cell.number, cell.outputs.cell_id, outgoing.kind, outgoing.text, is_call=outgoing.alone)

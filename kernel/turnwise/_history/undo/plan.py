@@ -15,6 +15,7 @@ class Plan:
 
     restores: list[str] = field(default_factory=list)
     overwrites: list[str] = field(default_factory=list)  # what has happened since, and would be lost
+    unchecked: list[str] = field(default_factory=list)  # variables in which that cannot be seen
     cannot: list[str] = field(default_factory=list)
     ran_python: bool = False
     steps: list[tuple[str, Callable[[], None]]] = field(default_factory=list, compare=False)  # each with its subject

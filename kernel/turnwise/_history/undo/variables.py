@@ -17,6 +17,8 @@ from turnwise._history.undo.values.states import ABSENT, State, Unkept
 from turnwise._history.undo.values.watch import Watch
 
 Namespace = dict[str, Any]
+Mark = tuple[int, object]  # the id of a variable's value, and a checksum, or None if it cannot be read
+_WORTH_MEASURING_AGAIN = 2**20  # bytes
 _IPYTHONS = re.compile(r"_+|_i+|_i?\d+|_[iod]h|_exit_code|In|Out|__\w+__")
 
 
@@ -35,13 +37,11 @@ class VariableChange:
     is_certain: bool = True
     is_dropped: bool = False
     size: int = 0
-    left: object = None  # a checksum of what the turn left, if it could be read
-
-    def note_what_is_left(self, namespace: Namespace) -> None:
-        self.left = _mark(namespace, self.name)
+    measured_beside: int = 0  # the id of the variable's value at the time
+    left: Mark = (0, None)  # of what the turn left. Only the turn's last change to a name has it
 
     def drop(self) -> None:
-        self.old, self.states, self.is_dropped = ABSENT, [], True
+        self.old, self.states, self.size, self.is_dropped = ABSENT, [], 0, True
 
 
 class VariableWatch:
@@ -81,24 +81,32 @@ def binding_change(name: str, old: object, new: object, cell_number: int) -> Var
 
 def record(found: list[VariableChange], turns: list[VariableChange], namespace: Namespace, budget: Budget) -> None:
     """Add one call's changes to its turn's, straight after the call."""
-    if any(it.states for it in found):  # an earlier call's variable may hold one of these objects too
-        for name in (latest := {it.name: it for it in turns if it.is_certain}).keys() - {it.name for it in found}:
-            latest[name].note_what_is_left(namespace)
+    names, is_in_place = {it.name for it in found}, any(it.states for it in found)
     for change in found:
-        _settle(change, namespace)
-        budget.keep(change)
+        if not (change.is_rebound or change.states):
+            change.old = ABSENT
+        elif change.old is not ABSENT:
+            is_sharing = _measure(change, namespace) >= _WORTH_MEASURING_AGAIN
+            budget.keep(change, functools.partial(_measure, change, namespace) if is_sharing else None)
     turns += found
+    for name, own in grouped(_restorable(turns), lambda it: it.name).items():
+        # A variable from an earlier call may hold one of the objects that this call changed.
+        if name in names or (is_in_place and own[-1].cell_number == found[0].cell_number):
+            own[-1].left = _mark(own, namespace)
 
 
-def _settle(change: VariableChange, namespace: Namespace) -> None:
-    """Let go of what no undo needs, and measure the rest."""
-    if not change.is_rebound:
-        change.old = ABSENT
-    kept = [it for it in (change.old, *(state.kept for state in change.states)) if it is not ABSENT]
-    with contextlib.suppress(Exception):  # from an object's own code
-        change.size = bytes_held(kept, beside=namespace.get(change.name)) if kept else 0
-    if change.is_certain:
-        change.note_what_is_left(namespace)
+def _measure(change: VariableChange, namespace: Namespace) -> int:
+    """Sets its size. Returns the bytes that it shares with the variable, which are free while that lives."""
+    value, shared = namespace.get(change.name), 0
+    if change.measured_beside != id(value):
+        change.measured_beside = id(value)
+        with contextlib.suppress(Exception):  # from an object's own code
+            change.size, shared = bytes_held([change.old, *(it.kept for it in change.states)], beside=value)
+    return shared
+
+
+def _restorable(changes: Iterable[VariableChange]) -> list[VariableChange]:
+    return [it for it in changes if (it.is_rebound or it.states) and not it.is_dropped]
 
 
 def summary(changes: Sequence[VariableChange]) -> list[str]:
@@ -115,10 +123,13 @@ def add_to(plan: Plan, changes: Sequence[VariableChange], namespace: Namespace) 
         if unkept := [it for it in own if it.unkept]:
             what = "what changed" if any(it.is_certain for it in unkept) else "anything that changed"
             plan.cannot.append(f"{what} inside {name}, since {unkept[0].unkept}")
-        if kept := [it for it in own if it.is_rebound or it.states]:
+        if kept := _restorable(own):
             restored.update(kept)
             plan.restores += filter(None, [_described(own)])
-            plan.overwrites += filter(None, [_later_change([it for it in own if it.is_certain], namespace)])
+            if (has_changed := _has_changed_since(kept, namespace)) is None:
+                plan.unchecked.append(name)
+            elif has_changed:
+                plan.overwrites.append(f"{name} has changed since, and that change will be lost")
     for change in reversed(changes):
         if change in restored:
             plan.steps.append((change.name, functools.partial(_restore, change, namespace)))
@@ -129,28 +140,29 @@ def _described(own: Sequence[VariableChange]) -> str:
     return how and f"{own[0].name}: {how}"
 
 
-def _later_change(own: Sequence[VariableChange], namespace: Namespace) -> str:
-    name, now = own[0].name, _mark(namespace, own[0].name)
-    if now != own[-1].left:
-        return f"{name} has changed since, and that change will be lost"
-    if now[-1] is None or own[0].cell_number != own[-1].cell_number:
-        return f"{name} cannot be checked for changes of yours, and any will be lost"
-    return ""
+def _has_changed_since(own: Sequence[VariableChange], namespace: Namespace) -> bool | None:
+    """None if there is no telling, as where the user's cells ran between one call and the next."""
+    (left_id, left), (id_now, now) = own[-1].left, _mark(own, namespace)
+    if now is not None and now == left:
+        return False if own[0].cell_number == own[-1].cell_number else None
+    is_readable = now is not None and now == _mark(own, namespace)[1]  # a figure's checksum differs each time
+    return True if is_readable or id_now != left_id else None
 
 
 def _restore(change: VariableChange, namespace: Namespace) -> None:
     for state in change.states:
         state.restore()
-    if change.is_rebound and change.old is ABSENT:
+    if change.old is ABSENT:
         namespace.pop(change.name, None)
-    elif change.is_rebound:
+    else:
         namespace[change.name] = change.old
 
 
-def _mark(namespace: Namespace, name: str) -> tuple[object, ...]:
-    if name not in namespace:
-        return ("absent",)
-    return (it,) if (it := checksum(namespace[name])) is not None else (id(namespace[name]), None)
+def _mark(own: Sequence[VariableChange], namespace: Namespace) -> Mark:
+    """Of all that an undo would overwrite. An object that was changed may now have another name, or none."""
+    value = namespace.get(own[0].name, ABSENT)
+    written = [state.present() for change in own for state in change.states]
+    return id(value), checksum([value if any(it.is_rebound for it in own) else id(value), *written])
 
 
 def _bindings(namespace: Namespace) -> Namespace:

@@ -14,10 +14,11 @@ _MAX_OBJECTS = 20_000
 _SHARED = (type, types.ModuleType, types.FunctionType, types.FrameType)
 
 
-def bytes_held(kept: Iterable[object], *, beside: object) -> int:
-    """What is `beside` it lives on anyway, so the memory that they share is free."""
-    live = _footprint([beside])
-    return round(sum(size for key, (_, size) in _footprint(kept).items() if key not in live))
+def bytes_held(kept: Iterable[object], *, beside: object) -> tuple[int, int]:
+    """Those that it alone holds, and those that it shares with what is `beside` it."""
+    live, sizes = _footprint([beside]), {key: size for key, (_, size) in _footprint(kept).items()}
+    shared = sum(size for key, size in sizes.items() if key in live)
+    return round(sum(sizes.values()) - shared), round(shared)
 
 
 def _footprint(values: Iterable[object]) -> dict[object, tuple[object, float]]:

@@ -24,6 +24,11 @@ class State(abc.ABC):
     """`kept` is what was saved, which counts against the budget."""
 
     kept: Any = None
+    _value: Any
+
+    def present(self) -> object:
+        """What a restore would overwrite."""
+        return self._value
 
     @abc.abstractmethod
     def has_changed(self) -> bool | None:
@@ -92,21 +97,21 @@ class Attributes(State):
 
     def __init__(self, value: type) -> None:
         self._value = value
-        self.kept = self._read()
+        self.kept = self.present()
 
     def has_changed(self) -> bool:
-        now = self._read()
+        now = self.present()
         return now.keys() != self.kept.keys() or any(now[name] is not self.kept[name] for name in now)
 
     def restore(self) -> None:
-        now = self._read()
+        now = self.present()
         for name in now.keys() - self.kept.keys():
             delattr(self._value, name)
         for name, item in self.kept.items():
             if now.get(name, ABSENT) is not item:
                 setattr(self._value, name, item)
 
-    def _read(self) -> dict[str, object]:
+    def present(self) -> dict[str, object]:
         """Python and libraries keep caches in a class, under names like `__slotnames__`."""
         attributes = vars(self._value).items()
         return {name: it for name, it in attributes if isinstance(it, FunctionType) or not name.startswith("__")}
@@ -117,18 +122,18 @@ class Slot(State):
 
     def __init__(self, value: object, slot: MemberDescriptorType | None = None) -> None:
         self._value, self._slot = value, slot or vars(CellType)["cell_contents"]
-        self.kept = self._read()
+        self.kept = self.present()
 
     def has_changed(self) -> bool:
-        return self._read() is not self.kept
+        return self.present() is not self.kept
 
     def restore(self) -> None:
         if self.kept is not ABSENT:
             self._slot.__set__(self._value, self.kept)
-        elif self._read() is not ABSENT:
+        elif self.present() is not ABSENT:
             self._slot.__delete__(self._value)
 
-    def _read(self) -> object:
+    def present(self) -> object:
         try:
             return self._slot.__get__(self._value)
         except (AttributeError, ValueError):
@@ -211,7 +216,11 @@ class Unkept(State):
         self._checksum = checksum(value, limit, self.functions)
 
     def has_changed(self) -> bool | None:
-        return None if self._checksum is None else checksum(self._value, self._limit) != self._checksum
+        if self._checksum is None:
+            return None
+        if (now := checksum(self._value, self._limit)) == self._checksum:
+            return False
+        return True if now == checksum(self._value, self._limit) else None  # a figure's differs each time
 
     def restore(self) -> None:
         raise AssertionError("it was not kept")

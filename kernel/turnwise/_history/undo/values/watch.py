@@ -33,7 +33,7 @@ _WRAPPERS: tuple[type, ...] = (
     *(functools.partial, functools.cached_property, property, staticmethod, classmethod),
     *(type({}.keys()), type({}.values()), type({}.items())),
 )
-_Node = tuple[list[State], Iterable[object]]  # an object's states, and the objects that it holds
+_Node = tuple[list[State], Collection[object]]  # an object's states, and the objects that it holds
 
 
 class Watch:
@@ -86,8 +86,7 @@ class Watch:
             return [Unkept(values, f"keeping it raised {type(error).__name__}", _FOREIGN_BYTES)]
         return found
 
-    def _mutable(self, values: Iterable[object]) -> list[object]:
-        values = list(values)
+    def _mutable(self, values: Collection[object]) -> list[object]:
         kinds = {kind for kind in set(map(type, values)) if not self._kinds.is_immutable(kind)}
         return [value for value in values if type(value) in kinds] if kinds else []
 
@@ -164,7 +163,7 @@ class Watch:
             cells = [states.Slot(cell) for cell in value.__closure__ or ()]
             if value.__globals__ is not self._namespace and not is_users(value.__globals__.get("__name__")):
                 wrapped = [*(cell.kept for cell in cells), vars(value).get("__wrapped__")]  # by a decorator
-                return [], filter(inspect.isfunction, wrapped)
+                return [], [it for it in wrapped if inspect.isfunction(it)]
             own = [value.__defaults__, value.__kwdefaults__, vars(value), *(cell.kept for cell in cells)]
             return list(cells), own + self._follow(value.__code__, value.__globals__)
         if isinstance(value, type):
