@@ -7,6 +7,7 @@ import re
 import nbformat
 import PIL.Image
 
+from support.machine import descendants, eventually, is_gone
 from support.model import call, python
 
 SET_UP = """
@@ -64,6 +65,11 @@ def test_claudes_python_gives_the_content_in_its_final_state(magics, model):
     text, images = run(frames)
     assert (re.findall(r"epoch \d", text), images) == (["epoch 8"], 1)
 
+    magics.run("drawing._is_installed = lambda name: name == 'resvg_py'")
+    svg = python("""display({'image/svg+xml': '<svg width="9" height="9"/>'}, raw=True)""")
+    assert "shell command" not in magics.run(f"%ask {model.scene(svg, 'Done.')}").text  # the drawing is ours
+    assert "[image 1]" in model.result()
+
     magics.run("styled, figure = df.style, px.line(df, y='revenue')")
     before = len(model.images())
     magics.run("%ask See @styled, @figure and @grid")
@@ -103,5 +109,16 @@ def test_with_a_page_claude_reads_and_runs_cells_and_gets_the_same(lab, model):
         _, rich, changing, *plotted = re.split(r"(?m)^c\d(?: code.*|:)$", "\n".join(prompt.results))
         assert missing(rich.split("output:")[-1]) == []
         assert_is_final(changing.split("output:")[-1].replace("0/3", "", 1))  # JupyterLab leaves that line on show
-        assert [re.findall(r"\[image \d\]", text) for text in plotted] == [["[image 1]"], ["[image 2]"]]
-    assert len(model.images()) == 4
+        assert [text.count("[image ") for text in plotted] == [1, 1]
+    # plotly's own extension adds a picture of its chart to the output, once it has drawn it.
+    assert len(model.images()) == len(re.findall(r"\[image \d\]", model.sent())) >= 4
+
+
+def test_an_interrupt_ends_the_drawing_of_a_chart(magics, model):
+    magics.run("from turnwise._namespace.outputs import drawing\ndrawing.MAX_SECONDS = 600")
+    magics.run("drawing._PROGRAM = 'import signal; signal.signal(2, signal.SIG_IGN); signal.pause()'")
+    svg = python("""display({'image/svg+xml': '<svg width="9" height="9"/>'}, raw=True)""")
+    cell = magics.start(f"%ask {model.scene(svg)}")
+    (drawing,) = eventually(lambda: [it for it in descendants(magics.pid) if "signal.pause()" in str(it.cmdline())])
+    magics.interrupt()
+    assert ("Interrupted" in magics.finish(cell).error, is_gone(drawing)) == (True, True)

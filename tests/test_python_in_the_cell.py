@@ -81,8 +81,8 @@ def test_a_table_stays_a_table_while_there_is_room_and_is_then_its_text():
 def test_a_total_keeps_what_was_replayed_apart_from_what_was_spent():
     total = Footer()
     for replayed in (True, False, False):
-        total.count(Finished(1.0, 100, 10, 0.25), replayed=replayed)
-    said = "3 turns in all · 1 replayed · 3.0 s · 300 tokens in, 30 out · $0.50 · $0.25 when recorded"
+        total.count(Finished(1.0, 400_000, 10, 0.25), replayed=replayed)
+    said = "3 turns in all · 1 replayed · 3.0 s · 1.2M tokens in, 30 out · $0.50 · $0.25 when recorded"
     assert total.render().plain == said
 
 

@@ -56,4 +56,6 @@ def dollars(amount: float) -> str:
 
 
 def tokens(number: int) -> str:
-    return str(number) if number < 1000 else f"{number / 1000:.1f}k"
+    if number < 1000:
+        return str(number)
+    return f"{number / 1000:.1f}k" if number < 999_950 else f"{number / 1_000_000:.1f}M"

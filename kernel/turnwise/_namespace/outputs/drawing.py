@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -65,9 +66,8 @@ class Drawing:
         with tempfile.TemporaryDirectory(prefix="turnwise-", ignore_cleanup_errors=True) as folder:
             given, drawn = Path(folder, "given"), Path(folder, "drawn")
             given.write_text(encoded)
-            program, nowhere = _PROGRAM.format(library=library, expression=expression), subprocess.DEVNULL
-            command = [sys.executable, "-c", program, str(given), str(drawn)]
-            process = subprocess.Popen(command, cwd=folder, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+            program = _PROGRAM.format(library=library, expression=expression)
+            process = _start([sys.executable, "-c", program, str(given), str(drawn)], folder)
             started = time.monotonic()
             try:
                 return drawn.read_bytes() if process.wait(self.seconds_left) == 0 else None
@@ -80,6 +80,15 @@ class Drawing:
 
 def _is_installed(library: str) -> bool:
     return importlib.util.find_spec(library) is not None
+
+
+def _start(command: list[str], folder: str) -> subprocess.Popen[bytes]:
+    """From a thread of ours, or `%undo` would list it among the programs that Claude ran."""
+    nowhere = subprocess.DEVNULL
+    with ThreadPoolExecutor(1, "turnwise-drawing") as thread:
+        return thread.submit(
+            lambda: subprocess.Popen(command, cwd=folder, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+        ).result()
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -119,7 +119,8 @@ class _Parser(HTMLParser):
                 separators = separators[1:]
             self._add(separators)
         elif tag == "img":
-            self._add(" ".join(filter(None, [self._image(attributes.get("src", "")), attributes.get("alt")])))
+            words = attributes.get("alt", "")
+            self._add(self._image(attributes.get("src", "")) + f" {words}" * (words not in ("", "image")))
         elif tag == "progress":
             self._add(f"[{attributes.get('value', '?')} of {attributes.get('max', '1')}] ")
         elif _EMBEDDED.fullmatch(tag):
