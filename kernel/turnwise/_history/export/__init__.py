@@ -2,7 +2,8 @@
 
 history    the cells that this kernel has run
 contents   which messages and code go in, and in what order
-source     Python, cut where it failed and with Turnwise taken out. It uses answers, literals and plain_python
+turns      one cell's Python and its turns, with each answer in its question's place. It uses literals
+source     Python, cut where it failed (statements), without Turnwise (calls) or IPython (magics, awaiting, helpers)
 formats    the two kinds of file
 command    the magic
 """

@@ -63,7 +63,7 @@ class WithoutTurnwise(ast.NodeTransformer):
             return self.generic_visit(node)
         if magic.name != "ask":
             return ast.Constant(None)
-        return ast.Call(ast.Name("_ask"), [ast.Constant(_ASK_LINE.sub(r"\g<text>", magic.line, count=1))], [])
+        return ast.Call(self._stand_in("ask"), [ast.Constant(_ASK_LINE.sub(r"\g<text>", magic.line, count=1))], [])
 
     def _stand_in(self, name: str) -> ast.expr:
         if name in _STAND_INS:

@@ -71,11 +71,9 @@ class Export:
         return path
 
     def _parts(self, contents: Contents) -> tuple[list[Part], str]:
-        try:
-            cells = self.document.read().cells
-        except NoPage:
-            return contents.of_history(), "the cells that this kernel ran, in the order in which they ran"
-        return contents.of_page(cells), "the notebook's cells, in their order"
+        with contextlib.suppress(NoPage):
+            return contents.of_page(self.document.read().cells), "the notebook's cells, in their order"
+        return contents.of_history(), "the cells that this kernel ran, in the order in which they ran"
 
     def _gaps(self, standing: list[Turn]) -> list[str]:
         gaps = [] if self.conversation.at_rest() else ["A turn is still running, and is not all here. Use %wait first."]

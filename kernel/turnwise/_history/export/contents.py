@@ -1,5 +1,6 @@
 """Which cells and turns go into an export, and in what order."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from turnwise._jupyter.failures import Failure
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._text import count, one_line
 
+_ONLY_MAGICS = re.compile(r"(?:[ \t]*(?:[%#].*)?(?:\n|$))*+")
+
 Steps = list[str | Said]
 """A cell as it is read: its Python, and each message or command that it sends."""
 
@@ -27,7 +30,7 @@ class Entry:
     number: int | None = None  # of the run that `turns` are from
     failure: Failure | None = None
     turns: list[Turn] = field(default_factory=list)
-    earlier: list[Turn] = field(default_factory=list)  # from when the cell said something else
+    earlier: list[Turn] = field(default_factory=list)  # from its earlier runs
     waited_for: list[Run] = field(default_factory=list)  # Python from another cell's turn, which ran during this one
 
 
@@ -48,33 +51,40 @@ class Contents:
 
     def of_page(self, cells: Mapping[str, NotebookCell]) -> list[Part]:
         by_id, last_runs = grouped(self.turns, lambda it: it.cell_id), {it.id: it for it in self.history}
-        entries = [
-            self._entry(it, last_runs.get(it.id), by_id.get(it.id, []))
-            if it.type == "code"
-            else Notes(it.source, it.type)
-            for it in cells.values()
-        ]
-        for turn in self.turns:
-            names = dict.fromkeys(name for run in turn.changes.runs for name in run.changed)
-            if names and turn in self.standing and turn.cell_id not in cells:
-                self.sources.warnings.append(
-                    f"“{one_line(turn.prompt, 40)}” is in no cell of this notebook, so its Python is left out. "
-                    f"It changed {one_line(', '.join(names))}."
-                )
+        entries, latest_above = list[Entry | Notes](), 0
+        for cell in cells.values():
+            if cell.type != "code":
+                entries.append(Notes(cell.source, cell.type))
+                continue
+            entries.append(entry := self._entry(cell, last_runs.get(cell.id), by_id.get(cell.id, []), latest_above))
+            if entry.number is not None and self._has_code(entry):
+                if entry.number < latest_above:
+                    self._warn("The cells last ran in another order, so the variables may differ from this kernel's.")
+                latest_above = max(latest_above, entry.number)
         return self._written(entries, in_their_cells=cells)
 
-    def _entry(self, cell: NotebookCell, ran: RanCell | None, turns: list[Turn]) -> Entry:
+    def _entry(self, cell: NotebookCell, ran: RanCell | None, turns: list[Turn], latest_above: int) -> Entry:
         """What the cell says now, with its last run. A failure counts only while the text is the same."""
-        ran = ran or next((it for it in self.history if it.id is None and it.number == cell.number), None)
-        entry = Entry(cell.source, ran.number if ran else None)
-        entry.failure = ran.failure if ran and ran.text.strip() == cell.source.strip() else None
+        before_loading = (it for it in self.history if it.id is None and it.text.strip() == cell.source.strip())
+        entry = Entry(cell.source)
+        if ran := ran or next((it for it in before_loading if it.number == cell.number), None):
+            entry.number, entry.turns = ran.number, [turn for turn in turns if turn.cell_number == ran.number]
+            # A cell above that has run since may have started the work afresh.
+            earlier = (turn for turn in turns if latest_above < turn.cell_number < ran.number)
+            entry.earlier = [turn for turn in earlier if _changed_by(turn.changes.runs)]
+            if ran.text.strip() == cell.source.strip():
+                entry.failure = ran.failure
+            elif entry.turns:
+                self._warn(f"{_quoted(entry.turns[0])} is exported as it was sent. Its cell has been edited since.")
         for run in self._runs() if cell.number is None else ():  # a cell that Claude ran has no number
             entry.failure = run.failure if run.own_cell_id == cell.id and run.source in cell.source else entry.failure
-        entry.turns = [turn for turn in turns if turn.cell_number == entry.number]
-        said = {turn.prompt for turn in entry.turns if turn in self.standing}
-        others = {it.prompt: it for it in turns if it in self.standing and it.prompt not in said and it.changes.runs}
-        entry.earlier = [turn for turn in others.values() if any(run.changed for run in turn.changes.runs)]
         return entry
+
+    def _has_code(self, entry: Entry) -> bool:
+        steps = self.read(entry.text)
+        return any(turn.changes.runs for turn in entry.turns) or any(
+            isinstance(step, str) and not _ONLY_MAGICS.fullmatch(step) for step in steps
+        )
 
     def _runs(self) -> Iterator[Run]:
         return (run for turn in self.turns if turn in self.standing for run in turn.changes.runs)
@@ -94,16 +104,36 @@ class Contents:
                 parts.append(entry)
                 continue
             steps = self.read(entry.text)
-            if not entry.turns and in_their_cells and entry.number is None:
+            if entry.number is None:
                 parts += (asked := [step for step in steps if isinstance(step, Said) and step.text])
                 unanswered += len(asked)
             parts += _cell(entry, steps, writer)
-        if unanswered:
-            self.sources.warnings.append(
-                f"{count(unanswered, 'message')} not run in this kernel: no answer or Python of Claude's is known. "
-                "Run the notebook first. %replay does that without calling the model."
+        if unanswered := unanswered + writer.unanswered:
+            self._warn(
+                f"No answer or Python is known for {count(unanswered, 'message')} that this kernel did not send. "
+                "Run the notebook first. With %replay that calls no model."
             )
+        self._name_what_is_left_out(writer.written, in_their_cells)
         return parts
+
+    def _name_what_is_left_out(self, written: Collection[str], in_their_cells: Collection[str]) -> None:
+        """A turn that was rewound, or whose cell was deleted, has still changed this kernel's variables."""
+        for turn in self.turns:
+            runs = [it for it in turn.changes.runs if it.source not in written and it.own_cell_id not in in_their_cells]
+            if not turn.is_undone and (names := _changed_by(runs)):
+                why = "was sent again, or its cell has gone" if turn in self.standing else "was rewound"
+                self._warn(f"{_quoted(turn)} {why}, so its Python is left out. It changed {one_line(names)}.")
+
+    def _warn(self, warning: str) -> None:
+        self.sources.warnings.append(warning)
+
+
+def _changed_by(runs: Sequence[Run]) -> str:
+    return ", ".join(dict.fromkeys(name for run in runs for name in run.changed))
+
+
+def _quoted(turn: Turn) -> str:
+    return f"“{one_line(turn.prompt, 40)}”" if turn.prompt else "A turn that no message asked for"
 
 
 def _cell(entry: Entry, steps: Steps, writer: TurnWriter) -> Iterator[Part]:

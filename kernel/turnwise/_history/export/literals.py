@@ -38,7 +38,8 @@ class Literals:
         if kind is tuple:
             return f"({self._all(value)},)" if value else "()"
         if kind in (set, frozenset):
-            return f"{kind.__name__}([{self._all(value)}])"
+            items = "{" + ", ".join(sorted(map(self.of, value))) + "}" if value else ""
+            return items if items and kind is set else f"{kind.__name__}({items})"
         return self._made(value) or self._pickled(value)
 
     def _made(self, value: Any) -> str | None:

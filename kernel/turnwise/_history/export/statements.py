@@ -75,9 +75,9 @@ def _up_to(failure: Failure, statements: list[Statement]) -> list[Statement]:
     ran = [] if line is None else reached[:-1]
     raised, rest = reached[len(ran) :], statements[len(reached) :]
     if failure.was_interrupted or not raised:
-        how = "was stopped in its first statement" if raised else "did not run"
+        how = "was interrupted" if raised else "did not run"
         return [*ran, Statement([], comment(f"This {how} ({failure.error}):\n{joined([*raised, *rest])}"))]
-    caught = ast.ExceptHandler(ast.Name("Exception"), None, [ast.Pass()])
+    caught = ast.ExceptHandler(ast.Name("Exception", ast.Load()), None, [ast.Pass()])
     attempt = ast.Try([node for it in raised for node in it.nodes], [caught], [], [])
     note = comment(f"This raised {failure.error} when it ran. What it did before that still counts.")
     never = comment(f"These were not reached:\n{joined(rest)}") if any(it.nodes for it in rest) else joined(rest) + "\n"

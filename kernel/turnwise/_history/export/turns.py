@@ -21,6 +21,8 @@ class TurnWriter:
     def __init__(self, sources: Sources, standing: Collection[Turn], elsewhere: Collection[int]) -> None:
         """`elsewhere` has the ids of the runs that do not go with their message."""
         self._sources, self._standing, self._elsewhere = sources, standing, elsewhere
+        self.written: set[str] = set()  # Claude's Python
+        self.unanswered = 0  # questions in the user's Python
 
     def turn(self, turn: Turn) -> Iterator[Part]:
         if turn not in self._standing or (turn.kind is not Kind.MESSAGE and not (turn.changes or turn.kind is None)):
@@ -34,6 +36,7 @@ class TurnWriter:
 
     def run(self, run: Run, *, is_plain: bool = False) -> Iterator[Code]:
         statements = self._sources.read(run.source, run.failure)
+        self.written.add(run.source)
         if run.failure is not None and not run.changed and sum(bool(it.nodes) for it in statements) < 2:
             return  # a first try that came to nothing
         if run.failure is not None and run.failure.was_interrupted and run.changed:
@@ -45,9 +48,12 @@ class TurnWriter:
     def python(self, source: str, failure: Failure | None, turns: Sequence[Turn]) -> Iterator[Part]:
         """The user's own, which made these turns."""
         statements = self._sources.read(source, failure)
+        if failure is not None and failure.was_interrupted:
+            self._sources.warnings.append("A cell of yours was interrupted. What it was changing then may differ.")
         questions = {index: call for index, it in enumerate(statements) if (call := calls.sure_question(it.nodes))}
         constant = _constant_questions(statements)
         used = [turn for turn in turns if turn.is_call or turn.prompt in constant]
+        self.unanswered += max(len(questions) - len(used), 0)
         values = self._values(used) if len(used) == len(questions) else None
         if values is None or not all(map(_could_be, questions.values(), used)):
             looked_up = set(used)

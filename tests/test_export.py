@@ -1,0 +1,254 @@
+"""`%export`, judged by running what it wrote in a Python that has no Turnwise, and comparing the variables."""
+
+import itertools
+import site
+import subprocess
+import sysconfig
+import venv
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell
+from playwright.sync_api import expect
+
+from support.model import Gate, call, python
+from turnwise._offline import demo_script
+from turnwise._setup.demo import notebooks
+
+BOTH = ("out.py", "out.ipynb")
+ALLOWED = {"TURNWISE_ALLOWED_TOOLS": "run_python,Write,Bash"}
+
+
+@pytest.fixture(scope="module")
+def plain_python(tmp_path_factory):
+    """An environment with all of this one's packages but Turnwise."""
+    venv.create(root := tmp_path_factory.mktemp("plain"), symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": root}))
+    for package in Path(site.getsitepackages()[0]).iterdir():
+        if "turnwise" not in package.name and package.suffix != ".pth":
+            (packages / package.name).symlink_to(package)
+    refused = subprocess.run([root / "bin/python", "-Ic", "import turnwise"], capture_output=True, text=True)
+    assert "No module named 'turnwise'" in refused.stderr
+    return root / "bin/python"
+
+
+@pytest.fixture
+def value_after(plain_python, env, folder):
+    """Runs an export from top to bottom, and returns the `repr` of an expression."""
+
+    def run(name, expression):
+        last = f"open('value.txt', 'w').write(repr(({expression})))"
+        if name.endswith(".py"):
+            (folder / "run.py").write_text(f"{(folder / name).read_text()}\n{last}")
+            arguments = ["run.py"]
+        else:
+            nbformat.validate(notebook := nbformat.read(folder / name, 4))
+            notebook.cells.append(new_code_cell(f"assert __import__('sys').executable == '{plain_python}'\n{last}"))
+            nbformat.write(notebook, folder / "run.ipynb")
+            arguments = ["-c", "import nbclient, nbformat; nbclient.execute(nbformat.read('run.ipynb', 4))"]
+        result = subprocess.run([plain_python, *arguments], cwd=folder, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr[-3000:]
+        return (folder / "value.txt").read_text()
+
+    return run
+
+
+@pytest.fixture
+def check(value_after):
+    """Both kinds of export must end as the kernel has. Returns what `%export` said of the script."""
+
+    def run(kernel, expression):
+        said = [kernel.run(f"%export {name}").text for name in BOTH]
+        live = eval(kernel.value(f"repr(({expression}))"))
+        assert [value_after(name, expression) for name in BOTH] == [live, live]
+        return said[0]
+
+    return run
+
+
+def test_the_analysis_ends_with_equal_variables(env, model, folder, monkeypatch, value_after):
+    monkeypatch.setattr(demo_script, "_WORD_SECONDS", 0)
+    model.fallback, variables = demo_script.script, "df.to_csv(), by_region.to_csv(), best"
+    env.update(ALLOWED, TURNWISE_NOTEBOOK="demo.ipynb")
+    exports = []
+    for run in ("live", "replayed"):
+        notebook = nbformat.read(next(path for path in notebooks() if "analysis" in path.name), 4)
+        added = [f"%export {run}.py", f"%export {run}.ipynb", f"print(repr(({variables})), end='')"]
+        notebook.cells += map(new_code_cell, added)
+        live = nbclient.execute(notebook, cwd=str(folder)).cells[-1].outputs[0].text
+        exports.append((folder / f"{run}.py").read_text())
+    assert [value_after(name, variables) for name in ("live.py", "live.ipynb")] == [live, live]
+    assert exports[0] == exports[1]
+    assert "best = Finding(region='north', share=0." in exports[0]
+    assert "# You: What is in @df, and is anything missing?\n\n# Claude: " in exports[0]
+
+
+def test_only_surviving_python_goes_in_and_in_order(start_kernel, model, folder, check):
+    kernel = start_kernel(**ALLOWED)
+    kernel.run("%%python\nlog = ['mine']  # a comment")
+    tries = ["log.append(misspelt)", "log.append('half')\n1 / 0\nlog.append('never')", "def (", "log.append('whole')"]
+    kernel.run(model.scene(*map(python, tries), "First answer."))
+    kernel.attempt("%%python\nlog.append('before')\nlog.append(log.pop() + '!') or {}['key']\nlog.append('after')")
+    kernel.run(model.scene(python("log.append('undone')"), "Undone answer."))
+    kernel.run("%undo --yes")
+    kernel.run("%clear\n" + model.scene(python("log.append('cleared')"), call("Bash", command="true"), "Second."))
+    kernel.run("%cost")
+    kernel.run("%%ask --out said\n" + model.scene("Bound 'text'."))
+    kernel.run("%%ask --bg\n" + model.scene(gate := Gate(), python("log.append('unused')")))
+    gate.open()
+    kernel.run("%%ask --bg\n" + model.scene(python("log.append('waited for')"), "Third."))
+    kernel.run("%%python\nlog.append('meanwhile')")
+    kernel.run("%wait")
+    kernel.run("%config Turnwise.share_cells = False")
+    said = check(kernel, "log, said")
+    script = (folder / "out.py").read_text()
+    print(script)
+    assert "does not repeat Claude's 1 shell or tool call" in said
+    assert [it for it in ("misspelt", "ndone", "%cost", "share_cells") if it in script] == []
+    assert [it for it in ("# a comment", "# Claude: First answer.", "# Claude: Third.") if it not in script] == []
+
+
+def test_python_that_is_left_out_is_named(start_kernel, model):
+    kernel = start_kernel(**ALLOWED)
+    rewound = kernel.run(model.scene(python("total = 1"), "Set."))
+    kernel.run(f"%rewind {rewound.number}")
+    assert "is left out. It changed total" in kernel.run("%export rewound.py").text
+
+
+TYPES = """
+import asyncio, datetime, decimal, enum, turnwise as tw, pydantic
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+from turnwise import AnswerError, ask
+
+class Size(enum.Enum):
+    SMALL = "small"
+
+class Pair(NamedTuple):
+    day: datetime.date
+    price: decimal.Decimal
+
+class Order(pydantic.BaseModel):
+    size: Size
+    pairs: list[Pair]
+    count: int = 1
+    _doubled = pydantic.field_validator("count")(lambda count: count * 2)
+
+def local(text):
+    @dataclass
+    class Local:
+        tags: set[int]
+    return ask(text, returns=Local)
+"""
+
+
+def test_typed_answers_become_their_values(magics, model, folder, check):
+    order = '{"size": "small", "pairs": [["2024-02-29", "1.10"]], "count": 2}'
+    one, two, three = (model.scene(str(number)) for number in (1, 2, 3))
+    cells = [
+        TYPES,
+        f"order = tw.ask('{model.scene(order)}', returns=Order)",
+        f"items = ask('{model.scene(python('made = 5'), '[1.5]')}', returns=list[float])\nitems.append(made)",
+        f"waited = await tw.ask_async('{model.scene('true')}', returns=bool)",
+        f"looped = [ask(text, returns=int) for text in {[one, two, one]}]",
+        f"pooled = list(ThreadPoolExecutor(3).map(lambda text: ask(text, returns=int), {[three, two, one]}))",
+        f"gathered = await asyncio.gather(*(tw.ask_async(text) for text in {[one, two]}))",
+        f"""inner = local('{model.scene('{"tags": [1]}')}')""",
+        f"try:\n    bad = ask('{model.scene('no number')}', returns=int)\nexcept AnswerError:\n    bad = None",
+        f"line = %ask {model.scene('A line.')}\n%ask --out out {model.scene(python('made += 1'), 'Out.')}",
+        f"spaced = [ask(f' \\n/{{n}} {one}\\r\\n', returns=int, attach=False) for n in range(2)]",
+        f"%%time\ntimed = ask('{three}', returns=int)",
+    ]
+    for cell in cells:
+        magics.run(cell)
+    assert "\n" not in check(
+        magics, "order, items, waited, looped, pooled, gathered, inner, bad, line, out, made, spaced, timed"
+    )
+    print((folder / "out.py").read_text())
+    assert "\nwaited = True\n" in (folder / "out.py").read_text()
+
+
+def test_a_script_needs_no_ipython(magics, model, folder, check):
+    cells = [
+        "from __future__ import annotations\nimport asyncio, os\n%matplotlib inline\nname = 'word'",
+        "listed = !echo $name {name * 2}\nlisted = list(listed)\n!touch made-{name}\n%env COLOUR=red",
+        "%%writefile note.txt\nnoted",
+        "%time timed = 1\nif timed:\n    %who\ndisplay(timed)",
+        "slept: int = await asyncio.sleep(0, 7)",
+        "%ask " + model.scene(python("late = await asyncio.sleep(0, slept + 1)"), "Done."),
+    ]
+    for cell in cells:
+        magics.run(cell)
+    said = check(magics, "listed, timed, late, os.environ['COLOUR'], open('note.txt').read(), os.remove('note.txt')")
+    print(said, (folder / "out.py").read_text())
+    magics.run("%store name")
+    assert "%store name needs IPython, and is left out" in magics.run("%export other.py").text
+
+
+def test_an_answer_stays_text(kernel, model, folder, check):
+    lines = ["# coding: rot13", "a\rran = 1", "b\x0cran = 1\u2028ran = 1\0", '"""', "<img src=x onerror=go()>", "é\\"]
+    kernel.run(model.scene("\n".join(lines)) + "\rran = 1")
+    check(kernel, "'ran' in dir()")
+    assert kernel.value("'ran' in dir()") == "False"
+    assert "<img" not in "".join(it.source for it in nbformat.read(folder / "out.ipynb", 4).cells).replace("\\<", "")
+
+
+def test_no_file_is_overwritten_unasked(kernel, folder):
+    (mine := folder / "my file.PY").write_text("mine")
+    (folder / "work.ipynb").write_text("open")
+    (folder / "folder.py").mkdir()
+    for line, options, error in [
+        ("my file.PY", {"allow_stdin": False}, "was left as it is"),
+        ("'my file.PY'", {"answers": ["n"]}, "was left as it is"),
+        ("./work.ipynb", {"answers": ["y"]}, "is the open notebook"),
+        ("", {}, "Name a .ipynb or .py file"),
+        ("notes.txt", {}, "Name a .ipynb or .py file"),
+        ("missing/out.py", {}, "No such file or directory"),
+        ("folder.py", {"answers": ["y"]}, "Is a directory"),
+    ]:
+        assert error in kernel.attempt(f"%export {line}", **options).error
+    assert {it.name: it.is_dir() or it.read_text() for it in folder.iterdir()} == {
+        "my file.PY": "mine",
+        "work.ipynb": "open",
+        "folder.py": True,
+    }
+    kernel.run("%export my file.PY", answers=["y"])
+    assert mine.read_text().startswith("# Exported from")
+
+
+def test_with_a_page_the_notebook_is_exported_as_it_stands(lab, model, folder, value_after):
+    def appending(word, *steps):
+        return model.scene(python(f"log.append('{word}')"), *steps, "Done.")
+
+    def run(index, source=None):
+        """Waits for this run, where `lab.run` could take the last one's number for its end."""
+        if source is not None:
+            lab.set_source(f"c{index + 1}", source)
+        lab.start(index)
+        expect(lab.cell(index).locator(".jp-InputPrompt")).to_have_text(f"[{next(numbers)}]:")
+
+    numbers, edits = itertools.count(1), [{"op": "insert", "after": "c5", "source": "%%python\nlog.append('added')"}]
+    lab.create(
+        new_markdown_cell("# My *notes*"),
+        "%config Turnwise.allowed_tools = ['run_python', 'edit_cells']",
+        "%%python\nlog = []",
+        appending("before starting afresh"),
+        "%%python\nlog.append('mine')",
+        model.scene(python("scratch = 1"), call("edit_cells", edits=edits), "Scratched."),
+        "A message that was never sent",
+        "%export out.ipynb",
+    )
+    for index in (0, 1, 2, 1, 3, 4):
+        run(index)
+    run(2, appending("first"))
+    run(2, appending("in the same cell"))
+    lab.set_source("c3", "Edited since")
+    lab.evaluate("panel.model.sharedModel.deleteCell(5)")
+    said = lab.run(6).inner_text()
+    warnings = ["It changed log", "It changed scratch", "1 message that", "in another order", "edited since"]
+    assert [it for it in warnings if it not in said] == []
+    assert value_after("out.ipynb", "log") == "['first', 'in the same cell', 'mine', 'added']"
+    assert nbformat.read(folder / "out.ipynb", 4).cells[1].source == "# My *notes*"
