@@ -19,7 +19,10 @@ def parameters(function):
 
 
 def test_the_package():
-    assert set(turnwise.__all__) == {"AnswerError", "Session", "TurnError", "TurnwiseError", "ask", "ask_async"}
+    assert set(turnwise.__all__) == {
+        *("AnswerError", "RowsError", "TurnError", "TurnwiseError"),
+        *("Session", "ask", "ask_async", "ask_each", "ask_each_async"),
+    }
     assert public(turnwise) == {*turnwise.__all__, "load_ipython_extension", "unload_ipython_extension"}
     modules = pkgutil.iter_modules([*turnwise.__path__, *turnwise_magics.__path__])
     assert [module.name for module in modules if not module.name.startswith("_")] == []
@@ -32,6 +35,9 @@ def test_the_functions():
     assert parameters(turnwise.Session) == (
         "cli model effort permission_mode allowed_tools max_budget_usd append_system_prompt cli_args approve cwd env"
     )
+    for function in (turnwise.ask_each, turnwise.ask_each_async):
+        assert parameters(function) == "prompt rows returns model workers retries cache errors max_budget_usd executor"
+    assert issubclass(turnwise.RowsError, turnwise.TurnwiseError)
     assert issubclass(turnwise.TurnError, turnwise.TurnwiseError)
     assert issubclass(turnwise.AnswerError, turnwise.TurnwiseError)
 

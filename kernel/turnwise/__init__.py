@@ -8,6 +8,7 @@ only from those above it in this list:
     _session     a conversation: the driver joined to a CLI. `Session` lives here
     _jupyter     all that touches the internals of IPython, ipykernel and ipywidgets
     _namespace   what Claude is told about the user's variables and cells
+    _rows        `ask_each`: rows, lean workers, pacing and the cache
     _views       transcripts, the status line and requests, rendered
     _page        the kernel's half of the JupyterLab extension, whose other half is in `_labextension`
     _tools       Claude's tools on the notebook, one a file
@@ -23,14 +24,25 @@ only from those above it in this list:
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from turnwise._ask import ask, ask_async
-from turnwise._errors import AnswerError, TurnError, TurnwiseError
+from turnwise._ask_each import ask_each, ask_each_async
+from turnwise._errors import AnswerError, RowsError, TurnError, TurnwiseError
 from turnwise._session.session import Session
 from turnwise._version import __version__ as __version__
 
 if _TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-__all__ = ["AnswerError", "Session", "TurnError", "TurnwiseError", "ask", "ask_async"]
+__all__ = [
+    "AnswerError",
+    "RowsError",
+    "Session",
+    "TurnError",
+    "TurnwiseError",
+    "ask",
+    "ask_async",
+    "ask_each",
+    "ask_each_async",
+]
 
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:

@@ -47,9 +47,16 @@ def _asking(notebook: "Notebook", text: str, returns: object, attach: bool) -> "
 
 
 def _notebook() -> "Notebook":
+    if (notebook := current_notebook()) is None:
+        raise TurnwiseError("turnwise.ask uses a notebook's conversation. Outside IPython, use turnwise.Session().")
+    return notebook
+
+
+def current_notebook() -> "Notebook | None":
+    """It loads the extension if need be. Outside IPython there is none."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
-        raise TurnwiseError("turnwise.ask uses a notebook's conversation. Outside IPython, use turnwise.Session().")
+        return None
     from turnwise._notebook.notebook import notebooks
 
     shell.extension_manager.load_extension("turnwise")

@@ -1,5 +1,7 @@
 """Our errors. Each says what happened, what was kept, and what to do next."""
 
+from typing import Any
+
 from turnwise._text import printable
 
 
@@ -25,3 +27,11 @@ class AnswerError(TurnwiseError):
     def __init__(self, message: str, raw: str = "") -> None:
         super().__init__(message)
         self.raw = raw
+
+
+class RowsError(TurnwiseError):
+    """`ask_each` has no answer for some rows. `results` has None for them, and `errors` says why, by position."""
+
+    def __init__(self, message: str, results: Any = None, errors: dict[int, TurnwiseError] | None = None) -> None:
+        super().__init__(message)
+        self.results, self.errors = results, errors or {}

@@ -1,12 +1,13 @@
 """What a folder's own configuration means for a CLI that is started in it. This is all that other packages ask."""
 
+import functools
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
-from turnwise._cli.folder import cautions, trust
+from turnwise._cli.folder import cautions, settings, trust
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
 from turnwise._cli.folder.cautions import Caution
@@ -90,10 +91,13 @@ class Project:
             for rule in file.strings(f"permissions.{kind}")
         ]
 
-    def settings_files(self) -> list[Path]:
-        """Those that the CLI reads in full."""
+    def settings(self, cli_args: Sequence[str]) -> Json:
+        """All that the CLI reads in full, joined as it would join them."""
         now = self._now()
-        return [file.path for file in (*now.others, *(now.trust.inventory.settings if now.trust.trusted else ()))]
+        users, managed = (settings.read(now.places, scope) for scope in (settings.Scope.USER, settings.Scope.MANAGED))
+        files = [*users, *(now.trust.inventory.settings if now.trust.trusted else ())]
+        given = Arguments.parse(cli_args, now.places.folder).settings()
+        return functools.reduce(settings.merged, [*(it.values for it in files), given, *(it.values for it in managed)])
 
     def denier(self, cli_args: Sequence[str]) -> Callable[[Path], bool]:
         """What says whether a rule denies reading a file."""

@@ -227,6 +227,8 @@ class UsageLimit(Notice, frozen=True):
 class FellBack(Notice, frozen=True):
     """Another model answers than the one that was asked for."""
 
+    model: str = ""
+
 
 # The CLI's own state
 

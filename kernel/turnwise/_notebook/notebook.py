@@ -77,6 +77,7 @@ class Notebook:
         conversation.subscribe(CommandsListed, lambda _: preload(with_widgets=frontend.has_kernel))
 
         self.shell, self.conversation, self.magic_table = shell, conversation, MagicTable(shell)
+        self.settings = settings
         toolbar = Toolbar(conversation, pages, lambda: queue.has_consumer)
         self.status = StatusDisplay(
             conversation, frontend, lambda: queue.has_consumer, lambda: toolbar.has_page, waiting.wake

@@ -6,6 +6,8 @@ from turnwise._text import dollars
 REJECTED = "The API rejected the login (401). The conversation is kept."
 AFTER_A_CRASH = "Finished turns are kept, and nothing is sent twice. The next message restarts the CLI and goes on."
 AT_START = "Nothing was sent. `turnwise doctor` checks the set-up."
+_KEPT, _EARLIER_KEPT = "The conversation is kept.", "Earlier turns are kept, but not this one."
+_RETRY, _SEND_LESS = "Run this again to retry.", "Send less, or make room with %compact or %clear."
 _LOGIN = "Run `turnwise cli auth login` in a terminal, or set ANTHROPIC_API_KEY, then run this again."
 
 
@@ -20,7 +22,12 @@ def with_fix(reason: str, failures: set[Failure], over_budget: str | None) -> st
         return f"{reason.rstrip('.')}. {_LOGIN}"
     if not failures:
         return reason
-    kept = "Earlier turns are kept, but not this one." if Failure.REFUSED in failures else "The conversation is kept."
-    if Failure.TOO_LONG in failures:
-        return f"{reason}\n{kept} Send less, or make room with %compact or %clear."
-    return f"{reason}\n{kept} Run this again to retry."
+    kept = _EARLIER_KEPT if Failure.REFUSED in failures else _KEPT
+    return f"{reason}\n{kept} {_SEND_LESS if Failure.TOO_LONG in failures else _RETRY}"
+
+
+def without_advice(text: str) -> str:
+    """For a row of `ask_each`, which has no conversation to keep."""
+    for advice in (AFTER_A_CRASH, _SEND_LESS, _RETRY, _EARLIER_KEPT, _KEPT):
+        text = text.replace(f" {advice}", "").replace(f"\n{advice}", "")
+    return text

@@ -1,0 +1,72 @@
+"""`ask_each` in a notebook: it shares the kernel's settings, budget, recording and Stop, but no messages."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from turnwise._cell.cell import Cell
+from turnwise._cell.cells import Cells
+from turnwise._history.replay.location import rows_beside
+from turnwise._history.replay.switch import Replay
+from turnwise._notebook.settings import Turnwise
+from turnwise._rows import script
+from turnwise._rows.call import Call, Host
+from turnwise._rows.job import Job
+from turnwise._session.conversation import Conversation
+from turnwise._views.progress_bar import ProgressBar
+
+
+@dataclass(frozen=True)
+class RowAsker:
+    """Called from the user's code, on any thread."""
+
+    conversation: Conversation
+    settings: Turnwise
+    replay: Replay
+    cells: Cells
+
+    def run(self, call: Call) -> Any:
+        if self._has_a_cell():
+            return self.cells.run_blocking(lambda cell: self._run_in(cell, call))
+        job = Job(call, self._host())
+        with self.conversation.job(job.description, job.stop):
+            return script.run(job)
+
+    async def run_async(self, call: Call) -> Any:
+        if self._has_a_cell():
+            return await self.cells.run_in_users_await(lambda cell: self._run_in(cell, call))
+        job = Job(call, self._host())
+        with self.conversation.job(job.description, job.stop):
+            return await script.run_async(job)
+
+    def _has_a_cell(self) -> bool:
+        """Claude's Python has none of its own, and a terminal's cannot be updated."""
+        return self.cells.frontend.has_kernel and not self.cells.toolbox.is_running
+
+    async def _run_in(self, cell: Cell, call: Call) -> Any:
+        with cell.interruptible():  # the user's iterable may be slow
+            job = Job(call, self._host())
+        with self.conversation.job(job.description, job.stop):
+            job.start(ProgressBar(cell.display).show)
+            try:
+                await cell.until_called_back(job.ended.add_done_callback)
+            except (KeyboardInterrupt, asyncio.CancelledError):
+                job.stop()
+                await cell.until_called_back(job.ended.add_done_callback, serve=False)
+                raise
+        return job.results()
+
+    def _host(self) -> Host:
+        conversation = self.conversation
+        conversation.check_usable()
+        self.settings.check()
+        replayer = self.replay.replayer()
+        return Host(
+            conversation.options,
+            conversation.folder,
+            conversation.env,
+            lambda: conversation.status().facts.spent,
+            conversation.charge,
+            rows_beside(replayer.recording.path) if replayer else None,
+            self.replay.is_strict,
+        )

@@ -1,0 +1,9 @@
+"""`ask_each`: one question over many rows, each in a conversation of its own. Nothing here needs IPython.
+
+table, row   the user's rows, as messages with digests, and the results in the same shape
+cache        answers on disk
+job          one call: it decides what to ask, checks each answer, and keeps the budget
+pace         how many rows may be in flight
+pool, batches   where requests go: to workers on threads here, or through the user's executor
+worker       one lean CLI
+"""

@@ -1,0 +1,120 @@
+"""What is known of each row so far, and in the end the results."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from turnwise._errors import AnswerError, RowsError, TurnwiseError
+from turnwise._rows import row as rows
+from turnwise._rows.cache import Answer
+from turnwise._rows.progress import Progress
+from turnwise._rows.table import Table
+from turnwise._rows.worker import Request
+from turnwise._session.typed import Shape
+from turnwise._text import count, cut_middle, one_line
+
+_ERRORS_SHOWN = 3
+
+
+@dataclass(slots=True)
+class Entry:
+    """A row that has no result yet, and everywhere that it occurs."""
+
+    row: rows.Row
+    positions: list[int]
+    misfit: AnswerError | None = None  # about its last answer
+    misfits: int = 0
+    faults: int = 0
+
+    def request(self) -> Request:
+        """A retry is a new conversation too, so any worker can take it. Raises `TurnwiseError` for a bad file."""
+        text = f"<row>\n{self.row.text}\n</row>"
+        if self.misfit is not None:
+            answer, why = cut_middle(self.misfit.raw, 4000), cut_middle(str(self.misfit.__cause__ or self.misfit), 2000)
+            text += (
+                f"\n<rejected-reply>\n{answer}\n</rejected-reply>\n<error>\n{why}\n</error>\nReply again, correctly."
+            )
+        files = ((rows.file_name(number), file.block()) for number, file in enumerate(self.row.files, 1))
+        return Request(self.row.digest, text, tuple(block for pair in files for block in pair))
+
+
+class Sheet:
+    """For one thread at a time."""
+
+    def __init__(self, table: Table, shape: Shape, is_denied: Callable[[Path], bool]) -> None:
+        self.open: dict[str, Entry] = {}  # by digest
+        self._table, self._shape = table, shape
+        self._values: list[Any] = []
+        self._errors: dict[int, TurnwiseError] = {}
+        self._counts, self._models = Progress(), Counter[str]()
+        for position, value in enumerate(table):
+            self._values.append(None)
+            try:
+                row = rows.read(value, is_denied)
+            except TurnwiseError as error:
+                self._errors[position] = error.with_traceback(None)
+                continue
+            if row is None:
+                self._counts.missing += 1
+            else:
+                self.open.setdefault(row.digest, Entry(row, [])).positions.append(position)
+
+    def take(self, answer: Answer, *, is_cached: bool) -> bool:
+        """Returns whether it fits its row, which must be open."""
+        entry = self.open[answer.row]
+        try:
+            if not answer.text.strip():
+                raise AnswerError("The answer is empty.")
+            value = self._shape.value(answer.text)
+        except AnswerError as error:
+            entry.misfit = error.with_traceback(None)
+            return False
+        for position in entry.positions:  # changing one result must not change another
+            self._values[position] = value if position == entry.positions[0] else copy.deepcopy(value)
+        del self.open[answer.row]
+        self._models[answer.model] += len(entry.positions)
+        if is_cached:
+            self._counts.cached += len(entry.positions)
+        else:
+            self._counts.answered += len(entry.positions)
+        return True
+
+    def fail(self, entry: Entry, error: TurnwiseError) -> None:
+        self._errors |= dict.fromkeys(self.open.pop(entry.row.digest).positions, error)
+
+    def progress(self) -> Progress:
+        counts = self._counts
+        now = Progress(len(self._values), counts.answered, counts.cached, counts.missing, len(self._errors))
+        is_mixed = len(self._models) > 1
+        now.models = tuple(f"{name} for {rows:,}" if is_mixed else name for name, rows in self._models.most_common())
+        return now
+
+    def failures(self) -> list[str]:
+        """A line for each of the first few."""
+        first = sorted(self._errors)[:_ERRORS_SHOWN]
+        lines = [f"{self._table.name_of(it)}: {_gist(self._errors[it])}" for it in first]
+        return lines + [f"and {len(self._errors) - len(first):,} more"] * (len(self._errors) > len(first))
+
+    def results(self) -> Any:
+        return self._table.results(self._values)
+
+    def error(self, halt: TurnwiseError | None, *, is_cached: bool) -> RowsError | None:
+        """`halt` is why the job ended early."""
+        unasked = {position: halt for entry in self.open.values() for position in entry.positions if halt}
+        if not (errors := dict(sorted((self._errors | unasked).items()))):
+            return None
+        some = f"{len(errors):,} of {count(len(self._values), 'row')}"
+        lines = [str(halt), f"No answer yet for {some}."] if unasked else [f"{some} failed."]
+        kept = "This error's `results` holds the rest, and `errors` the reason for each position."
+        again = " Running this again asks only for what is missing." * is_cached
+        message = "\n".join([*lines, *(f"  {line}" for line in self.failures()), kept + again])
+        return RowsError(message, self.results(), errors)
+
+
+def _gist(error: TurnwiseError) -> str:
+    if isinstance(error, AnswerError) and error.raw:
+        return f"The answer does not fit the type: {one_line(error.raw, 120)}"
+    return one_line(str(error), 300)
