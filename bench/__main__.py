@@ -5,7 +5,7 @@ import compileall
 import os
 import tempfile
 
-from bench import calls, endurance, latency, page, peers, streaming, text
+from bench import calls, endurance, latency, page, peers, streaming, text, undo
 from bench.rig import Rig
 from support import machine
 from support.model import Model
@@ -15,6 +15,7 @@ MEASURES = [
     *(endurance.long_conversation, latency.replay, latency.description),
     *(page.warm_cell_with_a_page, page.reading_cells),
     *(calls.many_calls, text.awkward_text),
+    *(undo.large_frame, undo.bookkeeping),
 ]
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

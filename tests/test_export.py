@@ -81,6 +81,7 @@ def test_the_analysis_ends_with_equal_variables(env, model, folder, monkeypatch,
         exports.append((folder / f"{run}.py").read_text())
     assert [value_after(name, variables) for name in ("live.py", "live.ipynb")] == [live, live]
     assert exports[0] == exports[1]
+    assert "from the scripted model, not from Claude" in exports[0]
     assert "best = Finding(region='north', share=0." in exports[0]
     assert "# You: What is in @df, and is anything missing?\n\n# Claude: " in exports[0]
 
@@ -101,20 +102,23 @@ def test_only_surviving_python_goes_in_and_in_order(start_kernel, model, folder,
     kernel.run("%%ask --bg\n" + model.scene(python("log.append('waited for')"), "Third."))
     kernel.run("%%python\nlog.append('meanwhile')")
     kernel.run("%wait")
+    kernel.run("%%python\n%%time\nlog.append('timed')")
     kernel.run("%config Turnwise.share_cells = False")
     said = check(kernel, "log, said")
     script = (folder / "out.py").read_text()
-    print(script)
     assert "does not repeat Claude's 1 shell or tool call" in said
-    assert [it for it in ("misspelt", "ndone", "%cost", "share_cells") if it in script] == []
+    assert [it for it in ("misspelt", "ndone", "%cost", "share_cells", "%%python") if it in script] == []
     assert [it for it in ("# a comment", "# Claude: First answer.", "# Claude: Third.") if it not in script] == []
 
 
-def test_python_that_is_left_out_is_named(start_kernel, model):
+def test_what_is_left_out_is_named(start_kernel, model):
     kernel = start_kernel(**ALLOWED)
     rewound = kernel.run(model.scene(python("total = 1"), "Set."))
     kernel.run(f"%rewind {rewound.number}")
-    assert "is left out. It changed total" in kernel.run("%export rewound.py").text
+    kernel.attempt("%%python\nimport turnwise\nturnwise.Session\nraise KeyboardInterrupt")
+    said = kernel.run("%export out.py").text
+    named = ["was rewound, so its Python is left out. It changed total", "was interrupted", "Session still needs"]
+    assert [it for it in named if it not in said] == []
 
 
 TYPES = """
@@ -164,14 +168,12 @@ def test_typed_answers_become_their_values(magics, model, folder, check):
     ]
     for cell in cells:
         magics.run(cell)
-    assert "\n" not in check(
-        magics, "order, items, waited, looped, pooled, gathered, inner, bad, line, out, made, spaced, timed"
-    )
-    print((folder / "out.py").read_text())
+    said = check(magics, "order, items, waited, looped, pooled, gathered, inner, bad, line, out, made, spaced, timed")
+    assert said.splitlines()[1:] == ["Answers here come from the scripted model, not from Claude."]
     assert "\nwaited = True\n" in (folder / "out.py").read_text()
 
 
-def test_a_script_needs_no_ipython(magics, model, folder, check):
+def test_a_script_needs_no_ipython(magics, model, check):
     cells = [
         "from __future__ import annotations\nimport asyncio, os\n%matplotlib inline\nname = 'word'",
         "listed = !echo $name {name * 2}\nlisted = list(listed)\n!touch made-{name}\n%env COLOUR=red",
@@ -182,8 +184,7 @@ def test_a_script_needs_no_ipython(magics, model, folder, check):
     ]
     for cell in cells:
         magics.run(cell)
-    said = check(magics, "listed, timed, late, os.environ['COLOUR'], open('note.txt').read(), os.remove('note.txt')")
-    print(said, (folder / "out.py").read_text())
+    check(magics, "listed, timed, late, os.environ['COLOUR'], open('note.txt').read(), os.remove('note.txt')")
     magics.run("%store name")
     assert "%store name needs IPython, and is left out" in magics.run("%export other.py").text
 

@@ -310,6 +310,17 @@ def test_a_large_frame_is_not_copied_and_shared_columns_are_free(library):
         assert list(session.namespace["df"]) == list("abcd")
 
 
+@pytest.mark.parametrize("code", ["df.text[7].append(2)", "df.text[7][0] = 2", "spoil(df)"])
+def test_one_list_among_much_text_is_taken_back(code):
+    session = Session(
+        "import pandas as pd\ndef spoil(frame): frame.text[7].clear()\n"
+        "df = pd.DataFrame({'text': ['a'] * 7 + [[1]] + ['a'] * 2**21})"
+    )
+    assert session.claude(code) == ["df: changed"]
+    session.undo()
+    assert session.namespace["df"].text[7] == [1]
+
+
 def test_a_stale_rerun_is_rolled_back():
     session = Session("import numpy as np\nitems, random = [1], np.random.default_rng(1)")
     ledger = Ledger(lambda: None, session.namespace, session.budget)

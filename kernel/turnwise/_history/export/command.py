@@ -20,6 +20,7 @@ from turnwise._jupyter.user_code import UserCode
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
 from turnwise._session.conversation import Conversation
+from turnwise._session.status import OFFLINE
 from turnwise._text import count
 from turnwise._views import markup
 
@@ -77,6 +78,8 @@ class Export:
 
     def _gaps(self, standing: list[Turn]) -> list[str]:
         gaps = [] if self.conversation.at_rest() else ["A turn is still running, and is not all here. Use %wait first."]
+        if self.conversation.env.get(OFFLINE):
+            gaps.append("Answers here come from the scripted model, not from Claude.")
         edits = {it.path for turn in standing for it in turn.changes.files}
         calls = [it for turn in standing for it in turn.changes.lasting if not it.is_pythons]
         if done := [count(len(it), noun) for it, noun in ((edits, "edited file"), (calls, "shell or tool call")) if it]:

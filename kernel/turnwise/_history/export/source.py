@@ -9,6 +9,7 @@ from turnwise._history.export.calls import WithoutTurnwise
 from turnwise._history.export.statements import Statement, comment, joined, split
 from turnwise._jupyter.failures import Failure
 
+_PYTHON_MARK = re.compile(r"\A# %%py(thon)?\n", re.IGNORECASE)  # the Turnwise kernel's, for a `%%python` line
 _MAGIC_LINE = re.compile(r"^([ \t]*)(get_ipython\(\)\.\w+\(.*\))$", re.MULTILINE)
 
 
@@ -24,6 +25,7 @@ class Sources:
 
     def read(self, source: str, failure: Failure | None) -> list[Statement]:
         statements = split(self._as_python(source), failure)
+        statements[0].above = _PYTHON_MARK.sub("", statements[0].above)
         unwrapping = magics.Unwrapping(
             self._as_python, lambda it: self._for_script or self._without_turnwise.is_mentioned_in(it)
         )

@@ -55,6 +55,13 @@ def columns(frame: Any) -> list[Any]:
     return frame.get_columns() if is_a(frame, "polars", "DataFrame") else [frame]
 
 
+def columns_of_objects(frame: Any) -> list[Any]:
+    """Of a pandas frame or series, as arrays."""
+    if not any(kind == "object" for kind in (frame.dtypes if frame.ndim == 2 else [frame.dtype])):
+        return []  # without making a series of each column
+    return [column.to_numpy() for column in columns(frame) if column.dtype == "object"]
+
+
 def storage(value: Any) -> list[object] | None:
     """What one of pandas' extension arrays or types consists of. Its pickle would hold its caches too."""
     if is_a(value, "pandas.api.extensions", "ExtensionDtype"):

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType
 
+STORES = "__setitem__"  # among the words of code that assigns to an item or an attribute, or deletes one
+_STORING = ("STORE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "DELETE_SUBSCR", "DELETE_ATTR")
 _GLOBAL_LOADS = ("LOAD_NAME", "LOAD_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS")
 _WORD_USES = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "IMPORT_NAME", "IMPORT_FROM")
 _DYNAMIC_NAMES = frozenset({"globals", "locals", "vars", "eval", "exec"})
@@ -36,6 +38,8 @@ def usage_of(code: CodeType) -> Usage:
     usage = Usage()
     for part in _nested(code):
         for previous, it in itertools.pairwise(dis.get_instructions(part)):
+            if it.opname in _STORING:
+                usage.words.add(STORES)
             if it.opname in _GLOBAL_LOADS:
                 usage.names.add(it.argval)
             elif it.opname in _WORD_USES and previous.argval not in _MAKERS_OF_ARRAYS:
@@ -44,7 +48,7 @@ def usage_of(code: CodeType) -> Usage:
     if "get_ipython" in usage.names:  # the code in a magic is a string
         found = set(re.findall(r"[^\W\d]\w*", unicodedata.normalize("NFKC", " ".join(usage.words))))
         usage.names |= found
-        usage.words |= found
+        usage.words |= {*found, STORES}
     return usage
 
 

@@ -17,13 +17,18 @@ from turnwise._history.undo.values import arrays, states
 from turnwise._history.undo.values.checksum import MAX_DATA_BYTES
 from turnwise._history.undo.values.kinds import Kinds, is_users
 from turnwise._history.undo.values.states import State, Unkept
-from turnwise._history.undo.values.usage import usage_of
+from turnwise._history.undo.values.usage import STORES, usage_of
 from turnwise._namespace.libraries import is_a
 
 TOO_LARGE = "it is too large to keep. See the setting undo_memory_mb"
 MAX_OBJECTS = 200_000  # in one variable
 _FOREIGN_BYTES = 64 * 2**20  # of a library's object, which is read before and after every call that can reach it
 _SMALL_FRAME_BYTES = 8 * 2**20
+_SAMPLE = 10_000
+_CHANGING = frozenset(
+    {"append", "extend", "insert", "remove", "pop", "popitem", "clear", "sort", "reverse", "update", "setdefault"}
+    | {"add", "discard", STORES}
+)
 
 # Ways to write to a frame's arrays that copy-on-write does not see. The second lot works only on extension types.
 _PAST_PANDAS = frozenset({"array", "setflags", "writeable", "_values", "_mgr", "_data", "_ndarray", "copy_X"})
@@ -47,6 +52,7 @@ class Watch:
         self._names: set[str] = set()
         self._words: set[str] = set()
         self._nodes: dict[int, tuple[object, list[State], list[object]]] = {}  # by id, so the object is held too
+        self._unsearched: dict[states.PandasObject, list[Any]] = {}
 
     def keep_for(self, code: Iterable[types.CodeType]) -> None:
         for it in code:
@@ -55,7 +61,8 @@ class Watch:
             self.states[name] = self._states_in(self._namespace[name])
         for name, found in self.states.items():  # now that the words of every function are known
             frames = [it for it in found if isinstance(it, states.PandasObject)]
-            self.states[name] = found + self._states_in(*(array for it in frames for array in self._exposed(it)))
+            inside = (part for it in frames for part in (*self._exposed(it), *self._overlooked(it)))
+            self.states[name] = found + self._states_in(*inside)
 
     def _follow(self, code: types.CodeType, scope: Mapping[str, object] | None = None) -> list[object]:
         """Note the variables that it reads. With the `scope` of another module, return that one's instead."""
@@ -141,11 +148,19 @@ class Watch:
         return [states.Array(value)], held
 
     def _pandas(self, value: Any) -> _Node:
-        state = states.PandasObject(value)
-        if not any(kind == "object" for kind in (value.dtypes if value.ndim == 2 else [value.dtype])):
-            return [state], ()
-        columns = (column for column in arrays.columns(value) if column.dtype == "object")
-        return [state], [item for column in columns for item in self._mutable(column.to_numpy())]
+        """A long column of objects is mostly text, and slow to search. If a sample says so, that is put off."""
+        state, held = states.PandasObject(value), list[object]()
+        for column in arrays.columns_of_objects(value):
+            if len(column) > _SAMPLE and not self._mutable(column[:: len(column) // _SAMPLE]):
+                self._unsearched.setdefault(state, []).append(column)
+            else:
+                held += self._mutable(column)
+        return [state], held
+
+    def _overlooked(self, frame: states.PandasObject) -> list[object]:
+        """The few lists and the like among a long column's text, if the code could change one."""
+        columns = self._unsearched.get(frame, []) if self._words & _CHANGING else []
+        return [item for column in columns for item in self._mutable(column)]
 
     def _exposed(self, frame: states.PandasObject) -> list[Any]:
         """The arrays that the code may write to. A small frame's are cheap, so nothing is taken on trust there."""
