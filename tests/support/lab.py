@@ -23,6 +23,7 @@ TOKEN = "only-for-tests"
 _EXPOSED = ["--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"]
 _CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 _FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+_FLAGS.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")  # altair's charts would ask a CDN
 SESSION = "window.jupyterapp.shell.currentWidget?.sessionContext"
 everywhere = pytest.mark.parametrize(
     ("app", "environment"),
