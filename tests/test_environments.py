@@ -1,10 +1,13 @@
-"""The main job, approvals, interrupts and rewind where users' Python already is. ./dev builds these environments."""
+"""The main job, outputs, approvals, interrupts and rewind where users' Python already is. ./dev builds each one."""
 
+import contextlib
+import re
 import subprocess
 
 import pytest
 
 from support import machine
+from support.kernel import Kernel
 from support.model import Gate, call, python
 
 KERNELS = [("hosted", "python3"), ("older", "python3"), ("older", "turnwise"), ("newest", "turnwise")]
@@ -102,3 +105,38 @@ def test_rewind_goes_by_the_numbers_that_the_user_sees(kernel, model):
     for text in ("draft", "edited"):
         kernel.run(f"%ask {text}", cell_id="same")
     assert model.heard() == ["one", "edited"]
+
+
+SHOWING = """
+from IPython.display import HTML, clear_output
+import ipywidgets
+print("wi" + "ped"); clear_output(wait=True)
+handle = display("fir" + "st", display_id=True)
+display(HTML("<b>bo" + "ld</b>"), bar := ipywidgets.IntProgress(max=9))
+for bar.value in range(8): print(f"\\r{bar.value} done", end="")
+handle.update("fin" + "al")
+"""
+
+
+@pytest.mark.parametrize("environment", machine.ENVIRONMENTS)
+def test_claude_sees_what_the_user_sees(env, folder, model, environment):
+    def edit_then_call(prompt):
+        (folder / "helpers.py").write_text("def answer():\n    return 'the new code'\n")
+        return python("helpers.answer()")
+
+    (folder / "helpers.py").write_text("def answer():\n    return 'old'\n")
+    env = {**env, "TURNWISE_ALLOWED_TOOLS": "run_python"}
+    with contextlib.closing(Kernel("python3", folder, env, python=machine.python_of(environment))) as kernel:
+        kernel.run("%load_ext autoreload\n%autoreload 2\nimport helpers\ndb_pass = 'swordfish'")
+        kernel.attempt("raise KeyError(db_pass)")
+        assert "Attached cell [2]" in kernel.run("%load_ext turnwise\n%fix").text
+        assert all(part in model.newest() for part in ("import helpers", "KeyError: '[masked]'"))
+        for code in ("%config Turnwise.share_cells = False", "'withheld-row'", "%config Turnwise.share_cells = True"):
+            kernel.run(code)
+        kernel.run(SHOWING)
+        for step in (call("read_cells"), python(SHOWING)):
+            cell = kernel.run(f"%ask {model.scene(step, 'Done.')}")
+            assert model.result().split("output:\n")[-1].rstrip() == "'final'\nbold\n[IntProgress = 7 of 9]\n7 done"
+        assert re.findall(r"run_python|wiped|'final'|Done", cell.text) == ["run_python", "'final'", "Done"]
+        kernel.run(f"%ask {model.scene(edit_then_call)}")
+        assert ("the new code" in model.result(), re.search("swordfish|withheld-row", model.sent())) == (True, None)

@@ -80,6 +80,7 @@ def test_code_keeps_every_character(code, container):
     "source",
     [
         "# Title\n\nSome **bold**, *italic*, ~~struck~~ and `code`, with snake_case and 2 * 3.",
+        "**R**ecency, (*this*), **a**/**b**, ***both***, __two words__ and 这是**重要**的",
         "3. one\n4. two\n   - nested\n   - list\n\n> quoted\n>\n> twice",
         "| a | b |\n|:--|--:|\n| x \\| y | [link](https://example.com/?a=1&b=2) |",
         "1\\. not a list, \\# not a heading, a < b & c, C:\\\\path, `<b>`, **$5**",

@@ -74,6 +74,7 @@ ORDINARY = [
     "sorted(rows, key=len), df.sort_values(key='name')",
     "   token  CUSTOMER_KEY\n0  the    1001",
     'df[["password", "email"]].rename(columns={"password": "PASSWORD"})',
+    'df.rename(columns={"user": "name", "password": "hashed"})',
     'df.agg({"password": "count"})',
     "password    object\n  password: int64, 0\n{'password': 1523}",
     'password = getpass("Password: ")',

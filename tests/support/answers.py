@@ -12,6 +12,9 @@ _AS_WRITTEN = [
     'Strip "$" from "5$".',
     "It was $5 and is now 8$.",
     "价格是$5，折后4$。",
+    "It is 2*3*4, or x**2 + y**2, or (a+b)*(c+d)*(e+f).",
+    "Compare price*qty with cost*qty**2 and a***b***c.",
+    "Read data/*.csv and logs/*.txt, or a_*.csv and b_*.csv, from __init__.py.",
     "Write <br> for a new line.",
 ]
 ANSWERS = {

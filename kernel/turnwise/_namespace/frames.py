@@ -6,7 +6,7 @@ from typing import Any
 from turnwise._namespace.glimpse import glimpse
 from turnwise._namespace.libraries import is_a
 from turnwise._secrets import is_secret_name
-from turnwise._text import one_line
+from turnwise._text import count, one_line
 
 _COLUMNS, _ROWS = 60, 5
 _SCANNED_ROWS = 10_000  # pandas has to look at every value to count its nulls
@@ -18,6 +18,8 @@ def describe(value: Any) -> str | None:
         return _pandas(value.iloc[:_SCANNED_ROWS].to_frame(), value.shape)
     if is_a(value, "pandas", "DataFrame"):
         return _pandas(value.iloc[:_SCANNED_ROWS, :_COLUMNS], value.shape)
+    if is_a(value, "pandas", "Index"):
+        return _pandas(value[:_SCANNED_ROWS].to_frame(index=False), (len(value), value.nlevels))
     if is_a(value, "polars", "Series"):
         return _polars(value.to_frame())
     if is_a(value, "polars", "DataFrame"):
@@ -45,7 +47,7 @@ def _frame(
     shape: tuple[int, ...], columns: Sequence[tuple[Any, Any, int]], counted: str, names: list[Any], rows: list[Any]
 ) -> str:
     width = shape[1] if len(shape) > 1 else 1
-    lines = [f"{shape[0]:,} rows × {width:,} columns", f"columns (type, nulls{counted}):"]
+    lines = [f"{count(shape[0], 'row')} × {count(width, 'column')}", f"columns (type, nulls{counted}):"]
     lines += (f"  {one_line(str(name))}: {one_line(str(kind), 40)}, {nulls:,}" for name, kind, nulls in columns)
     lines += [f"  … {width - len(columns):,} more"] * (width > len(columns))
     lines += ["first rows:", "  " + " | ".join(one_line(str(name), 30) for name in names)]

@@ -36,6 +36,7 @@ _EXPRESSION = re.compile(r"[A-Za-z_]\w*+(?:[(\[]|(?:\.[A-Za-z_]\w*+)++(?:[(\[]|$
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 _SETS_OR_DEFAULTS = re.compile(r"""\b(?:getenv|putenv|setenv|environ\.get|setdefault|option|config|set)\(\s*["']$""")
 _ENV_MAGIC = re.compile(r"%(?:set_)?env +$")
+_RENAMES = re.compile(r"\.rename\([^()]*$")
 _TARGETS = re.compile(r"(?m)^[ \t]*+\(?((?:[\w.]++, *+){1,9}+[\w.]++)\)? *+= *+\(?")
 
 
@@ -85,6 +86,8 @@ def _given_to(name: re.Match[str], given: re.Match[str], text: str) -> Iterator[
 
 def _binds(name: str, given: re.Match[str], before: str) -> bool:
     """A comma does in `os.getenv("NAME", "…")`, and a space after `--flag` or `%env NAME`."""
+    if _RENAMES.search(before):  # the value is a column's new name
+        return False
     if given["comma"]:
         return bool(_SETS_OR_DEFAULTS.search(before))
     return given["space"] in (None, " is ") or name.startswith("-") or bool(_ENV_MAGIC.search(before))

@@ -30,6 +30,8 @@ _LIVE_MATH = re.compile(
 _SPECIAL = re.compile(r"[<>*`\[\]|~$\\\n\t]|&(?=#?\w+;)|@(?=@)|(?<![^\W_])_|_(?![^\W_])")
 _LINE_START = re.compile(r"^(\d*)([-+=#: ]|(?<=\d)[.)](?= |$))(?<!\d[-+=#: ])")
 _URL = re.compile(r"(https?://[^\s<>\[\]]*[^\s<>\[\].,;:!?)'\"])")
+# Around an opening mark: 2*3*4, x**2 + y**2, data/*.csv, __init__
+_NO_EMPHASIS = re.compile(r"(?a)[\w)\]]\**\n\*|/\n\*\n\.|\n__\n\w+$")
 _LINE_BREAK = re.compile(r"(?i)<br ?/?>")
 _SAFE_LINK = re.compile(r"(?i)https?://|mailto:|[^:]*$")
 
@@ -163,7 +165,22 @@ def _indented(text: str, first: str, rest: str) -> str:
 
 def _inline_of(tokens: Iterator["Token"], *, in_table: bool = False) -> str:
     inline, _closing = next(tokens), next(tokens)
-    return _inline(inline.children or [], in_table=in_table)
+    return _inline(list(_keeping_operators(inline.children or [])), in_table=in_table)
+
+
+def _keeping_operators(tokens: Sequence["Token"]) -> Iterator["Token"]:
+    """CommonMark takes `2*3*4` for emphasis, which would read as 234. Such marks become text."""
+    texts = [token.content if token.type == "text" else " " for token in tokens]
+    are_text: list[bool] = []
+    before = ""
+    for index, token in enumerate(tokens):
+        if token.tag in ("em", "strong"):
+            if token.nesting > 0:
+                are_text.append(bool(_NO_EMPHASIS.search(f"{before}\n{token.markup}\n{texts[index + 1]}")))
+            if are_text[-1] if token.nesting > 0 else are_text.pop():
+                token = token.copy(type="text", nesting=0, content=token.markup)
+        before = (before + (token.content if token.type == "text" else " "))[-4:]
+        yield token
 
 
 def _inline(tokens: Sequence["Token"], *, in_table: bool) -> str:

@@ -43,4 +43,6 @@ def _control(widget: Any) -> str:
     words = [type(widget).__name__, label]
     if widget.has_trait("value"):
         words += ["=", MASK if is_a(widget, "ipywidgets", "Password") else glimpse(widget.value, label)]
+    if is_a(widget, "ipywidgets", "IntProgress") or is_a(widget, "ipywidgets", "FloatProgress"):
+        words += ["of", str(widget.max)]
     return f"[{' '.join(filter(None, words))}]"
