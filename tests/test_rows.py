@@ -128,10 +128,27 @@ def test_a_misfit_is_retried_with_its_error_and_a_failed_row_loses_no_other(rows
     assert "row 2: API Error: 400" in capsys.readouterr().err
 
 
+def test_an_answer_without_its_file_or_without_its_start_is_no_answer(cli, rows):
+    def answer(prompt):
+        if '"base64"' in json.dumps(prompt.body):
+            return Answer(
+                status=400, error="messages.0.content.4.pdf.source.base64.data: The PDF specified was not valid."
+            )
+        return Answer(["The start"], stop_reason="max_tokens") if "long" in prompt.texts[-1] else "Looks right."
+
+    rows.answer, rows.other = lambda *_: answer, lambda _: Answer(["and the end."])
+    error = failure("Sum it up.", [b"%PDF-1.4 damaged", "long", "fine"], workers=1)
+    assert error.results == [None, None, "Looks right."]
+    assert "could not read" in str(error.errors[0]) and "cut off" in str(error.errors[1])
+
+
 def test_an_answer_from_another_model_is_said_to_be(rows, shown):
-    rows.answer = lambda row, attempt: Answer(status=400) if (row, attempt) == ("b", 1) else None
+    def only_another_model(prompt):
+        return Answer(status=404) if prompt.body["model"] == rows.prompts[0].body["model"] else "A"
+
+    rows.answer = lambda row, _: only_another_model if row == "a" else None
     assert turnwise.ask_each("Shout.", ["a", "b", "c"], workers=1) == ["A", "B", "C"]
-    asked, _, other, again = (prompt.body["model"] for prompt in rows.prompts)
+    asked, *_, other, _, again = (prompt.body["model"] for prompt in rows.prompts)
     assert again == asked != other
     assert shown[-1].models == (f"{asked} for 2", f"{other} for 1")
 

@@ -15,12 +15,12 @@ class Rows:
     def __init__(self, model):
         self.asked, self.prompts = [], []
         self.answer = lambda row, attempt: None
-        self._lock, self._other = threading.Lock(), model.script
+        self._lock, self.other = threading.Lock(), model.script
         model.script = self
 
     def __call__(self, prompt):
         if (row := row_in(prompt)) is None:
-            return self._other(prompt)
+            return self.other(prompt)
         with self._lock:
             self.asked.append(row)
             self.prompts.append(prompt)

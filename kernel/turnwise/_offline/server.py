@@ -49,6 +49,7 @@ class Answer:
     thinking: str = ""
     status: int = 200
     error: str = "scripted failure"
+    stop_reason: str = "end_turn"
     headers: Sequence[tuple[str, str]] = ()
     split_input: Callable[[str], Iterable[str]] = lambda text: [text]  # into the pieces that a call's input streams in
 
@@ -120,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
         message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": body["model"]}
         message["usage"] = {"input_tokens": size // 4, "output_tokens": 1}
         calls = [_call(name, arguments, body) for name, arguments in answer.calls]
-        stop = {"stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None}
+        stop = {"stop_reason": "tool_use" if calls else answer.stop_reason, "stop_sequence": None}
         if body.get("stream"):
             return self._stream(message, answer, calls, stop)
         text = "".join(answer.words)

@@ -20,6 +20,8 @@ MAX_GROWTH_BYTES = 64 * 2**20
 _ROWS_BETWEEN_WEIGHINGS = 10
 _POLL_SECONDS = 0.1
 _BUSY_STATUSES = (429, 529)
+_FILE_REFUSED = "The API could not read this row's image or PDF. It may be damaged, encrypted or too long."
+_CUT_OFF = "The answer was cut off, by the limit on its length or by the model's safeguards."
 # Not `--bare`, which loses the login, nor `--disable-slash-commands`, with which `/clear` fails.
 _FLAGS = (
     *("--tools=", "--strict-mcp-config", "--safe-mode", "--no-session-persistence", "--thinking=disabled"),
@@ -111,9 +113,7 @@ class Worker:
         while not concurrent.futures.wait([message.ended], _POLL_SECONDS).done and self._conversation:
             if self._is_stopped():
                 self.close(gently=False)
-        facts, verdict, text = conversation.status().facts, self._judge(clear, message, watcher), message.text
-        if verdict is not Verdict.ANSWERED:
-            text = failures.without_advice(message.text if clear.outcome is Outcome.ANSWERED else clear.text)
+        facts, (verdict, text) = conversation.status().facts, self._judge(clear, message, watcher)
         if verdict is not Verdict.ANSWERED or watcher.fallback:  # or it would go on with that model
             self.close()
         model, cost = watcher.fallback or facts.model, facts.spent - spent
@@ -139,29 +139,42 @@ class Worker:
         is_due = self._rows % _ROWS_BETWEEN_WEIGHINGS == 0
         return is_due and conversation.memory_bytes() > self._first_weight + MAX_GROWTH_BYTES
 
-    def _judge(self, clear: Reply, message: Reply, watcher: "_Watcher") -> Verdict:
+    def _judge(self, clear: Reply, message: Reply, watcher: "_Watcher") -> tuple[Verdict, str]:
         if message.outcome is Outcome.ANSWERED:
-            return Verdict.ANSWERED
+            if e.Failure.REFUSED in message.failures:  # the CLI then asks again without the file, and reports success
+                return Verdict.REFUSED, _FILE_REFUSED
+            if len(watcher.parts) > 1:  # and its result is the last part alone
+                return Verdict.REFUSED, _CUT_OFF
+            return Verdict.ANSWERED, message.text
         if self._is_stopped():
-            return Verdict.UNASKED
+            return Verdict.UNASKED, ""
         if clear.outcome is not Outcome.ANSWERED:
-            return Verdict.NO_CLI
-        if message.failures & {e.Failure.LOGIN, e.Failure.ACCOUNT}:
-            return Verdict.FATAL
-        if e.Failure.BUSY in message.failures or (watcher.was_throttled and message.failures == {e.Failure.API}):
-            return Verdict.BUSY
-        return Verdict.REFUSED if message.failures & {e.Failure.REFUSED, e.Failure.TOO_LONG} else Verdict.FAULT
+            return Verdict.NO_CLI, failures.without_advice(clear.text)
+        return _verdict_on(message.failures, watcher.was_throttled), failures.without_advice(message.text)
+
+
+def _verdict_on(causes: frozenset[e.Failure], was_throttled: bool) -> Verdict:
+    if causes & {e.Failure.LOGIN, e.Failure.ACCOUNT}:
+        return Verdict.FATAL
+    if e.Failure.BUSY in causes or (was_throttled and causes == {e.Failure.API}):
+        return Verdict.BUSY
+    return Verdict.REFUSED if causes & {e.Failure.REFUSED, e.Failure.TOO_LONG} else Verdict.FAULT
 
 
 class _Watcher:
-    """Listens to one turn for what bears on the whole job."""
+    """Listens to one turn for what its result does not say."""
 
     def __init__(self, on_throttled: Callable[[], object]) -> None:
         self.was_throttled, self.limit, self.fallback = False, "", ""
+        self.parts: list[str] = []  # the uuids of the model's texts
         self._on_throttled = on_throttled
 
     def __call__(self, content: e.Content) -> None:
         match content:
+            case e.Text(text, from_model=True) if text.strip():
+                self.parts.append(content.uuid)
+            case e.Retracted(uuids):
+                self.parts = [it for it in self.parts if it not in uuids]
             case e.UsageLimit(text):
                 self.limit = text
             case e.FellBack(model=model):

@@ -407,6 +407,8 @@ class Conversation:
 
     def _end(self, ended: fx.Ended) -> None:
         reply, text = self._replies.pop(ended.submission), ended.text
+        if reply.exchange is not None and self._cli is not None:
+            reply.failures = frozenset(self._cli.failures)
         if ended.outcome is Outcome.ANSWERED:
             self._set_options(_options_after(reply, self._options))
             if isinstance(reply, Jump):
@@ -414,7 +416,6 @@ class Conversation:
                 self._router.latest = self._delivery.listener_for(reply)
                 self._set_head(reply.head)
         elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._cli is not None:
-            reply.failures = frozenset(self._cli.failures)
             text = failures.with_fix(text, self._cli.failures, self._driver.refusal)
         reply.text, reply.context, reply.outcome = text, (), ended.outcome
         self._delivery.end(reply)

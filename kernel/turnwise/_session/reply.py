@@ -37,7 +37,7 @@ class Reply:
         self.exchange: Exchange | None = None  # its turn, once that has finished
         self.outcome: Outcome | None = None
         self.text = ""
-        self.failures: frozenset[Failure] = frozenset()  # of its turn
+        self.failures: frozenset[Failure] = frozenset()  # of its turn, which may have gone on to answer
         self.ended: Future[None] = Future()
         self.ended.set_running_or_notify_cancel()  # so that cancelling an `await` on it leaves it alone
 
