@@ -15,7 +15,7 @@ from turnwise._history.undo import variables
 from turnwise._history.undo.budget import Budget
 from turnwise._history.undo.ledger import Ledger
 from turnwise._history.undo.plan import Plan
-from turnwise._history.undo.values import watch
+from turnwise._history.undo.values import kinds, watch
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
 SET_UP = """
@@ -241,6 +241,15 @@ def test_what_cannot_be_checked_is_not_blamed_on_the_user():
     plan = session.undo()
     assert ("old: may have changed" in changed, plan.overwrites, plan.unchecked) == (True, [], ["new", "f"])
     assert session.namespace["parts"] == {"a": [1], "b": [1, 2]}
+
+
+def test_a_library_is_known_wherever_it_was_installed(tmp_path, monkeypatch):
+    (tmp_path / "target/library-1.dist-info").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path / "target")
+    monkeypatch.setattr(kinds, "_installed", kinds._installed.__wrapped__)
+    for file, is_users in (("target/library.py", False), ("built.so", False), ("own.py", True)):
+        with mock.patch.dict(sys.modules, it=types.SimpleNamespace(__file__=str(tmp_path / file))):
+            assert kinds.is_users("it") is is_users
 
 
 def test_code_that_runs_later_is_followed(tmp_path):

@@ -14,7 +14,7 @@ import typing
 import uuid
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import CodeType, EllipsisType, NoneType, SimpleNamespace
 
 from turnwise._history.undo.values.states import ABSENT
@@ -50,15 +50,16 @@ def _is_plain(kind: type) -> bool:
 
 
 def is_users(module: object) -> bool:
-    """Whether a module of this name is the notebook itself, or a file that has not been installed."""
+    """Whether a module of this name is the notebook itself, or Python source that has not been installed."""
     if module == "__main__":
         return True
     found = sys.modules.get(module) if isinstance(module, str) else None
     file = vars(found).get("__file__") if found is not None else None
-    return isinstance(file, str) and not file.startswith(_installed()) and not str(module).startswith("turnwise")
+    is_source = isinstance(file, str) and file.endswith(".py")  # a compiled class keeps its state out of sight
+    return is_source and not str(file).startswith(_installed()) and not str(module).startswith("turnwise")
 
 
 @functools.cache
 def _installed() -> tuple[str, ...]:
-    others = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    others = [it for it in sys.path if it and (it.endswith("-packages") or any(Path(it).glob("*.dist-info")))]
     return (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), *site.getsitepackages(), *others)
