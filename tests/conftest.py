@@ -12,6 +12,7 @@ from support import lab as jupyter
 from support import machine
 from support.kernel import Kernel
 from support.model import Model
+from support.rows import Rows, workers
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -117,3 +118,18 @@ def run_all(start_kernel, model):
         return kernel, cells[1:], len(model.prompts) - before
 
     return run
+
+
+@pytest.fixture
+def rows(env, model, folder, monkeypatch):
+    """The model's side of `ask_each`, which must leave no worker behind."""
+    monkeypatch.chdir(folder)
+    yield Rows(model)
+    assert not workers()
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """Each report of progress from `ask_each` in this process."""
+    monkeypatch.setattr("turnwise._rows.script.show", (seen := []).append)
+    return seen

@@ -19,6 +19,7 @@ EXPECTED = {
     "4-analysis": ["lacks 10 values", "by_region", "Its mean is", "Finding(region='north'"],
     "5-history": ["1 turn went", "is Altair", "turnwise cli --resume", "Resumed"],
     "6-repair": ["$5.00$5.00", "could not work on the cells"],
+    "7-rows": ["50 rows: 49 answered, 1 missing", "50 rows: 49 cached", "wants_refund"],
 }
 
 

@@ -24,24 +24,11 @@ import pytest
 import turnwise
 from support import machine
 from support.model import Gate
-from support.rows import Rows, workers
+from support.rows import workers
 from turnwise._offline.server import Answer
-from turnwise._rows import pace, script, worker
+from turnwise._rows import pace, worker
 
 BUSY = Answer(status=429, headers=[("retry-after-ms", "1")])
-
-
-@pytest.fixture
-def rows(env, model, folder, monkeypatch):
-    monkeypatch.chdir(folder)
-    yield Rows(model)
-    assert not workers()
-
-
-@pytest.fixture
-def shown(monkeypatch):
-    monkeypatch.setattr(script, "show", (seen := []).append)
-    return seen
 
 
 def failure(*arguments, **options):

@@ -54,6 +54,8 @@ class RowAsker:
                 job.stop()
                 await cell.until_called_back(job.ended.add_done_callback, serve=False)
                 raise
+            finally:
+                job.stop()
         return job.results()
 
     def _host(self) -> Host:

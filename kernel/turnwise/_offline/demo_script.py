@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from turnwise._driver.events import Json
+from turnwise._offline import demo_rows
 from turnwise._offline.server import Answer, Prompt, paced
 
 _WORD_SECONDS = 0.02
@@ -62,6 +63,8 @@ _CHART = {
 
 
 def script(prompt: Prompt) -> Answer:
+    if (label := demo_rows.answer(prompt)) is not None:
+        return _say(label, 15 * _WORD_SECONDS)  # slowly enough to watch the bar
     newest = "\n".join(prompt.texts)
     if "<task-notification>" in newest and not prompt.results:
         return _say("The background command has finished.")

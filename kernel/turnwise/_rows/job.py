@@ -28,6 +28,7 @@ from turnwise._text import count
 
 MAX_FAULTS = 4  # for one row
 MAX_ROWS_LOST = 10  # to faults, with no answer between them
+MAX_BATCH_BYTES = 8 * 2**20
 TICK_SECONDS = 0.25
 
 
@@ -143,6 +144,8 @@ class Job:
     def _next_batch(self, size: int) -> list[Request]:
         batch: list[Request] = []
         while self._waiting and len(batch) < size and not self._is_stopped:
+            if sum(request.size for request in batch) > MAX_BATCH_BYTES:
+                break
             if (entry := self._waiting.popleft()).row.digest in self._sheet.open:
                 try:
                     batch.append(entry.request())
@@ -245,6 +248,8 @@ class Job:
             now.pacing = f"rate limited, {self._pace.limit} of {self._call.workers} workers"
         if is_over and not (left or (self._call.raises and now.failed)):  # or an error will say it
             now.warnings = (*self._sheet.failures(), *filter(None, [self._limit]))
+        elif is_over and left and self._is_stopped and self._setup.caches:
+            now.warnings = ("The answers so far are cached. Run this again to go on.",)
         return now
 
 

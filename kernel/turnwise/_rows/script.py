@@ -1,6 +1,7 @@
 """A job outside a notebook's cell, which reports on stderr."""
 
 import asyncio
+import concurrent.futures
 import os
 import shutil
 import sys
@@ -15,6 +16,7 @@ from turnwise._rows.progress import Progress
 from turnwise._text import one_line, printable
 
 _BAR_CHARACTERS = 12
+_WAKE_SECONDS, _STOP_SECONDS = 0.2, 15
 _SETTINGS = ("cli", "model", "effort", "max_budget_usd")
 
 
@@ -43,10 +45,12 @@ def host() -> Host:
 def run(job: Job) -> Any:
     try:
         job.start(show)
-        job.ended.exception()
+        # Once polars is imported, and on Windows, Ctrl-C does not end a wait that has no time-out.
+        while not concurrent.futures.wait([job.ended], _WAKE_SECONDS).done:
+            pass
     except BaseException:
         job.stop()
-        job.ended.exception()
+        concurrent.futures.wait([job.ended], _STOP_SECONDS)
         raise
     return job.results()
 

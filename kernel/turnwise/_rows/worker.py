@@ -59,6 +59,10 @@ class Request(Struct, frozen=True):
     text: str
     files: tuple[e.Block, ...] = ()
 
+    @property
+    def size(self) -> int:
+        return sum(len(it if isinstance(it, str) else it.base64) for it in (self.text, *self.files))
+
 
 class Verdict(Enum):
     """How a request ended, by what should happen next."""
