@@ -30,11 +30,11 @@ from turnwise_magics._magics import TurnwiseMagics
 
 
 def shell_with(**variables):
-    return SimpleNamespace(variables=lambda: variables, text_outputs=lambda number: [f"output {number}"])
+    return SimpleNamespace(variables=lambda: variables)
 
 
 def use(outputs, name="tool"):
-    return ToolUse(name, {}, lambda: None, outputs.append)
+    return ToolUse(name, {}, outputs.append)
 
 
 def test_a_tool_call_is_refused_unless_a_cell_will_come_for_it():
@@ -64,7 +64,7 @@ def test_whatever_goes_wrong_in_a_tool_claude_gets_an_output():
     log.add(1, None, "x = 1", None)
     broken = SimpleNamespace(spec=SimpleNamespace(name="broken"), call=lambda *_: 1 / 0)
     toolbox = Toolbox(
-        DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(shell_with(), log, None, None, bool), broken
+        DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(None, log, None, None, None, bool), broken
     )
     for name, arguments, cause in [
         ("describe_variable", {"name": "sale"}, "Similar names: sales"),
@@ -187,6 +187,7 @@ def test_a_turn_of_an_earlier_cell_belongs_before_a_later_one():
 def run_magic(name, line, body=None):
     notebook = mock.AsyncMock(
         composer=mock.Mock(),
+        replay=mock.AsyncMock(is_on=lambda: False),
         journal=mock.NonCallableMock(follow=lambda cell: None),
         rewind=mock.AsyncMock(set_automatic=mock.Mock()),
     )
@@ -203,8 +204,8 @@ def run_magic(name, line, body=None):
         ("ask", "--bg --out=x --why  not # this?", None, ["--why  not # this?"]),
         ("ask", "--out x first", "  second\n", ["first\n  second\n"]),
         ("fix", " it's #3 ", "more", ["it's #3\nmore"]),
-        ("replay", '"my #1.jsonl" --STRICT # why', None, ["my #1.jsonl", True]),
-        ("replay", "it's mine.jsonl", None, ["it's mine.jsonl", False]),
+        ("replay", '"my #1.jsonl" --STRICT # why', None, ["my #1.jsonl", True, False]),
+        ("replay", "it's mine.jsonl --allow-stale", None, ["it's mine.jsonl", False, True]),
         ("rewind", " [12] ", None, [12]),
         ("rewind", "", "AUTO\r\n", [True]),
         ("resume", "'0C0FFEE'", None, ["0c0ffee"]),

@@ -97,6 +97,41 @@ def test_whatever_a_tool_showed_is_checked(notebook, model):
         assert notebook.is_replayed(**cells), name
 
 
+@pytest.mark.parametrize("shows", [PLOT, "display(df.style)"], ids=["plot", "table"])
+def test_what_a_cell_displayed_is_checked_once_claude_has_read_it(notebook, model, shows):
+    cells = {"load": LOAD, "show": shows, "ask": f"%ask {model.scene(call('read_cells', last=9999), 'Seen.')}"}
+    notebook.write_data(10)
+    notebook.run_all(**cells)
+    assert notebook.is_replayed(**cells)
+    notebook.write_data(999)
+    assert notebook.run_all(**cells).reasons == ["the output of a cell that Claude read has changed"]
+
+
+def test_an_output_left_by_an_earlier_kernel_is_checked_once_its_cell_runs(notebook, model):
+    source, output = "print(open('n').read())", nbformat.v4.new_output("stream", text="10\n")
+    saved = nbformat.v4.new_code_cell(source, id="show", outputs=[output])
+    nbformat.write(nbformat.v4.new_notebook(cells=[saved]), notebook.folder / "work.ipynb")
+    ask = f"%ask {model.scene(call('read_cells', ids=['show']), 'It is 10.')}"
+    notebook.run_all(ask=ask)
+    notebook.write("n", "10")
+    assert notebook.is_replayed(show=source, ask=ask)
+    notebook.write("n", "999")
+    assert notebook.run_all(show=source, ask=ask).reasons == ["the output of a cell that Claude read has changed"]
+
+
+def test_the_python_of_a_turn_that_proves_stale_is_taken_back_before_claude_is_asked(notebook, model):
+    code = "df.v *= 2\nprint(df.v.max(), file=open('log', 'a'))\nprint(df.v.max())"
+    cells = {"load": LOAD, "ask": f"%ask {model.scene(python(code), 'Doubled.')}"}
+    notebook.write_data(10)
+    notebook.run_all(**cells)
+    notebook.write_data(400)
+    assert not notebook.run_all("--strict", **cells).cells["ask"].ok
+    assert notebook.kernel.value("int(df.v.max())") == "400"
+    notebook.run_all(**cells)
+    assert notebook.kernel.value("int(df.v.max())") == "800"
+    assert re.search("not taken back: .*log", notebook.text)
+
+
 def test_what_claudes_python_made_is_checked_after_it_has_run(notebook, model):
     steps = python("made = df.copy()"), call("describe_variable", name="made"), "Seen."
     cells = {"load": LOAD, "ask": f"%ask {(scene := model.scene(*steps))}"}

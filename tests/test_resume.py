@@ -179,7 +179,7 @@ def test_resume_leaves_out_a_turn_that_a_restart_cut_short(cli, start_kernel, mo
     first.manager.shutdown_kernel()
     gate.open()
     second = start_kernel()
-    for argument in (ids(second)[0], ""):
+    for argument in ("", ids(second)[0]):
         second.run(f"%resume {argument}")
         second.run("two")
         assert (model.heard(), "begun" in model.sent()) == (["one", "two"], False)

@@ -39,6 +39,7 @@ from turnwise._page.pages import Pages
 from turnwise._page.toolbar import Toolbar
 from turnwise._session.conversation import Conversation
 from turnwise._session.subscriptions import CommandsListed, StatusChanged
+from turnwise._tools.output_history import OutputHistory
 from turnwise._tools.system_prompt import system_prompt
 
 notebooks: dict[object, "Notebook"] = {}  # by IPython shell
@@ -59,12 +60,14 @@ class Notebook:
         def path() -> Path | None:
             return frontend.notebook_path(settings.notebook, folder, pages.notebook_file())
 
-        document = Document(pages, path)
+        document, history = Document(pages, path), OutputHistory(shell.text_outputs)
+        frontend.tap.observers.append(history.observe)
         toolbox = build_toolbox(
             shell,
             frontend,
             interrupts,
             log,
+            history,
             document,
             settings,
             has_tasks=lambda: bool(self.conversation.status().tasks),
@@ -98,7 +101,7 @@ class Notebook:
         self.configurator = Configurator(conversation, settings, self.cells)
 
         self.vocabulary = vocabulary = Vocabulary(conversation, self.magic_table, prose=frontend.reads_prose)
-        self.replay = Replay(conversation, shell, frontend, log, document, path, vocabulary.python_in)
+        self.replay = Replay(conversation, shell, frontend, log, history, document, path, vocabulary.python_in)
         queue.observers.append(self.replay.tool_ran)
         self.journal = journal = JournalKeeper(conversation, path, pages, document, self.replay.notebook_moved)
         self.resume = Resume(conversation, journal)

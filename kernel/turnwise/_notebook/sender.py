@@ -97,11 +97,15 @@ class Sender:
             self._show_attachments(cell, outgoing)
             return Transcript(cell.display, self._checklist, quiet=quiet)
 
+        def roll_back() -> None:
+            if lasting := self._ledger.roll_back_rerun(cell):
+                cell.say(f"The recorded Python ran, and this is not taken back: {'; '.join(lasting)}.", markup.AMBER)
+
         answer, live, options = "", list["Attempt"](), self._conversation.options
         for outgoing in batch:
             attempt = replayer.attempt(cell, outgoing, origin, options)
             options = options.after_command(outgoing.text) if outgoing.kind is Kind.COMMAND else options
-            if live or (exchange := await replayer.replay(cell, attempt, begin)) is None:
+            if live or (exchange := await replayer.replay(cell, attempt, begin, roll_back)) is None:
                 live.append(attempt)
                 continue
             answer = attempt.answer

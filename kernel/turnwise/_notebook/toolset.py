@@ -26,6 +26,7 @@ def build_toolbox(
     frontend: Frontend,
     interrupts: Interrupts,
     log: CellLog,
+    history: OutputHistory,
     document: Document,
     settings: Turnwise,
     *,
@@ -33,8 +34,6 @@ def build_toolbox(
     python_in: Callable[[str], str | None],
 ) -> Toolbox:
     known, runner = KnownSources(), Runner(shell, interrupts)
-    history = OutputHistory(shell.text_outputs)
-    frontend.tap.observers.append(history.observe)
     return Toolbox(
         RunPython(runner),
         ProposeCell(frontend, document),

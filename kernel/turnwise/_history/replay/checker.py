@@ -39,7 +39,7 @@ class Checker:
             case About.OUTLINE | About.CELLS if self._have_cells_changed(fact):
                 return "a cell that Claude read has changed"
             case About.OUTPUTS:
-                now = self._witness.outputs().parts
+                now = self._witness.outputs(fact.parts)
                 if any(now.get(source, shown) != shown for source, shown in fact.parts.items()):
                     return "the output of a cell that Claude read has changed"
             case About.RULES if self._could_be_allowed(turn, fact):

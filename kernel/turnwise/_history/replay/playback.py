@@ -24,7 +24,6 @@ class Playback:
     """Plays turns into one transcript, in the cell that is waiting."""
 
     def __init__(self, conversation: Conversation, cell: Cell, show: Listener, found: Found) -> None:
-        self.code_run: list[str] = []
         self._conversation, self._cell, self._show, self._found = conversation, cell, show, found
 
     async def play(self, *, allow_stale: bool) -> str | None:
@@ -71,7 +70,6 @@ class Playback:
             text = f"This Python was not run again{why}. Its variables are missing, and its output is unchecked."
             self._show(e.Notice(text, warning=True))
             return None
-        self.code_run.append(str(call.input.get("code")))
         output = self._cell.run_tool(short_name(RUN_PYTHON), call.input)
         self._show(e.ToolResult(call.id, output.text, output.is_error, parent=call.parent))
         self._cell.raise_if_interrupted()

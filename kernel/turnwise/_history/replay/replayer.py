@@ -58,8 +58,13 @@ class Replayer:
         question = Question(question_digest(outgoing), outgoing.text, known, facts, told, outgoing.fits)
         return Attempt(outgoing, question, origin)
 
-    async def replay(self, cell: Cell, attempt: Attempt, begin: Callable[[Outgoing], Transcript]) -> Exchange | None:
-        """Returns its turn, if it was answered. `begin` is called only if there is something to show."""
+    async def replay(
+        self, cell: Cell, attempt: Attempt, begin: Callable[[Outgoing], Transcript], roll_back: Callable[[], None]
+    ) -> Exchange | None:
+        """Returns its turn, if it was answered.
+
+        `begin` is called only if there is something to show, and `roll_back` if that then proves stale.
+        """
         with self._lock, cell.interruptible():
             found = self._find(attempt)
             change = found.change if found else self._why_not_found(attempt)
@@ -72,6 +77,7 @@ class Replayer:
                 self._playing.discard(found.turns[0].id)
             if change is None:
                 return attempt.exchange
+            roll_back()
         if self._strict:
             raise _strict_error(attempt.outgoing, change)
         if change is not None:

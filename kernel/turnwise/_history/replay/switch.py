@@ -19,6 +19,7 @@ from turnwise._session.mailbox import Mailbox
 from turnwise._session.reply import Move
 from turnwise._session.tools import ToolOutput, ToolUse
 from turnwise._text import count
+from turnwise._tools.output_history import OutputHistory
 
 if TYPE_CHECKING:
     from turnwise._history.replay.replayer import Replayer
@@ -32,6 +33,7 @@ class Replay:
     shell: Shell
     frontend: Frontend
     log: CellLog
+    history: OutputHistory
     document: Document
     notebook_path: Callable[[], Path | None]
     python_in: Callable[[str], str | None]
@@ -111,7 +113,7 @@ class Replay:
         recording, so_far, saved = Recording(path), SoFar(), Saved()
         with contextlib.suppress(TurnwiseError):  # it only helps to choose between recorded answers
             saved = Saved((self.document.saved() or {}).values())
-        witness = Witness(self.conversation, self.shell, self.log, self.document, self.python_in)
+        witness = Witness(self.conversation, self.shell, self.log, self.history, self.document, self.python_in)
         self._mailbox = self._mailbox or Mailbox("recorder")
         finder = Finder(recording, so_far, saved, witness, cell_number, self._could_allow)
         recorder = Recorder(recording, so_far, witness, self._mailbox)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 
 from turnwise._cell.outgoing import Attachment, Outgoing
@@ -19,12 +19,14 @@ from turnwise._namespace.cell_log import CellLog, PythonCell
 from turnwise._namespace.describe import Description, describe, summary
 from turnwise._namespace.digest import Undigestable, digest
 from turnwise._namespace.glimpse import is_hidden, library
-from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._namespace.notebook_cells import MAX_IMAGES, NotebookCell
+from turnwise._namespace.outputs.reader import Reader
 from turnwise._page.document import Document
 from turnwise._secrets import mask
 from turnwise._session.conversation import Conversation
 from turnwise._session.tool_names import EDITS, short_name
 from turnwise._session.tools import ToolOutput, ToolUse
+from turnwise._tools.output_history import OutputHistory
 from turnwise._tools.read_cells import MAX_FROM_HISTORY
 
 # Only what Python, IPython and tqdm write themselves. Any other number could be a result.
@@ -45,12 +47,13 @@ class Witness:
         conversation: Conversation,
         shell: Shell,
         log: CellLog,
+        history: OutputHistory,
         document: Document,
         python_in: Callable[[str], str | None],
     ) -> None:
         self.folder, self._env = conversation.folder, conversation.env
         self._conversation, self._shell, self._log, self._document = conversation, shell, log, document
-        self._python_in = python_in
+        self._history, self._python_in = history, python_in
         self._project = project.Project.read(self.folder, self._env)
 
     def of_message(self, outgoing: Outgoing, options: Options) -> list[Fact]:
@@ -110,11 +113,10 @@ class Witness:
     def cells(self) -> dict[str, NotebookCell] | None:
         return self._open_cells() or self._saved_cells()
 
-    def outputs(self, cells: Iterable[PythonCell] | None = None) -> Fact:
-        """Of the last run of each."""
-        latest = {source_digest(cell.source): cell for cell in (self._log.cells if cells is None else cells)}
-        shown = {source: "".join([*self._shell.text_outputs(it.number), it.error]) for source, it in latest.items()}
-        return Fact(About.OUTPUTS, parts={source: short_digest(steady(mask(text))) for source, text in shown.items()})
+    def outputs(self, sources: Container[str]) -> dict[str, str]:
+        """A digest of what each of these cells showed when it last ran, if it has in this kernel."""
+        latest = {source_digest(cell.source): cell for cell in self._log.cells}
+        return {it: _shown(self._history.outputs(run.number), run.error) for it, run in latest.items() if it in sources}
 
     def rules(self, call: ToolCall) -> Fact:
         """Its parts say of each rule or mode whether it allows the call."""
@@ -132,15 +134,19 @@ class Witness:
         cells = (opened := self._open_cells()) or self._saved_cells() or {}
         if ids:
             chosen = {id: cells[id] for id in ids if id in cells}
-            sources = {source_digest(it.source) for it in chosen.values()}
-            ran = [it for it in self._log.cells if source_digest(it.source) in sources]
-            return [_sources(About.CELLS, chosen), self.outputs(ran)]
+            outputs = {source_digest(it.source): it.outputs for it in chosen.values()}
+            shown = self.outputs(outputs)
+            left_over = {source: _shown(it) for source, it in outputs.items() if it and source not in shown}
+            return [_sources(About.CELLS, chosen), Fact(About.OUTPUTS, parts=shown | left_over)]
         last = arguments.get("last")
         history = [it for it in self._log.cells if not isinstance(last, int) or it.number <= last][-MAX_FROM_HISTORY:]
-        if isinstance(last, int):
-            return [self.outputs(history)]
-        listed = {id: it for id, it in cells.items() if it.source.strip() and id != asking_cell}
-        return [_sources(About.OUTLINE, listed), *([] if opened else [self.outputs(history)])]
+        facts = []
+        if not isinstance(last, int):
+            listed = {id: it for id, it in cells.items() if it.source.strip() and id != asking_cell}
+            facts.append(_sources(About.OUTLINE, listed))
+        if isinstance(last, int) or not opened:
+            facts.append(Fact(About.OUTPUTS, parts=self.outputs({source_digest(it.source) for it in history})))
+        return facts
 
     def _open_cells(self) -> dict[str, NotebookCell] | None:
         try:
@@ -168,6 +174,12 @@ def python_output(output: ToolOutput) -> Fact:
 def steady(output: str) -> str:
     """Without what differs from one run to the next."""
     return _VOLATILE.sub("~", output)
+
+
+def _shown(outputs: Iterable[Json], error: str = "") -> str:
+    read = Reader(MAX_IMAGES)
+    text = steady(mask(read.outputs(outputs) + error))
+    return short_digest(text.strip(), [image.base64 for image in read.images])
 
 
 def _sources(about: About, cells: dict[str, NotebookCell]) -> Fact:
