@@ -105,7 +105,7 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
     kernel.run("import numpy as np, polars as pl, pathlib, subprocess\nbig, out = np.zeros(2**18), pathlib.Path('.')")
     assert "is now 1" in kernel.run("%config Turnwise.undo_memory_mb = 1").text
     code = "big += 1\nopen('a' + 'txt', 'w').close()\nsubprocess.run(['true'])\n"
-    code += "pl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')"
+    code += "pl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')\nimport matplotlib.font_manager"
     turn = kernel.run(
         "%ask --out said " + model.scene(python(code), python("!echo hi"), call("mcp__other__send"), "Done.")
     )

@@ -2,16 +2,21 @@
 
 import contextlib
 import functools
+import inspect
 import os
 import shlex
 import sys
 import threading
+import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from turnwise._history.undo.values.kinds import is_users
+
 _WRITING = os.O_WRONLY | os.O_RDWR
 _PATHS_IN_EVENT = {
+    "open": 1,
     "os.remove": 1,
     "os.rmdir": 1,
     "os.mkdir": 1,
@@ -48,9 +53,9 @@ class SideEffects:
         return [path for path, stamp in list(self._stamps.items()) if _stamp(path) != stamp]
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and arguments[2] & _WRITING:
-            self._note(arguments[0])
-        elif event in _COMMAND_IN_EVENT:
+        if (event == "open" and not arguments[2] & _WRITING) or _is_importing_a_library():
+            return
+        if event in _COMMAND_IN_EVENT:
             command = arguments[_COMMAND_IN_EVENT[event]]
             words = command if isinstance(command, list | tuple) else None
             self.commands.append(shlex.join(map(os.fsdecode, words)) if words else os.fsdecode(command))
@@ -65,6 +70,16 @@ class SideEffects:
                     self._stamps[path] = _stamp(path)
 
 
+def _is_importing_a_library() -> bool:
+    """What it does to set itself up, as matplotlib does in listing fonts, is no work of Claude's."""
+    scopes = (
+        frame.f_globals
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+        if frame.f_code.co_name == "<module>"
+    )
+    return any("__file__" in scope and not is_users(scope.get("__name__")) for scope in scopes)
+
+
 def _stamp(path: Path) -> object:
     try:
         status = path.stat()
@@ -76,7 +91,7 @@ def _stamp(path: Path) -> object:
 @functools.cache
 def _add_hook() -> None:
     """An audit hook cannot be removed, so there is one for good, which does nothing between calls."""
-    events = frozenset({"open", *_PATHS_IN_EVENT, *_COMMAND_IN_EVENT})
+    events = frozenset({*_PATHS_IN_EVENT, *_COMMAND_IN_EVENT})
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if _listening and event in events and not threading.current_thread().name.startswith("turnwise-"):
