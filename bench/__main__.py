@@ -3,9 +3,10 @@
 import argparse
 import compileall
 import os
+import sys
 import tempfile
 
-from bench import calls, endurance, latency, page, peers, streaming, text, undo
+from bench import calls, endurance, latency, page, peers, rows, streaming, text, undo
 from bench.rig import Rig
 from support import machine
 from support.model import Model
@@ -15,16 +16,21 @@ MEASURES = [
     *(endurance.long_conversation, latency.replay, latency.description),
     *(page.warm_cell_with_a_page, page.reading_cells),
     *(calls.many_calls, text.awkward_text),
-    *(undo.large_frame, undo.bookkeeping),
+    *(undo.large_frame, undo.bookkeeping, rows.many_rows),
 ]
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-parser.add_argument("--peers", action="store_true", help="also install and run two other notebook tools")
-parser.add_argument("only", nargs="*", help=f"any of: {' '.join(it.__name__ for it in MEASURES)} beside_peers")
+parser.add_argument("--peers", action="store_true", help="also install and run two other notebook tools, and chatlas")
+parser.add_argument(
+    "only", nargs="*", help=f"any of: {' '.join(it.__name__ for it in MEASURES)} beside_peers beside_chatlas"
+)
 options = parser.parse_args()
-if options.peers:
+if "beside_peers" in options.only or (options.peers and not options.only):
     peers.install()
     MEASURES.append(peers.beside_peers)
+if "beside_chatlas" in options.only or (options.peers and not options.only):
+    peers.install_in("chatlas", sys.executable, *rows.CHATLAS)
+    MEASURES.append(rows.beside_chatlas)
 for source in ("kernel", "magics"):  # as pip does for an installed copy
     compileall.compile_dir(machine.ROOT / source, quiet=1)
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, Model(remember=1) as model:

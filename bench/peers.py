@@ -20,12 +20,16 @@ PEERS = {
 
 def install():
     for name, (requirement, python) in PEERS.items():
-        if not (done := ROOT / ".cache" / name / "installed").exists():
-            if shutil.which(python) is None:
-                sys.exit(f"{requirement} needs {python} on PATH.")
-            subprocess.run([python, "-m", "venv", done.parent], check=True)
-            subprocess.run([done.parent / "bin/pip", "install", "--quiet", requirement, "ipykernel"], check=True)
-            done.touch()
+        install_in(name, python, requirement, "ipykernel")
+
+
+def install_in(name, python, *requirements):
+    if not (done := ROOT / ".cache" / name / "installed").exists():
+        if shutil.which(python) is None:
+            sys.exit(f"{requirements[0]} needs {python} on PATH.")
+        subprocess.run([python, "-m", "venv", done.parent], check=True)
+        subprocess.run([done.parent / "bin/pip", "install", "--quiet", *requirements], check=True)
+        done.touch()
 
 
 def kernel_of(rig, name):
