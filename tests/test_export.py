@@ -107,6 +107,7 @@ def test_only_surviving_python_goes_in_and_in_order(start_kernel, model, folder,
     said = check(kernel, "log, said")
     script = (folder / "out.py").read_text()
     assert "does not repeat Claude's 1 shell or tool call" in said
+    assert "differ" not in said
     assert [it for it in ("misspelt", "ndone", "%cost", "share_cells", "%%python") if it in script] == []
     assert [it for it in ("# a comment", "# Claude: First answer.", "# Claude: Third.") if it not in script] == []
 
@@ -115,10 +116,14 @@ def test_what_is_left_out_is_named(start_kernel, model):
     kernel = start_kernel(**ALLOWED)
     rewound = kernel.run(model.scene(python("total = 1"), "Set."))
     kernel.run(f"%rewind {rewound.number}")
+    kernel.run(model.scene(python("items = []"), "Made."))
+    kernel.run("%%python\nlength = len(items)")
+    kernel.run("%undo --yes")
     kernel.attempt("%%python\nimport turnwise\nturnwise.Session\nraise KeyboardInterrupt")
     said = kernel.run("%export out.py").text
     named = ["was rewound, so its Python is left out. It changed total", "was interrupted", "Session still needs"]
     assert [it for it in named if it not in said] == []
+    assert "Your code used items before" in said
 
 
 TYPES = """

@@ -90,7 +90,8 @@ def test_the_users_later_work_is_never_lost_unsaid(start_kernel, model, folder):
 
     kernel.run(model.scene(*edit_file(notes, "mine", "its"), python("items = [1]"), "Done."), answers=["y"])
     kernel.run("%%python\nitems.append(2)")
-    cell = kernel.start("%undo")
+    assert "nobody can be asked" in kernel.attempt("%undo --yes", allow_stdin=False).error
+    cell = kernel.start("%undo --yes")
     kernel.until(lambda: cell.prompts and "items has changed since" in cell.text)
     notes.write_text("mine again")
     kernel.client.input("y")
@@ -127,7 +128,7 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
     assert "Beyond" not in kernel.run("%ask " + model.scene(call("Bash", command="touch no"), "Refused.")).text
 
 
-def test_replayed_interrupted_and_crashed_turns_are_taken_back(start_kernel, model):
+def test_replayed_interrupted_crashed_and_rewound_turns_are_taken_back(start_kernel, model):
     message = model.scene(python("items.append(1)"), "Added.")
     for _ in ("live", "replayed"):
         kernel = start_kernel(**ALLOWED)
@@ -145,7 +146,9 @@ def test_replayed_interrupted_and_crashed_turns_are_taken_back(start_kernel, mod
     machine.cli_of(kernel.pid).kill()
     assert "Changed: items: 2 → 3 items" in kernel.finish(cell).text
     gate.open()
-    for left in ("[1, 2]", "[1]", "[]"):
+    rewound = kernel.run(model.scene(python("items.append(4)"), "Added."))
+    kernel.run(f"%rewind {rewound.number}")
+    for left in ("[1, 2, 3]", "[1, 2]", "[1]", "[]"):
         undo(kernel)
         assert kernel.value("items") == left
 

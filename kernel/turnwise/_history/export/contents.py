@@ -114,7 +114,18 @@ class Contents:
                 "Run the notebook first. With %replay that calls no model."
             )
         self._name_what_is_left_out(writer.written, in_their_cells)
+        self._name_work_on_undone_turns([it for it in entries if isinstance(it, Entry)])
         return parts
+
+    def _name_work_on_undone_turns(self, entries: Sequence[Entry]) -> None:
+        """The user's code stays in, though it read what was undone, or was overwritten by the undo."""
+        for turn in self.turns:
+            if turn.undone_in is not None:
+                between = (it for it in entries if turn.cell_number < (it.number or 0) < turn.undone_in)
+                code = " ".join(step for it in between for step in self.read(it.text) if isinstance(step, str))
+                if used := {it.name for it in turn.changes.variables}.intersection(re.findall(r"\w+", code)):
+                    names = one_line(", ".join(sorted(used)))
+                    self._warn(f"Your code used {names} before {_quoted(turn)} was undone, so its results may differ.")
 
     def _name_what_is_left_out(self, written: Collection[str], in_their_cells: Collection[str]) -> None:
         """A turn that was rewound, or whose cell was deleted, has still changed this kernel's variables."""

@@ -87,7 +87,7 @@ class Undo:
 
     def _forget(self, turns: Sequence[Turn]) -> None:
         for turn in turns:
-            self.ledger.mark_undone(turn)
+            self.ledger.mark_undone(turn, self.code.cell_number)
             if turn.first_cell_told is not None:
                 self.log.tell_again(turn.first_cell_told - 1)
 

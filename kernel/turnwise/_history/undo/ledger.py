@@ -46,8 +46,12 @@ class Turn:
     exchange: Exchange | None = None
     changes: Changes = field(default_factory=Changes)
     ended: int = 0  # higher for a turn that ended later
-    is_undone: bool = False
+    undone_in: int | None = None  # the number of that cell
     outgoing_id: int = 0  # not the object, which holds whatever it attaches
+
+    @property
+    def is_undone(self) -> bool:
+        return self.undone_in is not None
 
 
 class Ledger:
@@ -134,8 +138,8 @@ class Ledger:
 
         return list(filter(stands, turns))
 
-    def mark_undone(self, turn: Turn) -> None:
-        turn.is_undone = True
+    def mark_undone(self, turn: Turn, cell_number: int) -> None:
+        turn.undone_in = cell_number
         self._budget.release([*turn.changes.variables, *turn.changes.files])
 
     def _begin(self, cell: Cell, outgoing: Outgoing) -> Turn:
