@@ -13,7 +13,7 @@ from support.model import Model
 
 MEASURES = [
     *(latency.start_up, latency.warm_cell, streaming.delay, streaming.traffic, streaming.through_a_server),
-    *(endurance.long_conversation, latency.replay, latency.description),
+    *(endurance.long_conversation, latency.replay, latency.digesting, latency.description),
     *(page.warm_cell_with_a_page, page.reading_cells),
     *(calls.many_calls, text.awkward_text),
     *(undo.large_frame, undo.bookkeeping, rows.many_rows),

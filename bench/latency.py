@@ -8,6 +8,7 @@ import pandas as pd
 
 from bench.rig import compare, ms, ratio, report, timed
 from turnwise._namespace.describe import describe
+from turnwise._namespace.digest import digest
 
 STARTS, TURNS, SETTLE_SECONDS = 9, 80, 1.5
 
@@ -59,3 +60,11 @@ def description(rig):
     frames = [pd.DataFrame({name: np.arange(rows, dtype=float) for name in "abcd"}) for rows in (10**7, 10**3)]
     large, small = zip(*([timed(describe, "df", frame) for frame in frames] for _ in range(50)), strict=True)
     compare("describing 10,000,000 rows", large, "1,000 rows", small, 2)
+
+
+def digesting(rig):
+    frame = pd.DataFrame(np.random.default_rng(0).random((10**7, 4)), columns=list("abcd"))
+    ours, pandas = zip(
+        *((timed(digest, frame), timed(pd.util.hash_pandas_object, frame)) for _ in range(5)), strict=True
+    )
+    compare("digesting 10,000,000 rows", ours, "`hash_pandas_object`", pandas, 1.5)

@@ -126,6 +126,21 @@ def test_a_stored_recording_still_replays_and_can_be_added_to(run_all, folder, r
     assert len(Recording(path).ids) == 3
 
 
+def test_a_recording_in_format_2_replays_and_notices_each_change(run_all, folder):
+    shutil.copy(FIXTURE.with_name("recording-2.turns.jsonl"), folder / "work.turns.jsonl")
+    load, messages = "%%python\nrows = [1, int(open('n').read())]", ("Sum @rows, café.", "And notes.txt?", "%clear")
+
+    def strictly(n, notes):
+        layouts.write(folder, {"n": n, "notes.txt": notes})
+        return run_all(load, *messages, first="%replay --strict")
+
+    kernel, cells, calls = strictly("2", "Tea.")
+    assert ([cell.ok for cell in cells], calls, kernel.value("total")) == ([True] * 4, 0, "3")
+    assert "The total is 3." in cells[1].text
+    assert "notes.txt has changed" in strictly("2", "Coffee.")[1][2].error
+    assert "@rows has changed" in strictly("5", "Tea.")[1][1].error
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
