@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 from unittest import mock
 
+import matplotlib.figure
 import numpy as np
 import pandas as pd
 import PIL.Image
@@ -23,7 +24,7 @@ import pytest
 
 import turnwise
 from support import machine
-from turnwise._rows import job, pace, row, table
+from turnwise._rows import job, pace, row, script, table
 from turnwise._rows.cache import Answer, Cache
 from turnwise._rows.progress import Progress
 from turnwise._rows.worker import Response, Verdict
@@ -162,7 +163,7 @@ def test_any_change_to_the_prompt_the_row_the_type_or_the_model_asks_again(backe
     assert (calls(backend), calls(backend, workers=9, retries=0), calls(backend, cache=False)) == (1, 0, 1)
     changes = {"prompt": "Echo!"}, {"rows": ["a "]}, {"returns": Literal["a"]}, {"model": "haiku"}
     assert [calls(backend, **it) for it in changes * 2] == [1] * 4 + [0] * 4
-    for name in ("ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_OPUS_MODEL", "TURNWISE_OFFLINE"):
+    for name in ("ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_OPUS_MODEL", "CLAUDE_CODE_EFFORT_LEVEL", "TURNWISE_OFFLINE"):
         with mock.patch.dict(os.environ, {name: "other"}):
             assert calls(backend) == 1, name
     with mock.patch.dict(os.environ, TURNWISE_EFFORT="high"):
@@ -179,6 +180,28 @@ def test_a_picture_is_known_by_its_content(backend):
     picture.putpixel((0, 0), (1, 2, 3))
     picture.save("a.png")
     assert calls(backend, rows=[Path("a.png"), Path("b.png"), picture]) == 2
+
+
+def test_a_name_of_a_file_is_sent_as_text_with_a_warning(backend, capsys):
+    Path("a.pdf").write_text("%PDF-1.4")
+    for name in ("a.pdf", "b.pdf"):
+        assert turnwise.ask_each("Echo.", [name]) == [name]
+        assert ("make each a Path" in capsys.readouterr().err) == (name == "a.pdf")
+
+
+def test_a_scripts_calls_share_the_budget_in_its_environment(backend, monkeypatch):
+    monkeypatch.setattr(script, "_spending", script._Spending())
+    os.environ["TURNWISE_MAX_BUDGET_USD"] = "0.035"
+    assert calls(backend, rows=range(3)) == 3
+    with pytest.raises(turnwise.RowsError, match="No answer yet for 5 of 9"):
+        calls(backend, rows=range(9))
+
+
+def test_a_figure_is_a_picture(backend):
+    figures = [matplotlib.figure.Figure(figsize=(1, 1)) for _ in range(3)]
+    for figure, height in zip(figures, (1, 1, 2), strict=True):
+        figure.gca().plot([0, height])
+    assert calls(backend, rows=figures) == 2 and backend.asked == ["[attachment 1]"] * 2
 
 
 def test_a_file_that_changes_during_the_run_is_not_answered_under_its_old_digest(backend):

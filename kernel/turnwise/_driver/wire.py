@@ -208,11 +208,6 @@ def billing(body: Json) -> str:
     return "not logged in" if fields.text(account, "tokenSource") == "none" else "token"
 
 
-def effort(settings: Json) -> str:
-    """The level in force, from the reply to `get_settings`. Not every model has one."""
-    return fields.text(fields.mapping(settings, "applied"), "effort")
-
-
 def server_error(status: Json, name: str) -> str:
     """Why a server failed, from the reply to `mcp_status`."""
     servers = fields.objects(status, "mcpServers")

@@ -24,7 +24,7 @@ from turnwise._session.typed import Shape
 
 MAX_WORKERS, MAX_IN_EXECUTOR = 64, 4096
 DEFAULT_EFFORT = "low"  # the newest models cannot be told not to think
-_ALIAS = re.compile(r"ANTHROPIC_DEFAULT_[A-Z]+_MODEL")
+_CHANGES_THE_MODEL = re.compile(r"ANTHROPIC_DEFAULT_[A-Z]+_MODEL|CLAUDE_CODE_EFFORT_LEVEL")
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,9 @@ class Setup:
             shared = call.model or options.model or env.get("ANTHROPIC_MODEL") or project.shared_setting("model")
             self.recording = Cache(host.recording, question(shared or "default"))
         if call.cache is not False and not host.is_strict:
-            aliases = sorted(item for item in variables.items() if _ALIAS.fullmatch(item[0]))
+            overrides = sorted(item for item in variables.items() if _CHANGES_THE_MODEL.fullmatch(item[0]))
             place = None if call.cache is True else Path(call.cache).expanduser().absolute()
-            self.cache = Cache.at(place, question(self.task.model, *aliases))
+            self.cache = Cache.at(place, question(self.task.model, *overrides))
 
     @property
     def caches(self) -> list[Cache]:

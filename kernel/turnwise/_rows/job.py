@@ -247,9 +247,9 @@ class Job:
         elif self._pace.is_slowed:
             now.pacing = f"rate limited, {self._pace.limit} of {self._call.workers} workers"
         if is_over and not (left or (self._call.raises and now.failed)):  # or an error will say it
-            now.warnings = (*self._sheet.failures(), *filter(None, [self._limit]))
+            now.warnings += (*self._sheet.failures(), *filter(None, [self._limit]))
         elif is_over and left and self._is_stopped and self._setup.caches:
-            now.warnings = ("The answers so far are cached. Run this again to go on.",)
+            now.warnings += ("The answers so far are cached. Run this again to go on.",)
         return now
 
 

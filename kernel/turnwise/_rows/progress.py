@@ -55,4 +55,4 @@ def duration(seconds: float) -> str:
     minutes, rest = divmod(max(round(seconds), 1), 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return f"{minutes} min" + f" {rest} s" * bool(rest) if minutes else f"{rest} s"

@@ -13,10 +13,11 @@ from turnwise._cli.options import Options, checked
 from turnwise._rows.call import Host
 from turnwise._rows.job import Job
 from turnwise._rows.progress import Progress
+from turnwise._session.futures import wait_for
 from turnwise._text import one_line, printable
 
 _BAR_CHARACTERS = 12
-_WAKE_SECONDS, _STOP_SECONDS = 0.2, 15
+_STOP_SECONDS = 15
 _SETTINGS = ("cli", "model", "effort", "max_budget_usd")
 
 
@@ -45,9 +46,7 @@ def host() -> Host:
 def run(job: Job) -> Any:
     try:
         job.start(show)
-        # Once polars is imported, and on Windows, Ctrl-C does not end a wait that has no time-out.
-        while not concurrent.futures.wait([job.ended], _WAKE_SECONDS).done:
-            pass
+        wait_for(job.ended)
     except BaseException:
         job.stop()
         concurrent.futures.wait([job.ended], _STOP_SECONDS)

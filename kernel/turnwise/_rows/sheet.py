@@ -1,6 +1,8 @@
 """What is known of each row so far, and in the end the results."""
 
 import copy
+import os
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +19,8 @@ from turnwise._session.typed import Shape
 from turnwise._text import count, cut_middle, one_line
 
 _ERRORS_SHOWN = 3
+_FILE_NAME = re.compile(r".{1,500}\.(png|jpe?g|gif|webp|tiff?|pdf)", re.IGNORECASE)
+_ONLY_NAMES = "The rows are names of files, and Claude sees only those names. To send the files, make each a Path."
 
 
 @dataclass(slots=True)
@@ -61,6 +65,8 @@ class Sheet:
                 self._counts.missing += 1
             else:
                 self.open.setdefault(row.digest, Entry(row, [])).positions.append(position)
+        first = next((entry.row.text for entry in self.open.values()), "")
+        self._warnings = (_ONLY_NAMES,) if _FILE_NAME.fullmatch(first) and os.path.isfile(first) else ()  # noqa: PTH113
 
     def take(self, answer: Answer, *, is_cached: bool) -> bool:
         """Returns whether it fits its row, which must be open."""
@@ -88,7 +94,7 @@ class Sheet:
     def progress(self) -> Progress:
         counts = self._counts
         now = Progress(len(self._values), counts.answered, counts.cached, counts.missing, len(self._errors))
-        is_mixed = len(self._models) > 1
+        now.warnings, is_mixed = self._warnings, len(self._models) > 1
         now.models = tuple(f"{name} for {rows:,}" if is_mixed else name for name, rows in self._models.most_common())
         return now
 
@@ -108,10 +114,11 @@ class Sheet:
             return None
         some = f"{len(errors):,} of {count(len(self._values), 'row')}"
         lines = [str(halt), f"No answer yet for {some}."] if unasked else [f"{some} failed."]
-        kept = "This error's `results` holds the rest, and `errors` the reason for each position."
-        again = " Running this again asks only for what is missing." * is_cached
-        message = "\n".join([*lines, *(f"  {line}" for line in self.failures()), kept + again])
-        return RowsError(message, self.results(), errors)
+        lines += (f"  {line}" for line in self.failures())
+        lines += ["Running this again asks only for what is missing."] * is_cached
+        lines += ['With errors="none", a failed row gives None.'] * (not unasked)
+        lines += ["This error's `results` holds the answers, and `errors` the reasons."]
+        return RowsError("\n".join(lines), self.results(), errors)
 
 
 def _gist(error: TurnwiseError) -> str:

@@ -42,7 +42,6 @@ class CliConnection:
         on_lost: Callable[[str, str | None], None],
     ) -> None:
         self.is_ready = False
-        self.effort = ""
         self.has_stale_budget = False  # it was told what was left, and some of that has been spent elsewhere
         self.folder_hooks: Callbacks | None = None
         self._project: Project | None = None
@@ -125,7 +124,6 @@ class CliConnection:
         """Only the CLI knows which settings files it has rejected, and the first message must say so."""
         assert self._project is not None
         self._rejected_settings, self.is_ready = self._project.rejected_settings(settings.body), True
-        self.effort = wire.effort(settings.body)
         self._alarm.cancel()
         self._on_ready(introduction)
 

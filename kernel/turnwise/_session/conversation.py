@@ -238,7 +238,6 @@ class Conversation:
 
     def _on_ready(self, body: e.Json) -> None:
         self._facts.read_introduction(body)
-        self._facts.effort = self._running().effort
         self._subscriptions.publish(CommandsListed())
         self._perform(self._driver.cli_ready())
 

@@ -20,6 +20,7 @@ from turnwise._session import commands
 from turnwise._session.approvals import Approver
 from turnwise._session.content import Detailed
 from turnwise._session.conversation import Conversation
+from turnwise._session.futures import wait_for
 from turnwise._session.reply import Reply
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.subscriptions import StatusChanged
@@ -145,7 +146,7 @@ class Session:
     def _wait(self, call: "_Call") -> str:
         self._conversation.submit(call)
         try:
-            call.ended.result()
+            wait_for(call.ended)
         finally:
             self._conversation.withdraw(call)
         return self._answer(call)

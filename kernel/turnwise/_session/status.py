@@ -30,7 +30,6 @@ class Facts:
     models: tuple[str, ...] = ()
     billing: str = ""
     model: str = ""
-    effort: str = ""  # at its start
     context_tokens: int = 0
     context_window: int = 0
     retry: e.Retry | None = None
