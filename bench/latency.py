@@ -64,7 +64,6 @@ def description(rig):
 
 def digesting(rig):
     frame = pd.DataFrame(np.random.default_rng(0).random((10**7, 4)), columns=list("abcd"))
-    ours, pandas = zip(
-        *((timed(digest, frame), timed(pd.util.hash_pandas_object, frame)) for _ in range(5)), strict=True
-    )
+    pairs = [(timed(digest, frame), timed(pd.util.hash_pandas_object, frame)) for _ in range(5)]
+    ours, pandas = zip(*pairs, strict=True)
     compare("digesting 10,000,000 rows", ours, "`hash_pandas_object`", pandas, 1.5)

@@ -18,11 +18,10 @@ def test_claude_has_the_turns_above_a_cell_in_the_order_of_the_page(lab, model):
 
 def test_a_notebook_that_claude_repaired_replays_whole_after_a_rename(lab, model):
     edit = call("edit_cells", edits=[{"op": "replace", "id": "c1", "source": "total = 2\ntotal"}])
-    repair = model.scene(
-        call("read_cells"), call("read_cells", ids=["c1"]), edit, call("run_cells", ids=["c1"]), "Done."
-    )
-    lab.create("%replay", "%%python\ntotal = 1\ntotal", repair, "Is @total right?", "%%python\nscratch = 1")
-    for index in (0, 4, 1):
+    reading = call("read_cells"), call("read_cells", ids=["c1"])
+    repair = model.scene(*reading, edit, call("run_cells", ids=["c1"]), "Done.")
+    lab.create("%replay", "%%python\ntotal = 1\ntotal", repair, "Is @total right?", "%%python\nprint(total * 21)")
+    for index in (0, 1, 4):
         lab.run(index)
     lab.start(2)
     for asked in ("+total = 2", "wants to use run_cells"):
@@ -31,13 +30,12 @@ def test_a_notebook_that_claude_repaired_replays_whole_after_a_rename(lab, model
     lab.finish(2)
     lab.run(3)
     lab.set_source("c0", "%replay --strict")
-    lab.set_source("c4", "%%python\n'the ' + 'end'")
     lab.evaluate("await panel.context.rename('renamed.ipynb')")
     lab.saved("renamed.ipynb")
     lab.shut_down_kernels()
     calls = len(model.prompts)
     lab.open("renamed.ipynb")
     lab.command("notebook:run-all-cells")
-    expect(lab.output(4)).to_contain_text("the end")
+    expect(lab.output(4)).to_contain_text("42")
     assert ["replayed" in text_of(cell) for cell in lab.saved("renamed.ipynb")[2:4]] == [True, True]
     assert len(model.prompts) == calls
