@@ -13,6 +13,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 from playwright.sync_api import expect
 
+from support import machine
 from support.model import Gate, call, python
 from turnwise._offline import demo_script
 from turnwise._setup.demo import notebooks
@@ -112,6 +113,17 @@ def test_only_surviving_python_goes_in_and_in_order(start_kernel, model, folder,
     assert [it for it in ("# a comment", "# Claude: First answer.", "# Claude: Third.") if it not in script] == []
 
 
+@pytest.mark.parametrize("environment", machine.ENVIRONMENTS)
+def test_undo_and_export_work_in_every_environment(start_kernel, model, environment, value_after):
+    kernel, failing = start_kernel(**ALLOWED), "log.append(len(log))\nlog.append(1 / 0)\nlog.append('never')"
+    kernel.attempt(f"%%python\nlog = []\n{failing}")
+    kernel.run(model.scene(python(failing), "Failed."))
+    kernel.run(model.scene(python("log.clear()"), "Cleared."))
+    kernel.run("%undo --yes")
+    kernel.run("%export out.py")
+    assert (kernel.value("log"), value_after("out.py", "log")) == ("[0, 1]", "[0, 1]")
+
+
 def test_what_is_left_out_is_named(start_kernel, model):
     kernel = start_kernel(**ALLOWED)
     rewound = kernel.run(model.scene(python("total = 1"), "Set."))
@@ -182,6 +194,8 @@ def test_a_script_needs_no_ipython(magics, model, check):
     cells = [
         "from __future__ import annotations\nimport asyncio, os\n%matplotlib inline\nname = 'word'",
         "listed = !echo $name {name * 2}\nlisted = list(listed)\n!touch made-{name}\n%env COLOUR=red",
+        "%%bash\nmkdir -p inner",
+        "%cd inner\nwhere = os.getcwd()\n%cd ..",
         "%%writefile note.txt\nnoted",
         "%time timed = 1\nif timed:\n    %who\ndisplay(timed)",
         "slept: int = await asyncio.sleep(0, 7)",
@@ -189,7 +203,8 @@ def test_a_script_needs_no_ipython(magics, model, check):
     ]
     for cell in cells:
         magics.run(cell)
-    check(magics, "listed, timed, late, os.environ['COLOUR'], open('note.txt').read(), os.remove('note.txt')")
+    made = "open('note.txt').read(), os.remove('note.txt'), os.rmdir('inner'), os.remove('made-word')"
+    check(magics, f"listed, where, timed, late, os.environ['COLOUR'], {made}")
     magics.run("%store name")
     assert "%store name needs IPython, and is left out" in magics.run("%export other.py").text
 

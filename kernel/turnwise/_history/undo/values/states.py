@@ -113,7 +113,7 @@ class Attributes(State):
 
     def present(self) -> dict[str, object]:
         """Python and libraries keep caches in a class, under names like `__slotnames__`."""
-        attributes = vars(self._value).items()
+        attributes = (it for it in vars(self._value).items() if not it[0].startswith("__annotate"))
         return {name: it for name, it in attributes if isinstance(it, FunctionType) or not name.startswith("__")}
 
 
