@@ -26,7 +26,7 @@ from support import machine
 from support.model import Gate
 from support.rows import workers
 from turnwise._offline.server import Answer
-from turnwise._rows import pace, worker
+from turnwise._rows import job, pace, worker
 
 BUSY = Answer(status=429, headers=[("retry-after-ms", "1")])
 
@@ -177,7 +177,8 @@ def test_a_subscription_stops_at_its_first_warning(rows, env):
 
 
 def test_it_slows_down_on_a_429_and_recovers(rows, shown, monkeypatch):
-    monkeypatch.setattr(pace, "FIRST_PAUSE_SECONDS", 0.3)
+    monkeypatch.setattr(pace, "FIRST_PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr(job, "TICK_SECONDS", 0.01)
     together = threading.Barrier(2, timeout=30)
 
     def answer(row, attempt):
