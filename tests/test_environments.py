@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -105,6 +106,21 @@ def test_rewind_goes_by_the_numbers_that_the_user_sees(kernel, model):
     for text in ("draft", "edited"):
         kernel.run(f"%ask {text}", cell_id="same")
     assert model.heard() == ["one", "edited"]
+
+
+@each_kernel
+def test_a_notebook_is_recorded_replayed_undone_and_exported(kernel, run_python, model, folder):
+    shutil.copy(machine.ROOT / "tests/fixtures/recording-1.turns.jsonl", folder / "work.turns.jsonl")
+    kernel.run("%config Turnwise.allowed_tools = ['run_python']")
+    ask, calls = f"%ask @rows {model.scene(python('rows.append(5)'), 'Added.')}", []
+    for flag in ("", "--strict"):
+        kernel.run(f"%replay {flag}", cell_id="replay")
+        run_python("import turnwise\nrows = [3, 4]\nlabels = turnwise.ask_each('Label it.', ['a'])", cell_id="rows")
+        kernel.run(ask, cell_id="ask")
+        calls.append(len(model.prompts))
+    assert (calls, kernel.value("rows")) == ([3, 3], "[3, 4, 5]")
+    kernel.run("%export out.py\n%undo --yes")
+    assert ("rows.append(5)" in (folder / "out.py").read_text(), kernel.value("rows")) == (True, "[3, 4]")
 
 
 SHOWING = """

@@ -6,6 +6,7 @@ import msgspec
 
 from turnwise._driver.events import Json
 from turnwise._history.replay import events
+from turnwise._history.replay.events import AnyEvent, Usage
 from turnwise._history.replay.turn import Fact, FileEdit, ToldCell, Turn
 from turnwise._session.content import Finished
 from turnwise._session.exchange import Checkpoint, Origin, TurnKind
@@ -29,9 +30,9 @@ class _Line(msgspec.Struct, kw_only=True, omit_defaults=True):
     prompt: str
     answer: str
     checkpoint: tuple[str, str] | None
-    usage: events.Usage
+    usage: Usage
     scripted: bool
-    events: list[events.AnyEvent]
+    events: list[AnyEvent]
 
 
 _AS_IN_A_TURN = _Line.__struct_fields__[1 : _Line.__struct_fields__.index("checkpoint")]

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from turnwise._history.replay import events
+from turnwise._history.replay.events import AnyEvent, Usage
 from turnwise._history.replay.turn import Turn
 from turnwise._session.content import Finished
 from turnwise._session.exchange import Checkpoint, TurnKind
@@ -19,9 +20,9 @@ class _Line(msgspec.Struct):
     prompt: str
     answer: str
     checkpoint: tuple[str, str] | None
-    usage: events.Usage
+    usage: Usage
     scripted: bool
-    events: list[events.AnyEvent]
+    events: list[AnyEvent]
 
 
 def decode(entry: object) -> Turn:
