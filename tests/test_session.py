@@ -9,11 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
+import PIL.Image
 import pydantic
 import pytest
 
 import turnwise
 from support.model import Gate, call
+from turnwise._offline.server import Answer
 from turnwise._session.status import MAX_TRACE, Trace
 from turnwise._session.typed import Shape
 
@@ -157,3 +159,21 @@ def test_a_warning_goes_to_the_call_that_caused_it(start_session, model, monkeyp
 
     asyncio.run(main(start_session()))
     assert [(name, "allowed_tools" in text) for name, text in heard] == [("denied", True)]
+
+
+def test_an_answer_that_was_cut_off_and_went_on_is_whole(cli, start_session, model):
+    parts = iter([*(Answer([text], stop_reason="max_tokens") for text in ("[1, ", "2, ")), "3]"])
+    model.fallback = model.on_notification = lambda _: next(parts)
+    with pytest.warns(UserWarning, match="limit on its length"):
+        assert start_session().ask("Count.", returns=list[int]) == [1, 2, 3]
+
+
+def test_an_answer_without_its_picture_says_so_and_is_remembered(cli, start_session, model, folder):
+    PIL.Image.new("RGB", (9, 9)).save(folder / "a.png")
+    refusal = Answer(status=400, error="messages.0.content.0.image.source.base64.data: Could not process image")
+    model.fallback = lambda _: refusal if model.images() else "A cat."
+    session = start_session()
+    with pytest.warns(UserWarning, match="answered without a file that the API refused"):
+        assert session.ask("What is in @a.png") == "A cat."
+    session.ask("Are you sure?")
+    assert "A cat." in model.sent()

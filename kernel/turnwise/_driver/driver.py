@@ -37,6 +37,7 @@ from msgspec.structs import replace
 
 from turnwise._driver import effects as fx
 from turnwise._driver import events as e
+from turnwise._driver.answer import Answer
 from turnwise._driver.effects import Effect, Kind, Outcome, Phase, Submission
 from turnwise._driver.tasks import Tasks
 
@@ -88,6 +89,7 @@ class _Turn:
     cleared: bool = False
     interrupted: bool = False
     stop_reason: str = ""  # from a hook
+    answer: Answer = field(default_factory=Answer)
 
 
 class Driver:
@@ -265,6 +267,8 @@ class Driver:
         return self._step()
 
     def receive(self, event: e.Event) -> list[Effect]:
+        if self._turn is not None:
+            self._turn.answer.follow(event)
         match event:
             case e.Content():
                 if isinstance(event, e.ToolResult) and event.parent is None:
@@ -421,7 +425,11 @@ class Driver:
         members = [turn.presumed] if turn.presumed else turn.members
         if not members and self.report_is_due:
             self._tasks.reports_due -= 1
-        if result.is_error and turn.stop_reason:
+        if not (result.is_error or result.aborted):
+            result = replace(result, text=turn.answer.whole(result.text))
+            owner = members[-1].submission if members else None
+            self._effects += (fx.Deliver(owner, warning) for warning in turn.answer.warnings())
+        elif result.is_error and turn.stop_reason:
             result = replace(result, text=turn.stop_reason)
         if result.is_error and not (members or result.aborted or turn.interrupted):  # no submission will report it
             self._effects.append(fx.Deliver(None, e.Notice(f"This turn failed. {result.text}", warning=True)))

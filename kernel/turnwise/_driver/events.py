@@ -69,9 +69,14 @@ class Failure(Enum):
 
 
 class ApiFailed(Event, frozen=True):
-    """The API has ended the turn with an error. The result that follows has the text."""
+    """The API has given an error. That ends the turn, unless the CLI can drop an image or a PDF and ask again."""
 
     failure: Failure
+    text: str = ""
+
+
+class CutOff(Event, frozen=True):
+    """The model's message has reached the limit on its length. The CLI asks it to go on."""
 
 
 class Progress(Event, frozen=True):

@@ -64,6 +64,8 @@ def _events(line: Json) -> Iterator[e.Event]:
                     yield e.ThinkingDelta(text)
                 case {"type": "message_start"}:
                     yield e.DraftStarted()
+                case {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}}:
+                    yield e.CutOff()
                 case _:
                     yield e.Progress()  # such as a piece of a tool's input
         case {"type": "stream_event" | "tool_progress"}:
@@ -105,7 +107,8 @@ def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Even
     if parent is None and from_model:
         yield e.Stored(uuid, True, _input_tokens(fields.mapping(message, "usage")))
     elif parent is None and (kind := fields.text(line, "error")):
-        yield e.ApiFailed(_API_FAILURES.get(kind, e.Failure.API))
+        text = "".join(fields.text(block, "text") for block in fields.objects(message, "content"))
+        yield e.ApiFailed(_API_FAILURES.get(kind, e.Failure.API), text)
         return
     for block in fields.objects(message, "content"):
         match block:

@@ -300,7 +300,7 @@ class Conversation:
         owner = self._driver.owner
         if cli.failures - {e.Failure.BUDGET} or (self._options.max_budget_usd and owner and owner.command == "clear"):
             self._driver.retire()
-            if e.Failure.REFUSED in cli.failures:
+            if result.is_error and e.Failure.REFUSED in cli.failures:
                 cli.checkpoint = None
 
     def _on_lost(self, reason: str, unread: str | None) -> None:
