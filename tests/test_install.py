@@ -63,7 +63,8 @@ def test_an_installed_copy_answers_and_finds_its_notebooks(env, folder, source):
         assert str(clone if source == "editable" else venv) in kernel.value("__import__('turnwise').__file__")
     said = must(venv / "bin/turnwise", "demo", "--offline", "--version", cwd=folder)
     assert "OFFLINE" in said
-    assert len(list(folder.glob("turnwise-demo-offline/*.ipynb"))) == 6
+    copies, bundled = folder.glob("turnwise-demo-offline/*.ipynb"), machine.ROOT.glob("notebooks/*.ipynb")
+    assert {it.name for it in copies} == {it.name for it in bundled} > {"1-tour.ipynb"}
 
 
 def test_with_no_login_the_demo_runs_offline_and_keeps_the_users_edits(env, folder):

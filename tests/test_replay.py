@@ -261,3 +261,11 @@ def test_declining_a_second_replay_changes_nothing(run_all, model):
     gate.open()
     kernel.run("later")
     assert run_all(scene, "later")[2] == 0
+
+
+def test_what_was_said_of_an_answer_is_said_again_on_replay_and_in_its_export(run_all, model, folder):
+    model.on_notification = "end."
+    run_all(scene := model.scene(Answer(["The "], stop_reason="max_tokens"), "end."))
+    _, (cell, _), calls = run_all(scene, "%export out.py", TURNWISE_OFFLINE="")
+    assert (calls, "limit on its length" in cell.text) == (0, True)
+    assert all(part in (folder / "out.py").read_text() for part in ("The end.", "from the scripted model"))

@@ -47,7 +47,7 @@ def test_limits_and_fallbacks_become_one_line():
     assert limit == [e.UsageLimit("The five hour limit is reached.", warning=True)]
     assert parse(type="rate_limit_event", rate_limit_info={"status": "allowed"}) == []
     fallback = parse(type="system", subtype="model_refusal_fallback", original_model="a", fallback_model="b")
-    assert fallback == [e.FellBack("Fell back from a to b.", True, "b")]
+    assert fallback == [e.FellBack("Fell back from a to b.", True, model="b")]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,10 @@ class Answer:
 
     def warnings(self) -> Iterator[e.Notice]:
         if self._cut_off:
-            yield e.Notice(_JOINED, warning=True)
+            yield _warning(_JOINED)
         if self._refusal:
-            yield e.Notice(f"Claude answered without a file that the API refused. {self._refusal}", warning=True)
+            yield _warning(f"Claude answered without a file that the API refused. {self._refusal}")
+
+
+def _warning(text: str) -> e.Notice:
+    return e.Notice(text, warning=True, is_about_the_answer=True)

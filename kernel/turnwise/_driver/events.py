@@ -223,6 +223,7 @@ class Notice(Content, frozen=True):
 
     text: str
     warning: bool = False
+    is_about_the_answer: bool = False  # so a recording keeps it, though it is a warning
 
 
 class UsageLimit(Notice, frozen=True):

@@ -33,7 +33,9 @@ def events(line: Json) -> Iterator[e.Event]:
         case {"subtype": "model_fallback" | "model_refusal_fallback", "fallback_model": str(model)}:
             if uuids := fields.strings(line, "retracted_message_uuids"):
                 yield e.Retracted(uuids)
-            yield e.FellBack(f"Fell back from {fields.text(line, 'original_model')} to {model}.", True, model)
+            yield e.FellBack(
+                f"Fell back from {fields.text(line, 'original_model')} to {model}.", warning=True, model=model
+            )
         case {"subtype": "model_refusal_no_fallback"}:
             yield e.Notice(fields.text(line, "content") or "The model declined to answer.", warning=True)
         case {"subtype": "permission_denied", "tool_use_id": str(id)}:

@@ -111,7 +111,7 @@ class Sender:
             answer = attempt.answer
             self._mark_told(outgoing)
             self._timeline.turn_finished(cell.number, exchange)
-            self._ledger.replayed(cell, outgoing, exchange, answer)
+            self._ledger.replayed(cell, outgoing, exchange, answer, is_scripted=attempt.is_scripted)
             for callback in outgoing.on_answer:
                 callback(answer)
         return answer, live

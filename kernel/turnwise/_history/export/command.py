@@ -78,7 +78,7 @@ class Export:
 
     def _gaps(self, standing: list[Turn]) -> list[str]:
         gaps = [] if self.conversation.at_rest() else ["A turn is still running, and is not all here. Use %wait first."]
-        if self.conversation.env.get(OFFLINE):
+        if self.conversation.env.get(OFFLINE) or any(turn.was_scripted for turn in standing):
             gaps.append("Answers here come from the scripted model, not from Claude.")
         edits = {it.path for turn in standing for it in turn.changes.files}
         calls = [it for turn in standing for it in turn.changes.lasting if not it.is_pythons]

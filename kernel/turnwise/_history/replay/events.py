@@ -98,7 +98,7 @@ def encode(content: e.Content) -> AnyEvent | None:
             return _Text(text, parent=parent) if from_model else _Output(text, parent=parent)
         case e.Thinking(text) if text:
             return _Thinking(text, parent=parent)
-        case e.Notice(text, warning=False):
+        case e.Notice(text, warning=False) | e.Notice(text, is_about_the_answer=True):
             return _Notice(text, parent=parent)
         case Unprompted(cause):
             return _Unprompted(cause)

@@ -34,6 +34,7 @@ class Attempt:
     origin: Origin  # as the front end gives it
     replaces: str | None = None
     answer: str = ""
+    is_scripted: bool = False
     exchange: Exchange | None = None  # once it has been replayed
 
 
@@ -136,7 +137,7 @@ class Replayer:
             move.answer()
         if move.outcome is not Outcome.ANSWERED:
             return "another turn finished first"
-        attempt.answer, attempt.exchange = first.answer, steps[0]
+        attempt.answer, attempt.is_scripted, attempt.exchange = first.answer, first.usage.scripted, steps[0]
         return None
 
 

@@ -38,6 +38,7 @@ class Turn:
     kind: Kind | None = None
     prompt: str = ""
     answer: str | None = None
+    was_scripted: bool = False  # when it was recorded
     is_call: bool = False  # of `turnwise.ask`
     value: object = NO_VALUE  # that such a call returned
     bound_to: str | None = None  # by `--out`
@@ -85,10 +86,10 @@ class Ledger:
         reply.listeners.append(hear)
         reply.on_end.insert(0, on_end)
 
-    def replayed(self, cell: Cell, outgoing: Outgoing, exchange: Exchange, answer: str) -> None:
+    def replayed(self, cell: Cell, outgoing: Outgoing, exchange: Exchange, answer: str, *, is_scripted: bool) -> None:
         """Call this once its Python has run again."""
         turn = self._begin(cell, outgoing)
-        turn.answer = answer
+        turn.answer, turn.was_scripted = answer, is_scripted
         self._end(turn, exchange, cell.display)
 
     def roll_back_rerun(self, cell: Cell) -> list[str]:
