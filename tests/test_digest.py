@@ -90,6 +90,15 @@ def test_how_a_value_was_built_does_not_matter():
     assert digest(np.eye(3)[:2]) == digest(np.asfortranarray(np.eye(3)[:2]))
 
 
+def test_a_groupby_counts_by_its_data_and_groups_and_not_by_its_use():
+    def grouped(keys):
+        return pd.DataFrame({"key": list(keys), "v": [1, 2, 3]}).groupby("key").v
+
+    (used := grouped("aab")).sum()
+    assert digest(used) == digest(grouped("aab"))
+    assert len({digest(grouped(keys)) for keys in ("aab", "abb", "aac")}) == 3
+
+
 def test_a_digest_is_the_same_in_another_process(env):
     code = "from turnwise._namespace.digest import digest; print(digest([{'a', 'b', 'c'}, {'k': object}]))"
     there = subprocess.check_output([sys.executable, "-c", code], env={**env, "PYTHONHASHSEED": "7"}, text=True)

@@ -9,8 +9,10 @@ import pytest
 
 from support import layouts
 from support.model import call, python
+from turnwise._history.replay.steady import steady
 
 LOAD = "import pandas as pd, turnwise\ndf = pd.read_csv('data.csv')"
+OUTPUT_CHANGED = "the output of a cell that Claude read has changed"
 
 
 class Notebook:
@@ -47,6 +49,10 @@ class Notebook:
     def write(self, name, text):
         (self.folder / name).write_text(text)
 
+    def save(self, **cells):
+        cells = [nbformat.v4.new_code_cell(source, id=id) for id, source in cells.items()]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), self.folder / "work.ipynb")
+
     def write_data(self, seventh):
         self.write("data.csv", "v\n" + "1\n" * 6 + f"{seventh}\n" + "2\n" * 20)
 
@@ -82,7 +88,7 @@ SEEN = {
     "printed": (python("print(object(), df.v[6], 'seconds')\n%time 1"), "Claude's Python gives other output now"),
     "drawn": (python(PLOT), "Claude's Python gives other output now"),
     "listed": (call("list_variables"), "`top` has changed in the list of variables"),
-    "output": (call("read_cells", last=9999), "the output of a cell that Claude read has changed"),
+    "output": (call("read_cells", last=9999), OUTPUT_CHANGED),
 }
 
 
@@ -104,7 +110,51 @@ def test_what_a_cell_displayed_is_checked_once_claude_has_read_it(notebook, mode
     notebook.run_all(**cells)
     assert notebook.is_replayed(**cells)
     notebook.write_data(999)
-    assert notebook.run_all(**cells).reasons == ["the output of a cell that Claude read has changed"]
+    assert notebook.run_all(**cells).reasons == [OUTPUT_CHANGED]
+
+
+def test_an_attached_styler_counts_by_its_data(notebook):
+    cells = {"load": f"{LOAD}\nstyled = df.style", "ask": "%ask See @styled"}
+    notebook.write_data(10)
+    notebook.run_all(**cells)
+    assert notebook.is_replayed(**cells)
+    notebook.write_data(999)
+    assert notebook.run_all(**cells).reasons == ["@styled has changed"]
+
+
+def test_a_progress_bars_rate_and_a_librarys_place_do_not_count():
+    def output(rate=31.01, home="/home/ann/.venv/lib/python3.11", loss=0.1):
+        return steady(
+            f"100%|██| 3/3 [00:00<00:00, {rate}it/s, loss={loss}]\n{home}/site-packages/a/b.py:12: FutureWarning: x\n"
+            f'  File "{home}/site-packages/pandas/core/frame.py", line 3816, in get_loc'
+        )
+
+    assert output() == output(rate=9.5, home="/opt/conda/lib/python3.12") != output(loss=0.2)
+
+
+def test_of_two_cells_with_the_same_text_the_one_that_claude_read_is_checked(notebook, model):
+    above = {"load": LOAD, "first": "df.v.max()"}
+    below = {"cut": "df = df.head(2)", "second": "df.v.max()"}
+    ask = f"%ask {model.scene(call('read_cells', ids=['first']), 'It is 10.')}"
+    notebook.save(**above, **below)
+    notebook.write_data(10)
+    notebook.run_all(**above, **below, ask=ask)
+    assert notebook.is_replayed(**above, **below, ask=ask)
+    notebook.write_data(999)
+    assert notebook.run_all(**above, **below, ask=ask).reasons == [OUTPUT_CHANGED]
+
+
+def test_an_output_that_claude_read_below_the_message_is_checked_when_its_cell_runs(notebook, model, start_kernel):
+    ask, show = f"%ask {model.scene(call('read_cells', ids=['show']), 'It is 10.')}", "print(open('n').read())"
+    notebook.save(ask=ask, show=show)
+    notebook.write("n", "10")
+    notebook.run_all(show=show, ask=ask)
+    notebook.kernel = start_kernel("python3")
+    assert notebook.is_replayed(ask=ask, show=show)
+    assert ("had not run yet" in notebook.text, "stale" in notebook.text) == (True, False)
+    notebook.write("n", "999")
+    assert f"may be stale: {OUTPUT_CHANGED}" in notebook.run_all(ask=ask, show=show).cells["ask"].text
+    assert notebook.run(ask=ask).reasons == [OUTPUT_CHANGED]
 
 
 def test_an_output_left_by_an_earlier_kernel_is_checked_once_its_cell_runs(notebook, model):
@@ -116,7 +166,7 @@ def test_an_output_left_by_an_earlier_kernel_is_checked_once_its_cell_runs(noteb
     notebook.write("n", "10")
     assert notebook.is_replayed(show=source, ask=ask)
     notebook.write("n", "999")
-    assert notebook.run_all(show=source, ask=ask).reasons == ["the output of a cell that Claude read has changed"]
+    assert notebook.run_all(show=source, ask=ask).reasons == [OUTPUT_CHANGED]
 
 
 def test_the_python_of_a_turn_that_proves_stale_is_taken_back_before_claude_is_asked(notebook, model):

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from support.lab import button, text_of
-from support.model import call
+from support.model import call, python
 
 
 def test_claude_has_the_turns_above_a_cell_in_the_order_of_the_page(lab, model):
@@ -17,10 +17,18 @@ def test_claude_has_the_turns_above_a_cell_in_the_order_of_the_page(lab, model):
 
 
 def test_a_notebook_that_claude_repaired_replays_whole_after_a_rename(lab, model):
-    edit = call("edit_cells", edits=[{"op": "replace", "id": "c1", "source": "total = 2\ntotal"}])
-    reading = call("read_cells"), call("read_cells", ids=["c1"])
-    repair = model.scene(*reading, edit, call("run_cells", ids=["c1"]), "Done.")
-    lab.create("%replay", "%%python\ntotal = 1\ntotal", repair, "Is @total right?", "%%python\nprint(total * 21)")
+    edits = [
+        {"op": "replace", "id": "c1", "source": "total = 2\ntotal"},
+        {"op": "replace", "id": "c4", "source": "answer = total * 21\nprint(answer)"},
+    ]
+    looking = call("read_cells"), call("read_cells", ids=["c1"]), call("describe_variable", name="total")
+    trying = python("total += 5\ntotal")
+    checking = call("describe_variable", name="answer"), python("answer")
+    running = call("edit_cells", edits=edits), call("run_cells", ids=["c1", "c4"])
+    repair = model.scene(*looking, trying, *running, *checking, "Done.")
+    later = model.scene(call("read_cells", ids=["c1", "c2"]), "It is.")
+    first = "%config Turnwise.allowed_tools = ['run_python']\n%replay"
+    lab.create(first, "%%python\ntotal = 1\ntotal", f"Fix @total {repair}", f"Is @total right? {later}", "%%python\n0")
     for index in (0, 1, 4):
         lab.run(index)
     lab.start(2)
@@ -29,7 +37,7 @@ def test_a_notebook_that_claude_repaired_replays_whole_after_a_rename(lab, model
         button(lab.output(2), "Allow").click()
     lab.finish(2)
     lab.run(3)
-    lab.set_source("c0", "%replay --strict")
+    lab.set_source("c0", f"{first} --strict")
     lab.evaluate("await panel.context.rename('renamed.ipynb')")
     lab.saved("renamed.ipynb")
     lab.shut_down_kernels()
@@ -38,4 +46,5 @@ def test_a_notebook_that_claude_repaired_replays_whole_after_a_rename(lab, model
     lab.command("notebook:run-all-cells")
     expect(lab.output(4)).to_contain_text("42")
     assert ["replayed" in text_of(cell) for cell in lab.saved("renamed.ipynb")[2:4]] == [True, True]
+    expect(lab.output(2)).to_contain_text("set by cells that Claude ran in this turn: total, answer")
     assert len(model.prompts) == calls

@@ -66,6 +66,8 @@ class _Walk:
             return self._array(sys.modules["numpy"].asarray(value))
         if any(is_a(value, "pandas", name) for name in ("DataFrame", "Series", "Index")):
             return self._pandas(value)
+        if is_a(value, "pandas.core.groupby.groupby", "GroupBy"):
+            return [self.of(_grouping(value))]
         if any(is_a(value, "polars", name) for name in ("DataFrame", "Series")):
             return self._polars(value)
         if is_a(value, "polars", "LazyFrame") or hasattr(type(value), "__dask_graph__"):
@@ -147,6 +149,12 @@ def _without_secrets(mapping: dict[Any, Any]) -> list[Any]:
     if len(mapping) > _SEARCHED_FOR_SECRETS:
         return list(mapping.values())
     return [None if isinstance(key, str) and is_hidden(key, value) else value for key, value in mapping.items()]
+
+
+def _grouping(grouped: Any) -> object:
+    """Without what pandas caches when the groups are first used."""
+    state = {key: it for key, it in vars(grouped).items() if key.lstrip("_") not in ("grouper", "cache")}
+    return state, grouped.ngroup(), grouped.size()
 
 
 def _definition(value: Any) -> object:

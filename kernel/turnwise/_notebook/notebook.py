@@ -142,6 +142,7 @@ class Notebook:
         undo.enter_context(shell.listing(settings))
         undo.enter_context(shell.watching_cells(watcher.before, watcher.after))
         undo.enter_context(shell.watching_cells(lambda _: None, afterwards.cell_ended))
+        undo.enter_context(shell.watching_cells(lambda _: None, self.replay.cell_ended))
         undo.enter_context(input_hooks.keeping_prose_as_typed(shell, self.magic_table))
         if frontend.has_kernel:
             undo.enter_context(iopub.tapped(frontend.current_request()))

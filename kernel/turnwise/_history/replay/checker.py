@@ -4,11 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from turnwise._driver import events as e
+from turnwise._history.replay.cells_run import CellsRun
 from turnwise._history.replay.files import ABSENT
 from turnwise._history.replay.later_edits import LaterEdits
 from turnwise._history.replay.python_cells import source_digest
 from turnwise._history.replay.turn import About, Fact, Turn
 from turnwise._history.replay.witness import Witness
+
+OUTPUT_CHANGED = "the output of a cell that Claude read has changed"
 
 
 class Checker:
@@ -16,7 +19,13 @@ class Checker:
 
     def __init__(self, witness: Witness, edits: LaterEdits) -> None:
         self.edited_since: dict[str, None] = {}  # files that passed only because the edit was Claude's
+        self.out_of_step: dict[str, None] = {}  # variables that passed only because Claude ran a cell that sets them
+        self.pending: dict[str, str] = {}  # outputs that it read, of cells that are yet to run
+        self.has_unchecked_outputs = False
         self._witness, self._edits = witness, edits
+
+    def cells_run(self, turn: Turn) -> CellsRun:
+        return CellsRun(turn, self._witness.has_run)
 
     def message_changes(self, turn: Turn, now: Sequence[Fact]) -> Iterator[str]:
         """Of what came with the message."""
@@ -24,7 +33,10 @@ class Checker:
         later = {(it.about, it.subject): it.digest for it in now}
         for about, subject in then | later:
             before, after = then.get((about, subject), ABSENT), later.get((about, subject), ABSENT)
-            if before != after and not self._is_claudes_edit(subject, before, after):
+            if before == after or self._is_claudes_edit(subject, before, after):
+                continue
+            name = re.match(r"@(\w+)", subject) if about is About.ATTACHMENT else None
+            if not (name and self._is_out_of_step(turn, "", name[1])):
                 yield f"{subject} has changed"
 
     def change(self, turn: Turn, fact: Fact) -> str | None:
@@ -33,15 +45,13 @@ class Checker:
             case About.FILE if self._has_file_changed(fact):
                 return f"{fact.subject} has changed"
             case About.VARIABLE if self._witness.variable(fact.subject).digest != fact.digest:
-                return f"`{fact.subject}` has changed"
+                return None if self._is_out_of_step(turn, fact.call, fact.subject) else f"`{fact.subject}` has changed"
             case About.VARIABLES:
-                return self._variables_change(fact.parts, turn.answer)
+                return self._variables_change(turn, fact)
             case About.OUTLINE | About.CELLS if self._have_cells_changed(fact):
                 return "a cell that Claude read has changed"
-            case About.OUTPUTS:
-                now = self._witness.outputs(fact.parts)
-                if any(now.get(source, shown) != shown for source, shown in fact.parts.items()):
-                    return "the output of a cell that Claude read has changed"
+            case About.OUTPUTS if self._have_outputs_changed(fact.parts):
+                return OUTPUT_CHANGED
             case About.RULES if self._could_be_allowed(turn, fact):
                 return f"a {fact.subject} call that was denied could be allowed now"
         return None
@@ -68,13 +78,25 @@ class Checker:
             self.edited_since[path] = None
         return is_claudes
 
-    def _variables_change(self, then: dict[str, str], answer: str) -> str | None:
+    def _is_out_of_step(self, turn: Turn, call: str, name: str) -> bool:
+        if is_so := name in self.cells_run(turn).out_of_step(call):
+            self.out_of_step[name] = None
+        return is_so
+
+    def _variables_change(self, turn: Turn, fact: Fact) -> str | None:
         """A scratch variable may be gone, unless the answer names it."""
-        now, words = self._witness.variables().parts, set(re.findall(r"\w+", answer))
+        then, now, words = fact.parts, self._witness.variables().parts, set(re.findall(r"\w+", turn.answer))
         for name in then | now:
-            if then.get(name) != now.get(name) and (name in now or name in words):
+            differs = then.get(name) != now.get(name) and (name in now or name in words)
+            if differs and not self._is_out_of_step(turn, fact.call, name):
                 return f"`{name}` {'has changed' if name in then else 'is new'} in the list of variables"
         return None
+
+    def _have_outputs_changed(self, then: dict[str, str]) -> bool:
+        now, later = self._witness.outputs(then), self._witness.yet_to_run(then)
+        self.pending |= {key: then[key] for key in later}
+        self.has_unchecked_outputs |= any(key not in now for key in later)
+        return any(now[key] != then[key] for key in now)
 
     def _have_cells_changed(self, fact: Fact) -> bool:
         """A cell may be gone from an outline, and the notebook may have grown."""

@@ -41,6 +41,7 @@ class Playback:
         results = {it.id: it for it in turn.all(e.ToolResult)}
         denied = {it.call_id for it in turn.all(e.Decided) if not it.allowed}
         late, rerun = [it for it in self._found.late if it in turn.facts], set()
+        skipped: dict[str, str] = {}  # why, by call
         for content in turn.contents:
             changes: list[str | None] = []
             match content:
@@ -50,8 +51,14 @@ class Playback:
                     self._show(replace(content, text=f"When recorded: {text}"))
                 case e.ToolCall(id, name) if name == RUN_PYTHON and id in results.keys() - denied:
                     self._show(content)
-                    rerun.add(id)
-                    changes = [await self._run_again(turn, content, results[id])]
+                    if names := self._found.checker.cells_run(turn).needed_by(content):
+                        skipped[id] = f", since Claude also ran a cell that sets `{names[0]}`"
+                    else:
+                        rerun.add(id)
+                        changes = [await self._run_again(turn, content, results[id])]
+                case e.ToolResult(id) if id in skipped:
+                    self._show(content)
+                    self._show(_not_run(skipped[id]))
                 case e.ToolResult(id):
                     self._show(content)
                     changes = [self._found.checker.change(turn, fact) for fact in late if fact.call == id]
@@ -66,9 +73,7 @@ class Playback:
     async def _run_again(self, turn: Turn, call: e.ToolCall, recorded: e.ToolResult) -> str | None:
         is_masked = turn.version == 1 and format_1.is_masked(call)
         if is_masked or not await self._approved(call):
-            why = ", since a secret in it was masked" if is_masked else ""
-            text = f"This Python was not run again{why}. Its variables are missing, and its output is unchecked."
-            self._show(e.Notice(text, warning=True))
+            self._show(_not_run(", since a secret in it was masked" if is_masked else ""))
             return None
         output = self._cell.run_tool(short_name(RUN_PYTHON), call.input)
         self._show(e.ToolResult(call.id, output.text, output.is_error, parent=call.parent))
@@ -90,6 +95,10 @@ class Playback:
             yield from map(e.Notice, self._found.remarks)
             if edited := self._found.checker.edited_since:
                 yield e.Notice(f"This was recorded before Claude's edits to {', '.join(edited)}.")
+            if names := ", ".join(self._found.checker.out_of_step):
+                yield e.Notice(f"Unchecked, because set by cells that Claude ran in this turn: {names}.", warning=True)
+            if self._found.checker.has_unchecked_outputs:
+                yield e.Notice("Claude read the output of a cell that had not run yet. It is checked when that runs.")
 
     async def _approved(self, call: e.ToolCall) -> bool:
         """The CLI is not asked during a replay, so its rules for this one tool are applied here."""
@@ -115,6 +124,11 @@ class Playback:
         finally:
             request.settle(WITHDRAWN)
         return request.decision is not None and request.decision.allowed
+
+
+def _not_run(why: str) -> e.Notice:
+    text = f"This Python was not run again{why}. Its variables are missing, and its output is unchecked."
+    return e.Notice(text, warning=True)
 
 
 def stale(change: str) -> e.Notice:

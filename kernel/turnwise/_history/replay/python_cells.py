@@ -25,7 +25,7 @@ def source_digest(source: str) -> str:
 
 
 def told_cell(cell: PythonCell, id: str | None) -> ToldCell:
-    binds = {} if cell.error else _bindings(mask(cell.source))
+    binds = {} if cell.error else bindings(mask(cell.source))
     return ToldCell(source_digest(cell.source), id, binds, bool(cell.error))
 
 
@@ -68,17 +68,17 @@ def _last_bindings(cells: Iterable[ToldCell]) -> dict[str, str]:
     return {name: statements for cell in cells for name, statements in cell.binds.items()}
 
 
-def _bindings(source: str) -> dict[str, str]:
+def bindings(source: str) -> dict[str, str]:
     try:
         tree = _parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return {ANYTHING: short_digest(source)}
-    bindings: dict[str, str] = {}
+    bound: dict[str, str] = {}
     for statement in tree.body:
         if names := set(_changed_by(statement)):
             text = ast.unparse(statement)
-            bindings |= {name: short_digest(bindings.get(name), text) for name in sorted(names)}
-    return bindings
+            bound |= {name: short_digest(bound.get(name), text) for name in sorted(names)}
+    return bound
 
 
 def _parse(source: str) -> ast.Module:

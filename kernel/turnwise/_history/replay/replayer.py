@@ -8,8 +8,10 @@ from turnwise._cell.cell import Cell
 from turnwise._cell.outgoing import Outgoing
 from turnwise._cli.options import Options
 from turnwise._driver.effects import Kind, Outcome
+from turnwise._driver.events import Content
 from turnwise._errors import TurnwiseError
 from turnwise._history.replay.finder import Finder, Found
+from turnwise._history.replay.pending import PendingOutputs
 from turnwise._history.replay.playback import Playback, stale
 from turnwise._history.replay.python_cells import told_cell
 from turnwise._history.replay.recorder import Recorder
@@ -49,6 +51,7 @@ class Replayer:
         self._strict, self._allow_stale = strict, allow_stale
         self._lock = threading.Lock()
         self._playing: set[str] = set()
+        self.pending = PendingOutputs(finder.witness)
 
     def attempt(self, cell: Cell, outgoing: Outgoing, origin: Origin, options: Options) -> Attempt:
         saved = self._finder.saved
@@ -116,6 +119,12 @@ class Replayer:
         if change is not None:
             attempt.replaces = found.turns[0].id
             return change
+
+        def show_later(content: Content) -> None:
+            transcript(content)
+            cell.display.paint()
+
+        self.pending.add(found.checker.pending, show_later)
         return await self._move_past(cell, attempt, found)
 
     async def _move_past(self, cell: Cell, attempt: Attempt, found: Found) -> str | None:

@@ -11,7 +11,7 @@ from turnwise._errors import TurnwiseError
 from turnwise._history.jump import stop_with_consent
 from turnwise._history.replay.location import SUFFIX, beside, rows_beside
 from turnwise._jupyter.frontend import Frontend
-from turnwise._jupyter.shell import Shell
+from turnwise._jupyter.shell import FinishedCell, Shell
 from turnwise._namespace.cell_log import CellLog
 from turnwise._page.document import Document
 from turnwise._session.conversation import Conversation
@@ -81,6 +81,11 @@ class Replay:
         if self._replayer is not None:
             self._replayer.tool_ran(use, output, self.frontend.cell_id)
 
+    def cell_ended(self, cell: FinishedCell | None) -> None:
+        if cell is not None and self._replayer is not None and self._replayer.pending:
+            self.frontend.flush()  # so that its last prints are in the history
+            self._replayer.pending.cell_ended(cell.number)
+
     async def until_saved(self, cell: Cell) -> None:
         if self._mailbox is not None:
             await cell.until_called_back(self._mailbox.after_posted)
@@ -102,6 +107,7 @@ class Replay:
             self._mailbox.close()
 
     def _open(self, path: Path, cell_number: int, *, allow_stale: bool) -> "Replayer":
+        from turnwise._history.replay.cell_outputs import CellOutputs
         from turnwise._history.replay.finder import Finder
         from turnwise._history.replay.recorder import Recorder
         from turnwise._history.replay.recording import Recording
@@ -113,7 +119,8 @@ class Replay:
         recording, so_far, saved = Recording(path), SoFar(), Saved()
         with contextlib.suppress(TurnwiseError):  # it only helps to choose between recorded answers
             saved = Saved((self.document.saved() or {}).values())
-        witness = Witness(self.conversation, self.shell, self.log, self.history, self.document, self.python_in)
+        outputs = CellOutputs(self.log, self.history, cell_number)
+        witness = Witness(self.conversation, self.shell, self.log, outputs, self.document, self.python_in)
         self._mailbox = self._mailbox or Mailbox("recorder")
         finder = Finder(recording, so_far, saved, witness, cell_number, self._could_allow)
         recorder = Recorder(recording, so_far, witness, self._mailbox)

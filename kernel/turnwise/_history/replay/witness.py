@@ -1,9 +1,9 @@
 """Taking down what Claude sees, as facts. The same methods say later what it would see now."""
 
-import re
 import unicodedata
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import Any
 
 from turnwise._cell.outgoing import Attachment, Outgoing
 from turnwise._cli import project
@@ -12,30 +12,24 @@ from turnwise._driver import fields
 from turnwise._driver.events import Json, ToolCall
 from turnwise._errors import TurnwiseError
 from turnwise._history.replay import files
+from turnwise._history.replay.cell_outputs import CellOutputs, digest_of, key_of, source_of
 from turnwise._history.replay.python_cells import source_digest, told_cell
+from turnwise._history.replay.steady import steady
 from turnwise._history.replay.turn import About, Fact, ToldCell, short_digest
 from turnwise._jupyter.shell import Shell
-from turnwise._namespace.cell_log import CellLog, PythonCell
+from turnwise._namespace.cell_log import CellLog, PythonCell, without_set_up
 from turnwise._namespace.describe import Description, describe, summary
 from turnwise._namespace.digest import Undigestable, digest
 from turnwise._namespace.glimpse import is_hidden, library
-from turnwise._namespace.notebook_cells import MAX_IMAGES, NotebookCell
-from turnwise._namespace.outputs.reader import Reader
+from turnwise._namespace.libraries import is_a
+from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._secrets import mask
 from turnwise._session.conversation import Conversation
 from turnwise._session.tool_names import EDITS, short_name
 from turnwise._session.tools import ToolOutput, ToolUse
-from turnwise._tools.output_history import OutputHistory
 from turnwise._tools.read_cells import MAX_FROM_HISTORY
 
-# Only what Python, IPython and tqdm write themselves. Any other number could be a result.
-_VOLATILE = re.compile(
-    r"(?<= at )0x[0-9a-fA-F]+(?=[>,; ])|(?<=<Claude's code )\d+|[^\s\"]{0,200}ipykernel_\d+[/\\]\d+\.py"
-    r"|^(?:CPU times: (?:user|total)|Wall time: [\d.]+ ?\w+).*|^.{1,40} per loop \(mean ± std\. dev\..*"
-    r"|\[[\d:]+(?:<[\d:?]+)?, +[\d.?]+ ?\w*/\w+\]",
-    re.MULTILINE,
-)
 _DRAWN = ("matplotlib", "mpl_toolkits", "seaborn")  # whose objects hold caches, and the whole session's state
 
 
@@ -47,13 +41,13 @@ class Witness:
         conversation: Conversation,
         shell: Shell,
         log: CellLog,
-        history: OutputHistory,
+        outputs: CellOutputs,
         document: Document,
         python_in: Callable[[str], str | None],
     ) -> None:
         self.folder, self._env = conversation.folder, conversation.env
         self._conversation, self._shell, self._log, self._document = conversation, shell, log, document
-        self._history, self._python_in = history, python_in
+        self._outputs, self._python_in = outputs, python_in
         self._project = project.Project.read(self.folder, self._env)
 
     def of_message(self, outgoing: Outgoing, options: Options) -> list[Fact]:
@@ -113,10 +107,20 @@ class Witness:
     def cells(self) -> dict[str, NotebookCell] | None:
         return self._open_cells() or self._saved_cells()
 
-    def outputs(self, sources: Container[str]) -> dict[str, str]:
+    def has_run(self, source: str) -> bool:
+        return any(source_digest(it.source) == source for it in self._log.cells)
+
+    def outputs(self, keys: Collection[str]) -> dict[str, str]:
         """A digest of what each of these cells showed when it last ran, if it has in this kernel."""
-        latest = {source_digest(cell.source): cell for cell in self._log.cells}
-        return {it: _shown(self._history.outputs(run.number), run.error) for it, run in latest.items() if it in sources}
+        return self._outputs.digests(keys, self.cells() or {})
+
+    def newest_output(self, keys: Collection[str], number: int) -> dict[str, str]:
+        """The same, if the cell with this number, which has just ended, is one of them."""
+        is_one = bool(self._log.cells) and source_digest(self._log.cells[-1].source) in map(source_of, keys)
+        return self._outputs.digests(keys, self.cells() or {}, since=number) if is_one else {}
+
+    def yet_to_run(self, keys: Collection[str]) -> list[str]:
+        return self._outputs.yet_to_run(keys, self.cells() or {})
 
     def rules(self, call: ToolCall) -> Fact:
         """Its parts say of each rule or mode whether it allows the call."""
@@ -131,13 +135,15 @@ class Witness:
         return Fact(About.RULES, short_name(call.name), parts={short_digest(*rule): rule[0] for rule in bearing})
 
     def _read(self, ids: Sequence[str], arguments: Json, asking_cell: str | None) -> list[Fact]:
-        cells = (opened := self._open_cells()) or self._saved_cells() or {}
+        cells = (opened := self._open_cells(whole=ids)) or self._saved_cells() or {}
         if ids:
             chosen = {id: cells[id] for id in ids if id in cells}
-            outputs = {source_digest(it.source): it.outputs for it in chosen.values()}
-            shown = self.outputs(outputs)
-            left_over = {source: _shown(it) for source, it in outputs.items() if it and source not in shown}
-            return [_sources(About.CELLS, chosen), Fact(About.OUTPUTS, parts=shown | left_over)]
+            python = {key_of(it): it for it in chosen.values() if self._is_python(it) and not it.is_busy}
+            # A cell that Claude ran has no number, and shows something newer than the user's last run.
+            shown = self.outputs([key for key, it in python.items() if it.number or not opened])
+            rest = {key: it.outputs for key, it in python.items() if it.outputs and key not in shown}
+            parts = shown | {key: digest_of(it) for key, it in rest.items()}
+            return [_sources(About.CELLS, chosen), Fact(About.OUTPUTS, parts=parts)]
         last = arguments.get("last")
         history = [it for it in self._log.cells if not isinstance(last, int) or it.number <= last][-MAX_FROM_HISTORY:]
         facts = []
@@ -148,9 +154,13 @@ class Witness:
             facts.append(Fact(About.OUTPUTS, parts=self.outputs({source_digest(it.source) for it in history})))
         return facts
 
-    def _open_cells(self) -> dict[str, NotebookCell] | None:
+    def _is_python(self, cell: NotebookCell) -> bool:
+        """One that only sets Turnwise up does not count, since it never shows the same twice."""
+        return cell.type == "code" and bool(without_set_up(self._python_in(cell.source) or ""))
+
+    def _open_cells(self, whole: Sequence[str] = ()) -> dict[str, NotebookCell] | None:
         try:
-            return self._document.read().cells
+            return self._document.read(whole).cells
         except TurnwiseError:
             return None
 
@@ -171,17 +181,6 @@ def python_output(output: ToolOutput) -> Fact:
     return Fact(About.PYTHON, digest=short_digest(steady(output.text).strip(), pictures, output.is_error))
 
 
-def steady(output: str) -> str:
-    """Without what differs from one run to the next."""
-    return _VOLATILE.sub("~", output)
-
-
-def _shown(outputs: Iterable[Json], error: str = "") -> str:
-    read = Reader(MAX_IMAGES)
-    text = steady(mask(read.outputs(outputs) + error))
-    return short_digest(text.strip(), [image.base64 for image in read.images])
-
-
 def _sources(about: About, cells: dict[str, NotebookCell]) -> Fact:
     return Fact(about, parts={id: source_digest(cell.source) for id, cell in cells.items()})
 
@@ -193,8 +192,10 @@ def _attached(attachment: Attachment) -> Fact:
     return _value(About.ATTACHMENT, attachment.title, attachment.value, lambda: attachment)
 
 
-def _value(about: About, name: str, value: object, shown: Callable[[], Attachment | Description]) -> Fact:
+def _value(about: About, name: str, value: Any, shown: Callable[[], Attachment | Description]) -> Fact:
     """Where the whole value cannot or must not be digested, what Claude was shown of it is."""
+    if is_a(value, "pandas.io.formats.style", "Styler"):  # which holds a random id, and what it last rendered
+        return _value(about, name, (value.data, steady(shown().text)), shown)
     unchecked = ""
     if not (is_hidden(name.removeprefix("@"), value) or library(value) in _DRAWN):
         try:
