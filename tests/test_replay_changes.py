@@ -151,7 +151,7 @@ def test_an_output_that_claude_read_below_the_message_is_checked_when_its_cell_r
     notebook.run_all(show=show, ask=ask)
     notebook.kernel = start_kernel("python3")
     assert notebook.is_replayed(ask=ask, show=show)
-    assert ("had not run yet" in notebook.text, "stale" in notebook.text) == (True, False)
+    assert ("a later cell's output" in notebook.text, "stale" in notebook.text) == (True, False)
     notebook.write("n", "999")
     assert f"may be stale: {OUTPUT_CHANGED}" in notebook.run_all(ask=ask, show=show).cells["ask"].text
     assert notebook.run(ask=ask).reasons == [OUTPUT_CHANGED]
@@ -231,6 +231,13 @@ def test_what_cannot_be_checked_is_said_to_be(notebook, model):
     assert notebook.is_replayed(**cells)
     assert "@rows is unchecked beyond its description: a generator cannot be read" in notebook.text
     assert "unchecked: what Bash gave" in notebook.text
+
+
+def test_a_recorded_notice_is_not_taken_for_news(notebook):
+    cells = {"one": "%ask one", "set": "%env CITY=Oslo", "two": "%ask two"}
+    notebook.run_all(**cells)
+    assert notebook.is_replayed(**cells)
+    assert re.search("When recorded: .* restarted the CLI", notebook.text)
 
 
 def test_an_answer_that_did_not_fit_its_type_is_asked_for_again(notebook, model):

@@ -49,6 +49,8 @@ class Playback:
                     pass
                 case e.Decided(text=text):
                     self._show(replace(content, text=f"When recorded: {text}"))
+                case e.Notice(text) if turn.kind == "message":  # such as that the CLI restarted, which is not so now
+                    self._show(replace(content, text=f"When recorded: {text}", uuid=_PROVISIONAL))
                 case e.ToolCall(id, name) if name == RUN_PYTHON and id in results.keys() - denied:
                     self._show(content)
                     if names := self._found.checker.cells_run(turn).needed_by(content):
@@ -98,7 +100,7 @@ class Playback:
             if names := ", ".join(self._found.checker.out_of_step):
                 yield e.Notice(f"Unchecked, because set by cells that Claude ran in this turn: {names}.", warning=True)
             if self._found.checker.has_unchecked_outputs:
-                yield e.Notice("Claude read the output of a cell that had not run yet. It is checked when that runs.")
+                yield e.Notice("Claude read a later cell's output, which is checked when that cell runs.")
 
     async def _approved(self, call: e.ToolCall) -> bool:
         """The CLI is not asked during a replay, so its rules for this one tool are applied here."""
