@@ -50,7 +50,7 @@ class Shell:
         hidden, absent = self.ipython.user_ns_hidden, object()
         return {
             name: value
-            for name, value in list(self.ipython.user_ns.items())
+            for name, value in self.ipython.user_ns.copy().items()
             if not name.startswith("_") and hidden.get(name, absent) is not value
         }
 
