@@ -144,6 +144,7 @@ def test_of_two_cells_with_the_same_text_the_one_that_claude_read_is_checked(not
     assert notebook.run_all(**above, **below, ask=ask).reasons == [OUTPUT_CHANGED]
 
 
+@pytest.mark.parametrize("environment", [None, "hosted"])
 def test_an_output_that_claude_read_below_the_message_is_checked_when_its_cell_runs(notebook, model, start_kernel):
     ask, show = f"%ask {model.scene(call('read_cells', ids=['show']), 'It is 10.')}", "print(open('n').read())"
     notebook.save(ask=ask, show=show)
@@ -152,8 +153,12 @@ def test_an_output_that_claude_read_below_the_message_is_checked_when_its_cell_r
     notebook.kernel = start_kernel("python3")
     assert notebook.is_replayed(ask=ask, show=show)
     assert ("a later cell's output" in notebook.text, "stale" in notebook.text) == (True, False)
-    notebook.write("n", "999")
-    assert f"may be stale: {OUTPUT_CHANGED}" in notebook.run_all(ask=ask, show=show).cells["ask"].text
+    for flags, fails in [("--strict", True), ("", False)]:
+        notebook.write("n", "10")
+        notebook.run(show=show).write("n", "999")
+        cells = notebook.run_all(flags, ask=ask, show=show).cells
+        assert f"may be stale: {OUTPUT_CHANGED}" in cells["ask"].text
+        assert (not cells["show"].ok, "is stale: Claude had read" in cells["show"].text) == (fails, fails)
     assert notebook.run(ask=ask).reasons == [OUTPUT_CHANGED]
 
 

@@ -12,6 +12,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from msgspec import Struct
 from traitlets.config import Configurable
 
+from turnwise._errors import TurnwiseError
+
 T = TypeVar("T")
 
 
@@ -118,7 +120,10 @@ class Shell:
     def watching_cells(
         self, before: Callable[[bool], None], after: Callable[[FinishedCell | None], None]
     ) -> Iterator[None]:
-        """`before` is told whether the cell is the user's. `after` gets None for a front end's own code."""
+        """`before` is told whether the cell is the user's. `after` gets None for a front end's own code.
+
+        If `after` raises a TurnwiseError, the user's cell fails with it.
+        """
 
         def pre_run_cell(info: Any) -> None:
             self.running_cell = (info.cell_id, info.raw_cell or "") if info.store_history else None
@@ -130,7 +135,11 @@ class Shell:
                 after(None)
                 return
             error = result.error_before_exec or result.error_in_exec
-            after(FinishedCell(result.execution_count, result.info.cell_id, result.info.raw_cell or "", error))
+            try:
+                after(FinishedCell(result.execution_count, result.info.cell_id, result.info.raw_cell or "", error))
+            except TurnwiseError as objection:
+                result.error_in_exec = objection  # ipykernel reads this after the event
+                self.ipython.showtraceback()
 
         with contextlib.ExitStack() as undo:
             for callback in (pre_run_cell, post_run_cell):

@@ -11,20 +11,24 @@ class PendingOutputs:
 
     def __init__(self, witness: Witness) -> None:
         self._witness = witness
-        self._waiting: list[tuple[dict[str, str], Listener]] = []
+        self._waiting: list[tuple[str, dict[str, str], Listener]] = []
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    def add(self, outputs: dict[str, str], show: Listener) -> None:
+    def add(self, message: str, outputs: dict[str, str], show: Listener) -> None:
         """`show` adds to the answer's transcript."""
         if outputs:
-            self._waiting.append((dict(outputs), show))
+            self._waiting.append((message, dict(outputs), show))
 
-    def cell_ended(self, number: int) -> None:
-        for outputs, show in self._waiting:
+    def check(self, number: int) -> list[str]:
+        """Returns the messages whose answers the cell with this number has just proved stale."""
+        stale = []
+        for message, outputs, show in self._waiting:
             now = self._witness.newest_output(outputs, number)
             if now != {key: outputs.pop(key) for key in now}:
                 outputs.clear()
+                stale.append(message)
                 show(e.Notice(f"This recorded answer may be stale: {OUTPUT_CHANGED}. Run this cell again.", True))
-        self._waiting = [it for it in self._waiting if it[0]]
+        self._waiting = [(message, outputs, show) for message, outputs, show in self._waiting if outputs]
+        return stale

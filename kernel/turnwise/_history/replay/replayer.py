@@ -92,6 +92,14 @@ class Replayer:
         cell.display.mark(self._finder.saved.mark(attempt.question.origin))
         self._recorder.follow(reply, attempt.question, show, attempt.replaces)
 
+    def check_output(self, number: int) -> None:
+        """Of a cell that has just ended, which Claude may have read from further up."""
+        if (messages := self.pending.check(number)) and self._strict and not self._allow_stale:
+            raise TurnwiseError(
+                f"The answer that was replayed for “{one_line(messages[0], 40)}” is stale: Claude had read this cell's "
+                "output, which has changed. Run that message again without --strict to record it."
+            )
+
     def _find(self, attempt: Attempt) -> Found | None:
         # With a live turn under way, the conversation has left the recording. Waiting for it would block `--bg`.
         if not (status := self._conversation.status()).at_rest or status.tasks:
@@ -124,7 +132,7 @@ class Replayer:
             transcript(content)
             cell.display.paint()
 
-        self.pending.add(found.checker.pending, show_later)
+        self.pending.add(attempt.outgoing.text, found.checker.pending, show_later)
         return await self._move_past(cell, attempt, found)
 
     async def _move_past(self, cell: Cell, attempt: Attempt, found: Found) -> str | None:

@@ -84,7 +84,7 @@ class Replay:
     def cell_ended(self, cell: FinishedCell | None) -> None:
         if cell is not None and self._replayer is not None and self._replayer.pending:
             self.frontend.flush()  # so that its last prints are in the history
-            self._replayer.pending.cell_ended(cell.number)
+            self._replayer.check_output(cell.number)
 
     async def until_saved(self, cell: Cell) -> None:
         if self._mailbox is not None:
