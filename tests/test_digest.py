@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 
+import altair as alt
 import numpy as np
 import pandas as pd
 import PIL.Image
@@ -74,6 +75,7 @@ KINDS = {
     "intervals": lambda x: pd.Series([pd.Interval(0, x)]),
     "polars": lambda x: pl.DataFrame({"a": ["x", None], "b": [[1], [x]]}),
     "nanoseconds": lambda x: pl.Series([x]).cast(pl.Datetime("ns")),
+    "chart": lambda x: alt.Chart(pd.DataFrame({"a": [x]})).mark_point().encode(x="a").interactive(),
     "picture": lambda x: PIL.Image.new("RGB", (4, 4), (0, 0, x)),
 }
 

@@ -102,6 +102,27 @@ def test_a_batch_is_refused_whole_if_the_user_has_changed_a_cell_meanwhile(lab, 
     assert [cell.source for cell in lab.saved()][:-1] == ["new", "x = 2"]
 
 
+def test_the_page_refuses_a_batch_that_is_overtaken_on_its_way_or_comes_too_late(lab, model):
+    after_the_last_look = {
+        "too slow": "const now = Date.now; Date.now = () => now() + 60_000",
+        "just been changed by the user": "panel.model.sharedModel.cells[0].setSource('typed')",
+    }
+    asks = [f"%ask {model.scene(edit(insert(None, 'new'), replace('c0', 'x = 2')))}" for _ in after_the_last_look]
+    lab.create("x = 1", "%load_ext turnwise", *asks, kernel="python3")
+    lab.run(1)
+    for index, (refusal, code) in enumerate(after_the_last_look.items(), 2):
+        expect(allow := button(lab.start(index), "Allow")).to_be_visible()
+        lab.evaluate(
+            "const signal = panel.sessionContext.iopubMessage;"
+            f"const once = (_, it) => {{ if (it.content.data?.op == 'cells') {{ signal.disconnect(once); {code} }} }};"
+            "signal.connect(once)"
+        )
+        allow.click()
+        lab.finish(index)
+        assert refusal in model.result()
+    assert [cell.source for cell in lab.saved()][:2] == ["typed", "%load_ext turnwise"]
+
+
 def test_cells_are_run_with_approval_and_get_their_own_outputs(lab, model):
     sources = [
         "%%python\nx = 6\nprint(0); __import__('IPython').display.clear_output()\nprint('pri' + 'nted')\nx * 7",

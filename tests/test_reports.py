@@ -1,12 +1,15 @@
 """What the CLI reports about its hooks, its servers and its background work reaches the cell."""
 
 import json
+import threading
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from support import layouts, machine
-from support.model import Gate, call
+from support.model import Gate, call, near_the_limit
 from turnwise._driver import events as e
 from turnwise._session.setup_warnings import server_down
 
@@ -44,8 +47,51 @@ def test_a_server_that_failed_is_named_once_with_what_to_do(cli, start_kernel, f
     assert "".join(cell.text for cell in (first, *later)).count("warehouse") == 1
 
 
-def test_a_server_that_needs_a_login_says_how_and_no_secret_is_shown():
-    assert "log in with /mcp" in server_down(e.ServerDown("db", needs_login=True), "").text
+class WantsALogin(BaseHTTPRequestHandler):
+    """An MCP server that turns everyone away, and says where to log in: on itself."""
+
+    def do_POST(self):
+        if self.path == "/register":
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.reply(201, asked | {"client_id": "test"})
+        else:
+            self.reply(401, {})
+
+    def do_GET(self):
+        here = f"http://127.0.0.1:{self.server.server_port}"
+        places = {"authorization_endpoint": "authorize", "token_endpoint": "token", "registration_endpoint": "register"}
+        about = {name: f"{here}/{path}" for name, path in places.items()}
+        found = self.path == "/.well-known/oauth-authorization-server"
+        self.reply(200 if found else 404, about | {"issuer": here, "response_types_supported": ["code"]})
+
+    def reply(self, status, body):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+
+def test_a_server_that_needs_a_login_says_how(cli, start_kernel, folder):
+    with ThreadingHTTPServer(("127.0.0.1", 0), WantsALogin) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        servers = {"mcpServers": {"crm": {"type": "http", "url": f"http://127.0.0.1:{server.server_port}/mcp"}}}
+        layouts.write(folder, {"servers.json": servers})
+        kernel = start_kernel(TURNWISE_CLI_ARGS="--mcp-config=servers.json")
+        cell = kernel.run("one")
+        kernel.until(lambda: "The MCP server crm" in cell.text)
+        server.shutdown()
+    assert ("crm needs a login" in cell.text, "log in with /mcp" in cell.text) == (True, True)
+
+
+def test_a_usage_limit_says_when_it_resets(start_kernel, env, model):
+    del env["ANTHROPIC_API_KEY"]
+    resets = datetime.now(UTC) + timedelta(hours=1)
+    kernel = start_kernel(CLAUDE_CODE_OAUTH_TOKEN="scripted", TZ="UTC")
+    cell = kernel.run(model.scene(near_the_limit("Done.", resets.timestamp())))
+    assert f"It resets on {resets:%a %d %b, %H:%M} UTC" in cell.text
+
+
+def test_a_servers_error_shows_no_secret():
     assert "hunter2" not in server_down(e.ServerDown("db", needs_login=False), "no route to db://me:hunter2@host").text
 
 

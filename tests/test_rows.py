@@ -23,7 +23,7 @@ import pytest
 
 import turnwise
 from support import machine
-from support.model import Gate
+from support.model import Gate, near_the_limit
 from support.rows import workers
 from turnwise._offline.server import Answer
 from turnwise._rows import job, pace, worker
@@ -167,10 +167,7 @@ def test_it_stops_at_the_budget_and_goes_on_from_there(rows, shown):
 def test_a_subscription_stops_at_its_first_warning(rows, env):
     del env["ANTHROPIC_API_KEY"]
     env["CLAUDE_CODE_OAUTH_TOKEN"] = "scripted"
-    limits = {"status": "allowed_warning", "representative-claim": "five_hour", "reset": str(int(time.time()) + 3600)}
-    limits |= {"5h-utilization": "0.95", "5h-reset": limits["reset"], "5h-surpassed-threshold": "0.9"}
-    warning = Answer(["C"], headers=[(f"anthropic-ratelimit-unified-{name}", it) for name, it in limits.items()])
-    rows.answer = lambda row, _: warning if row == "c" else None
+    rows.answer = lambda row, _: near_the_limit("C", time.time() + 3600) if row == "c" else None
     error = failure("Shout.", ["a", "b", "c", "d", "e"], workers=1)
     assert error.results == ["A", "B", "C", None, None]
     assert "limit is nearly reached. It resets on " in str(error) and "API key" in str(error)

@@ -21,6 +21,13 @@ def python(code):
     return call("run_python", code=code)
 
 
+def near_the_limit(text, resets_at):
+    """An answer that tells a subscriber of the five-hour limit."""
+    limits = {"status": "allowed_warning", "representative-claim": "five_hour", "reset": str(int(resets_at))}
+    limits |= {"5h-utilization": "0.95", "5h-reset": limits["reset"], "5h-surpassed-threshold": "0.9"}
+    return Answer([text], headers=[(f"anthropic-ratelimit-unified-{name}", it) for name, it in limits.items()])
+
+
 class Gate:
     """A step that streams `before`, and then waits to be opened."""
 

@@ -70,6 +70,8 @@ class _Walk:
             return [self.of(_grouping(value))]
         if any(is_a(value, "polars", name) for name in ("DataFrame", "Series")):
             return self._polars(value)
+        if is_a(value, "altair", "SchemaBase"):  # beside its spec, a selection holds a random id
+            return [self.of({name: it for name, it in vars(value).items() if name != "_metadata"})]
         if is_a(value, "polars", "LazyFrame") or hasattr(type(value), "__dask_graph__"):
             raise Undigestable("it is a query that has not been run")
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
