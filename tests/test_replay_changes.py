@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 
+import nbclient
 import nbformat
 import pytest
 
@@ -395,3 +396,25 @@ def test_nothing_is_digested_with_replay_off(magics):
     assert magics.value("Watched.looks") == "0"
     magics.run("%replay\n%ask See @it")
     assert magics.value("Watched.looks") == "1"
+
+
+def test_a_rewind_that_was_left_in_the_notebook_replays(notebook, start_kernel):
+    cells = {"one": "%ask one", "two": "%ask two", "back": "%rewind 4", "three": "%ask --out n three"}
+    assert notebook.run_all(**cells).cells["two"].number == 4
+    notebook.kernel = start_kernel("python3")
+    assert (notebook.is_replayed(**cells), notebook.kernel.value("n")) == (True, "'3'")
+
+
+def test_cells_with_the_same_text_get_their_own_answers_in_a_batch_run(notebook, env):
+    again = "import turnwise\nprint('got', turnwise.ask('Again', returns=int))"
+    notebook.run_all(second=again, first=again, third=again).run(first=again)
+    live = [notebook.cells[id] for id in ("first", "second", "third")]
+    cells = [nbformat.v4.new_code_cell("%load_ext turnwise\n%replay --strict work.turns.jsonl", id="replay")]
+    for id in ("first", "second", "third"):
+        shown = [it for it in notebook.cells[id].messages if it["msg_type"] == "display_data"]
+        cells.append(nbformat.v4.new_code_cell(again, id=id, outputs=list(map(nbformat.v4.output_from_msg, shown))))
+    nbformat.write(saved := nbformat.v4.new_notebook(cells=cells), notebook.folder / "work.ipynb")
+    env["TURNWISE_NOTEBOOK"] = "work.ipynb"
+    batch = nbclient.execute(saved, cwd=str(notebook.folder), kernel_name="python3")
+    printed = [out.text for cell in batch.cells for out in cell.outputs if out.output_type == "stream"]
+    assert re.findall(r"got (\d)", "".join(printed)) == [re.search(r"got (\d)", it.text)[1] for it in live]

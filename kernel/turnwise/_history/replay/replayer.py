@@ -54,8 +54,9 @@ class Replayer:
         self.pending = PendingOutputs(finder.witness)
 
     def attempt(self, cell: Cell, outgoing: Outgoing, origin: Origin, options: Options) -> Attempt:
-        saved = self._finder.saved
-        known = Origin(origin.cell or saved.id_of(cell.outputs.source), origin.kernel, origin.number)
+        saved, source = self._finder.saved, cell.outputs.source
+        guessed = saved.id_of(source) if cell.outputs.frontend.can_ask else saved.id_in_batch_run(source, cell.number)
+        known = Origin(origin.cell or guessed, origin.kernel, origin.number)
         with cell.interruptible():  # a large value takes a while
             facts = tuple(self._finder.witness.of_message(outgoing, options))
         told = tuple(told_cell(it, it.id or saved.id_of(it.source)) for it in outgoing.cells)
