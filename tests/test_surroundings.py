@@ -81,6 +81,7 @@ def test_each_file_is_shown_as_attached_only_if_it_was(cli, start_kernel, model,
         "@private.txt was not attached",
         "@big.txt was not attached",
         "Attached only the start of @long.csv, since it is long",
+        "@nothing was not attached",
     ]
     assert ("SPACED" in model.sent(), "PRIVATE" in model.sent()) == (True, False)
 
