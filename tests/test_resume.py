@@ -157,6 +157,14 @@ def test_rewind_auto_leaves_out_a_turn_below_whatever_the_order(kernel, model):
     assert model.heard() == ["one!", "two!"]
 
 
+def test_every_new_try_of_a_message_carries_the_python_that_the_first_did(kernel, model):
+    kernel.run("%rewind auto")
+    kernel.run("%%python\nlimit = 7")
+    for text in ("first try", "second try", "third try"):
+        kernel.run(text, cell_id="a")
+        assert (model.heard(), "limit = 7" in model.newest()) == ([text], True)
+
+
 def test_rewind_auto_goes_back_among_resumed_turns(cli, start_kernel, model):
     first = start_kernel()
     for id, text in [("a", "one"), ("b", "two"), ("c", "three")]:

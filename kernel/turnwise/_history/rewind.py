@@ -43,7 +43,7 @@ class Rewind:
         await stop_with_consent(cell, self._conversation, "Rewinding")
         lost = turns_lost(self._conversation.head, moment.head)
         await jump(cell, moment.head, "Rewinding")
-        self._log.mark_told(moment.told)
+        self._go_back_to(moment.told, cell)
         self._set_aside = []
         cell.say(f"Rewound to just before [{number}]: {count(lost, 'turn')} went.{self._aftermath(bool(lost))}")
 
@@ -91,13 +91,17 @@ class Rewind:
         arrangement = arrange(head, self._set_aside, origin, order)
         if arrangement.head is not head:
             await jump(cell, arrangement.head, "Rewinding")
-            self._log.mark_told(
-                min([self._log.told, *(self._timeline.told_before(it.origin) for it in arrangement.gone)])
-            )
+            told = (self._timeline.told_before(it.origin) for it in arrangement.gone)
+            self._go_back_to(min([self._log.told, *told]), cell)
             back = f", and {arrangement.back} came back" if arrangement.back else ""
             went = f"{count(len(arrangement.gone), 'turn')} went{back}"
             cell.say(f"Claude now has the turns above this cell: {went}.{self._aftermath(bool(arrangement.gone))}")
         self._set_aside, self._arranged = arrangement.set_aside, (origin, arrangement.head)
+
+    def _go_back_to(self, told: int, cell: Cell) -> None:
+        """The Python cells after `told` went with turns that are gone, so the next message carries them again."""
+        self._log.mark_told(told)
+        self._timeline.went_back(cell.number, told)
 
     def _order_on_the_page(self, origin: Origin) -> list[str] | None:
         order = self._document.order()

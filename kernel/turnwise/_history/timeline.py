@@ -26,6 +26,11 @@ class Timeline:
     def cell_began(self, number: int, head: Exchange | None, told: int) -> None:
         self._moments[number] = Moment(head, told)
 
+    def went_back(self, number: int, told: int) -> None:
+        """The cell has rewound, so Claude has heard of less than when it began."""
+        if (moment := self._moments.get(number)) is not None:
+            moment.told = min(moment.told, told)
+
     def turn_finished(self, number: int, exchange: Exchange) -> None:
         """Turns of earlier cells may have finished since this cell began, and they belong before it."""
         if (moment := self._moments.get(number)) is not None and moment.first_turn is None:
