@@ -418,3 +418,21 @@ def test_cells_with_the_same_text_get_their_own_answers_in_a_batch_run(notebook,
     batch = nbclient.execute(saved, cwd=str(notebook.folder), kernel_name="python3")
     printed = [out.text for cell in batch.cells for out in cell.outputs if out.output_type == "stream"]
     assert re.findall(r"got (\d)", "".join(printed)) == [re.search(r"got (\d)", it.text)[1] for it in live]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_new_cell_does_not_get_the_answer_that_a_deleted_one_got_to_the_same_words(notebook, start_kernel, restarts):
+    notebook.run_all(sales="%ask Sales?", why="%ask Why?", costs="%ask Costs?")
+    kept = {"sales": "%ask Sales?", "costs": "%ask Costs?"}
+    notebook.save(**kept)
+    if restarts:
+        notebook.kernel = start_kernel("python3")
+    assert notebook.is_replayed(**kept)
+    assert notebook.run_all(**kept).run(new="%ask Why?").calls == 1
+
+
+def test_a_messy_notebook_replays_after_its_cells_are_renumbered(notebook, start_kernel):
+    notebook.run_all(aside="%ask An aside", one="%ask one", two="%ask two")
+    notebook.save(**(cells := {"0": "%ask one", "1": "%ask two"}))
+    notebook.kernel = start_kernel("python3")
+    assert notebook.is_replayed(**cells)

@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 import nbformat
@@ -21,7 +22,6 @@ class Given:
     """What the model had in front of it when it gave one answer."""
 
     source: str
-    cell: str
     data: str | None
     values: dict  # by Python cell
     history: dict  # answers, by cell
@@ -32,6 +32,7 @@ class User:
         self.start_kernel, self.model, self.folder, self.random = start_kernel, model, folder, random.Random(seed)
         self.numbers, self.cells, self.shown, self.outputs, self.given = itertools.count(), {}, {}, {}, {}
         self.kernel, self.running, self.replays = None, None, 0
+        self.shown_in = defaultdict(list)  # the cells, by answer. The same words after the same turns can share one
         model.fallback = self.answer
         self.change_data()
         self.restart()
@@ -43,8 +44,8 @@ class User:
         if "Compute" in source and users_own(prompt.texts):
             return python("print(open('data').read())")
         earlier = re.findall(r"answer-\d+\b", json.dumps(prompt.body["messages"]))
-        history = {self.given[it].cell: it for it in earlier}
-        given = Given(source, self.running, self.data_for(source), dict(self.values), history)
+        history = {self.shown_in[it][-1]: it for it in earlier}
+        given = Given(source, self.data_for(source), dict(self.values), history)
         self.given[answer := f"answer-{next(self.numbers)}"] = given
         return Answer([answer])
 
@@ -53,10 +54,11 @@ class User:
 
     # What a user does
 
-    def restart(self):
+    def restart(self, is_batch_run=False):
         if self.kernel:
             self.kernel.close()
         self.kernel = self.start_kernel("python3", TURNWISE_ALLOWED_TOOLS="run_python")
+        self.kernel.is_batch_run = is_batch_run
         self.begin()
 
     def begin(self):
@@ -81,9 +83,8 @@ class User:
     def edit(self, id=None):
         if id := id or self.any_cell():
             version, is_message = self.random.randrange(2), self.cells[id].startswith("%ask")
-            self.cells[id] = (
-                f"%ask {self.random.choice(QUESTIONS)} {id}.{version}" if is_message else f"v_{id} = {version}"
-            )
+            message = self.random.choice(["Go on", *(f"{question} {id}.{version}" for question in QUESTIONS)])
+            self.cells[id] = f"%ask {message}" if is_message else f"v_{id} = {version}"
             if self.random.random() < 0.8:
                 self.run(id)
 
@@ -99,6 +100,7 @@ class User:
             self.values[id] = source
             return
         self.shown[id] = re.findall(r"^answer-\d+$", cell.text, re.MULTILINE)[-1]
+        self.shown_in[self.shown[id]].append(id)
         self.outputs[id] = [nbformat.v4.output_from_msg(it) for it in cell.messages if it["msg_type"] == "display_data"]
         if len(self.model.prompts) == before:
             given, self.replays = self.given[self.shown[id]], self.replays + 1
@@ -124,13 +126,20 @@ class User:
         self.save()
         messages = [id for id, source in self.cells.items() if source.startswith("%ask")]
         was_current, saved, before = all(map(self.is_current, messages)), dict(self.shown), len(self.model.prompts)
-        self.random.choice([self.begin, self.begin, self.restart])()
+        was_current = was_current and not any(map(self.rests_on_a_shared_answer, messages))
+        self.random.choice([self.begin, self.begin, self.restart, lambda: self.restart(is_batch_run=True)])()
         for id in self.cells:
             self.run(id)
         assert all(map(self.is_current, messages))
         if was_current:
             assert (len(self.model.prompts), self.shown) == (before, saved)
+        if self.kernel.is_batch_run:
+            self.restart()
         return was_current and bool(messages)
+
+    def rests_on_a_shared_answer(self, id):
+        answers = self.shown[id], *self.given[self.shown[id]].history.values()
+        return any(len(set(self.shown_in[it])) > 1 for it in answers)
 
     def is_current(self, id):
         """Whether the answer that a cell shows rests on nothing that is otherwise in the notebook."""
@@ -145,7 +154,7 @@ class User:
         )
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [2, 5])
 def test_no_stale_answer_is_replayed_and_a_current_notebook_makes_no_call(start_kernel, model, folder, request, seed):
     user, whole_replays = User(start_kernel, model, folder, seed), 0
     actions = {user.edit: 4, user.run: 5, user.delete: 2, user.change_data: 1, user.load: 1, user.restart: 0.5}

@@ -72,6 +72,7 @@ class Kernel:
         self.seconds_to_ready = time.perf_counter() - start
         self.client.wait_for_ready(PATIENCE)
         self.shows_widgets = shows_widgets
+        self.is_batch_run = False  # which sends no cell ids, and has nobody to ask
         self.widgets = {}  # the state of each open one, by model id
         self.status_lines, self.to_pages, self.subshell = [], [], None
         self._cells, self._displays, self._replies, self._ids = {}, {}, {}, itertools.count()
@@ -90,6 +91,8 @@ class Kernel:
         """`answers` are typed at the cell's prompts, in order."""
         content = {"code": code, "silent": False, "store_history": True, "allow_stdin": True, "stop_on_error": False}
         metadata = {"cellId": cell_id or f"cell-{next(self._ids)}"}
+        if self.is_batch_run:
+            metadata, content["allow_stdin"] = {}, False
         message = self.client.session.msg("execute_request", content | options, metadata=metadata)
         self._cells[message["header"]["msg_id"]] = cell = Cell(answers=list(answers))
         self.client.shell_channel.send(message)

@@ -48,7 +48,7 @@ class Finder:
         used = taken | {it.id for it in lineage(head)}
         unused = [it for it in self.recording.answers_to(question.digest) if it.id not in used]
         best = None
-        for turn in ranked(unused, question.origin.cell, self.so_far.position(head), self.recording, self.saved):
+        for turn in ranked(unused, question.origin, self.so_far.position(head), self.recording, self.saved):
             if (found := self._checked(turn, question, head, used)).change is None:
                 return found
             best = best or found

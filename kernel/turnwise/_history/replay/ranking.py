@@ -12,11 +12,9 @@ from turnwise._session.exchange import Origin
 MAX_TRIED = 20
 
 
-def ranked(turns: Sequence[Turn], cell: str | None, here: Position, recording: Recording, saved: Saved) -> list[Turn]:
-    """`turns` are oldest first, and `cell` is the one that asks."""
-    if cell in saved.ids:  # the same words in another cell, such as "Go on", are another question
-        others = saved.ids - {cell}
-        turns = [it for it in turns if here.is_that_of(it) or _origin(it).cell not in others]
+def ranked(turns: Sequence[Turn], asker: Origin, here: Position, recording: Recording, saved: Saved) -> list[Turn]:
+    """`turns` are oldest first. The same words from another cell, such as "Go on", need the same history too."""
+    turns = [it for it in turns if here.is_that_of(it) or not _is_another_cells(it, asker, recording, saved)]
     if len(turns) < 2:
         return list(turns)
     replaced = {turn.replaces for turn in turns}
@@ -29,15 +27,24 @@ def ranked(turns: Sequence[Turn], cell: str | None, here: Position, recording: R
         was_run_again = bool(origin.cell) and last_runs[origin.kernel, origin.cell] != origin.number
         return (
             turn.id in replaced,
-            not saved.holds(turn),
+            asker.cell not in saved.cells_showing(turn),
+            not saved.cells_showing(turn),
             was_run_again,
-            origin.cell != cell,
+            origin.cell != asker.cell,
             not here.is_that_of(turn),
             -followers[turn.id],
             -runs[origin],
         )
 
     return sorted(turns, key=faults)[:MAX_TRIED]
+
+
+def _is_another_cells(turn: Turn, asker: Origin, recording: Recording, saved: Saved) -> bool:
+    """Another id proves nothing once a tool has renumbered the cells, so some of that kernel's must be left."""
+    origin = _origin(turn)
+    if not (origin.cell and asker.cell) or asker.cell in (origin.cell, *saved.cells_showing(turn)):
+        return False
+    return origin.kernel == asker.kernel or not saved.ids.isdisjoint(recording.cell_ids[origin.kernel])
 
 
 def _followers(turns: Sequence[Turn]) -> Counter[str]:

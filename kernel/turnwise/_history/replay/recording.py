@@ -29,6 +29,7 @@ class Recording:
         self.path = path
         self.ids: dict[str, Turn] = {}
         self.gists: dict[str, Turn] = {}
+        self.cell_ids = defaultdict[str, set[str | None]](set)  # that each kernel has heard of
         self.followed_in_format_1: set[str | None] = set()
         self._turns: list[Turn] = []
         self._places: dict[str, int] = {}
@@ -81,6 +82,8 @@ class Recording:
         self._turns.append(turn)
         self.ids[turn.id] = self.gists[turn.gist] = turn
         self._answers[turn.question].append(turn)
+        if turn.origin is not None:
+            self.cell_ids[turn.origin.kernel] |= {turn.origin.cell, *(cell.id for cell in turn.told)}
         if turn.version == 1:
             self.followed_in_format_1.add(turn.after)
 

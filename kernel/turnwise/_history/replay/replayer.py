@@ -90,7 +90,8 @@ class Replayer:
         return None
 
     def record(self, cell: Cell, attempt: Attempt, reply: Reply, show: Listener) -> None:
-        cell.display.mark(self._finder.saved.mark(attempt.question.origin))
+        origin = attempt.question.origin
+        cell.display.mark(self._finder.saved.mark(origin, origin.cell))
         self._recorder.follow(reply, attempt.question, show, attempt.replaces)
 
     def check_output(self, number: int) -> None:
@@ -116,7 +117,7 @@ class Replayer:
 
     async def _play(self, cell: Cell, attempt: Attempt, found: Found, transcript: Transcript) -> str | None:
         transcript.replayed = True
-        cell.display.mark(self._finder.saved.mark(found.turns[0].origin))
+        cell.display.mark(self._finder.saved.mark(found.turns[0].origin, attempt.question.origin.cell))
         if found.change is not None:
             transcript(stale(found.change))
         playback = Playback(self._conversation, cell, transcript, found)

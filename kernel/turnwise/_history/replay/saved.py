@@ -1,7 +1,7 @@
 """What the saved notebook says: which answers it holds, and the ids of its cells, which a batch run does not send."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
@@ -18,17 +18,18 @@ class Saved:
 
     def __init__(self, cells: Iterable[NotebookCell] = ()) -> None:
         self.ids: set[str] = set()
-        self._runs: set[str] = set()
+        self._cells_by_run = defaultdict[str, set[str | None]](set)  # those whose outputs show it
         self._ids_by_source = defaultdict[str, list[str]](list)  # from the top
         self._numbers_by_source = defaultdict[str, dict[int, None]](dict)  # of the cells that have asked
         for cell in cells:
-            self._runs |= {fields.text(fields.mapping(output, "metadata"), _KEY) for output in cell.outputs}
+            for output in cell.outputs:
+                self._cells_by_run[fields.text(fields.mapping(output, "metadata"), _KEY)].add(cell.id)
             if cell.has_own_id:
                 self.ids.add(cell.id)
                 self._ids_by_source[source_digest(cell.source)].append(cell.id)
 
-    def holds(self, turn: Turn) -> bool:
-        return turn.origin is not None and turn.origin.run in self._runs
+    def cells_showing(self, turn: Turn) -> Set[str | None]:
+        return self._cells_by_run.get(turn.origin.run, set()) if turn.origin else set()
 
     def id_of(self, source: str) -> str | None:
         ids = self._ids_by_source.get(source_digest(source), ())
@@ -40,9 +41,9 @@ class Saved:
         numbers[number] = None
         return dict(zip(numbers, self._ids_by_source[digest], strict=False)).get(number)
 
-    def mark(self, origin: Origin | None) -> Json:
-        """The metadata for outputs that show a turn from this run."""
+    def mark(self, origin: Origin | None, cell: str | None) -> Json:
+        """The metadata for the outputs of this cell, which show a turn from that run."""
         if origin is None:
             return {}
-        self._runs.add(origin.run)
+        self._cells_by_run[origin.run].add(cell)
         return {_KEY: origin.run}
