@@ -1,6 +1,7 @@
 """The `turnwise` command."""
 
 import argparse
+import gc
 import os
 import signal
 import subprocess
@@ -25,6 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: list[str]) -> int:
     match arguments:  # these two take arguments that are not ours to parse
         case ["kernel", *rest]:
+            gc.disable()  # starting makes next to no garbage. The kernel turns it on again before any code runs
             from turnwise._jupyter import kernel
 
             kernel.main(rest)

@@ -1,5 +1,6 @@
 """The Turnwise kernel: IPython with the magics loaded, in which plain text is a message."""
 
+import gc
 import sys
 from typing import Any
 
@@ -33,6 +34,8 @@ class TurnwiseApp(IPKernelApp):
     """Loads the extension."""
 
     def init_code(self) -> None:
+        gc.freeze()  # what has been imported stays for good, so no collection need look at it
+        gc.enable()
         super().init_code()  # type: ignore[no-untyped-call]  # the user's start-up files are Python
         assert self.shell is not None
         self.shell.extension_manager.load_extension("turnwise")

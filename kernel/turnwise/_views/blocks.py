@@ -42,9 +42,13 @@ class Prose(Streamed):
     """One piece of an answer."""
 
     on_overflow: Callable[["Prose"], None] | None = None
+    _last: tuple[str, Rendered] | None = None  # the whole message mostly repeats what was streamed
 
     def render(self) -> Rendered:
-        return Rendered(markdown.safe(self.text), printable(self.text).strip("\n"))
+        text = self.text
+        if self._last is None or self._last[0] != text:
+            self._last = text, Rendered(markdown.safe(text), printable(text).strip("\n"))
+        return self._last[1]
 
     def overflow(self) -> "Prose | None":
         if not self.growing or self.on_overflow is None or self.size < _PIECE_CHARACTERS:
