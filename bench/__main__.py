@@ -6,13 +6,14 @@ import os
 import sys
 import tempfile
 
-from bench import calls, endurance, latency, page, peers, rows, streaming, text, undo
+from bench import calls, endurance, latency, overhead, page, peers, rows, streaming, text, undo
 from bench.rig import Rig
 from support import machine
 from support.model import Model
 
 MEASURES = [
-    *(latency.start_up, latency.warm_cell, streaming.delay, streaming.traffic, streaming.through_a_server),
+    *(latency.start_up, latency.warm_cell, overhead.warm_cell_by_part),
+    *(streaming.delay, streaming.traffic, streaming.through_a_server),
     *(endurance.long_conversation, latency.replay, latency.digesting, latency.description),
     *(page.warm_cell_with_a_page, page.reading_cells),
     *(calls.many_calls, text.awkward_text),

@@ -10,7 +10,7 @@ from bench.rig import compare, ms, ratio, report, timed
 from turnwise._namespace.describe import describe
 from turnwise._namespace.digest import digest
 
-STARTS, TURNS, SETTLE_SECONDS = 9, 80, 1.5
+STARTS, TURNS, SETTLE_SECONDS = 25, 120, 1.5
 
 
 def start_up(rig):

@@ -77,7 +77,8 @@ def ratio(samples, baseline):
 
 
 def report(measure, ours, beside, result, target, met):
-    print(f"| {measure} | {ours} | {beside} | {result} | {target} | {'yes' if met else 'NO'} |", flush=True)
+    verdict = "" if met is None else "yes" if met else "NO"
+    print(f"| {measure} | {ours} | {beside} | {result} | {target} | {verdict} |", flush=True)
 
 
 def compare(measure, ours, name, baseline, at_most):

@@ -194,3 +194,7 @@ def test_shift_tab_explains_a_command_and_help_fits_a_screen(kernel):
     lines = kernel.run("/help").text.splitlines()
     assert len(lines) <= 24
     assert any(line.startswith("%replay") for line in lines)
+
+
+def test_garbage_is_collected_once_the_kernel_has_started(kernel):
+    assert kernel.value("__import__('gc').isenabled()") == "True"
