@@ -28,13 +28,19 @@ def wake_ups(kernel, seconds=10):
     return total() - before
 
 
-def long_conversation(rig):
-    def processor_time_per_cell():
-        before = float(kernel.value("__import__('time').process_time()"))
-        for _ in range(WINDOW):
-            kernel.run("hi")
-        return (float(kernel.value("__import__('time').process_time()")) - before) / WINDOW * 1000
+def processor_times(kernels):
+    """In milliseconds a cell. They take turns, since a machine's speed drifts."""
 
+    def used():
+        return [float(kernel.value("__import__('time').process_time()")) for kernel in kernels]
+
+    before = used()
+    for kernel in kernels * WINDOW:
+        kernel.run("hi")
+    return [(end - start) / WINDOW * 1000 for start, end in zip(before, used(), strict=True)]
+
+
+def long_conversation(rig):
     with rig.kernel() as kernel, rig.kernel("python3") as plain:
         plain.run("")
         with rig.kernel("python3") as magics:
@@ -46,10 +52,13 @@ def long_conversation(rig):
         for _ in range(10):
             kernel.run("hi")
         extra, at_start = megabytes(kernel) - megabytes(plain), megabytes(kernel)
-        early = processor_time_per_cell()
-        for _ in range(1000 - 10 - 2 * WINDOW):
+        for _ in range(1000 - 10 - WINDOW):
             kernel.run("hi")
-        late, grown = processor_time_per_cell(), megabytes(kernel) - at_start
+        with rig.kernel() as young:
+            for _ in range(10):
+                young.run("hi")
+            late, early = processor_times([kernel, young])
+        grown = megabytes(kernel) - at_start
         measure, value = "kernel CPU, cells 951–1,000", late / early
         report(measure, f"{late:.1f} ms", f"cells 11–60: {early:.1f} ms", f"{value:.2f} ×", "≤ 1.2 ×", value <= 1.2)
         report("kernel memory", f"{at_start:.0f} MB", beside, f"{extra:+.0f} MB", "≤ 30 MB", extra <= 30)

@@ -29,7 +29,7 @@ WITHOUT = {
 def warm_cell_by_part(rig):
     with contextlib.ExitStack() as stack:
         plain, cli = stack.enter_context(rig.kernel("python3")), stack.enter_context(rig.bare_cli())
-        turns = {"floor": lambda: timed(cli.turn, "hi") + timed(plain.run, "")}
+        turns = {"Turnwise (the floor)": lambda: timed(cli.turn, "hi") + timed(plain.run, "")}
         for name, removal in {"whole": "", **WITHOUT, "all four": "\n".join(WITHOUT.values())}.items():
             kernel = stack.enter_context(rig.kernel())
             kernel.run(FIND_THE_NOTEBOOK + removal)
@@ -42,5 +42,4 @@ def warm_cell_by_part(rig):
     whole = samples.pop("whole")
     for name, times in samples.items():
         saved = 1000 * statistics.median(with_it - without for with_it, without in zip(whole, times, strict=True))
-        measure = "the floor" if name == "floor" else f"warm cell without {name}"
-        report(measure, ms(times), f"warm cell: {ms(whole)}", f"{saved:.1f} ms less", "", None)
+        report(f"warm cell without {name}", ms(times), f"whole: {ms(whole)}", f"{saved:.1f} ms less", "", None)
