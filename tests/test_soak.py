@@ -123,7 +123,7 @@ class User:
     def undo(self):
         before = json.loads(self.kernel.value("log"))
         cell = self.kernel.attempt("%undo --yes", answers=["y"])
-        assert cell.ok or "nothing to undo" in cell.error
+        assert cell.ok or re.search("nothing to undo|Another turn finished first", cell.error)  # a task's report
         title = cell.text.partition("Undid")[2]
         undone = {int(number) for number in re.findall(r"note-(\d+)", title)}
         assert json.loads(self.kernel.value("log")) == [it for it in before if it not in undone], cell.text
