@@ -238,3 +238,16 @@ def test_a_turn_that_the_cli_could_not_save_is_not_forgotten(cli, kernel, model,
     assert "goes on from their text" in kernel.run("four").text
     assert model.heard() == ["one", "four"]
     assert re.findall("<user>(.*?)</user>", model.newest()) == ["unsaved", "three"]
+
+
+@pytest.mark.parametrize("message", ["Clean @rows", "Read @notes.txt"])
+def test_a_resumed_message_keeps_its_words_whatever_it_mentions(cli, start_kernel, folder, message):
+    (folder / "notes.txt").write_text("notes")
+    first = start_kernel()
+    for text in ("%%python\nrows = [1]", message, "and then"):
+        first.run(text)
+    first.manager.shutdown_kernel()
+    second = start_kernel()
+    for text in ("%resume", "later"):
+        second.run(text)
+    assert f"{message}  (current)" in second.run("%conversations").text

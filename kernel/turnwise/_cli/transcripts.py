@@ -84,8 +84,8 @@ def summary(transcript: Path, known_end: str | None = None) -> tuple[str, str | 
                 pass
             case {"type": "user", "isCompactSummary": True, "uuid": str(uuid)}:
                 last = uuid
-            case {"type": "user", "message": {"content": str(text) | [*_, {"text": str(text)}]}}:
-                first = first or ("" if text.startswith("<") else text)
+            case {"type": "user", "message": {"content": content}}:
+                first = first or _said(content)
             case {"type": "assistant", "uuid": str(uuid), "message": {"stop_reason": "end_turn"}}:
                 last = uuid
     return first, last
@@ -98,13 +98,23 @@ def texts(transcript: Path, ends: Collection[str]) -> dict[str, tuple[str, str]]
         match entry:
             case {"isSidechain": True} | {"isMeta": True}:
                 pass
-            case {"type": "user", "message": {"content": str(text) | [*_, {"text": str(text)}]}}:
-                prompt = prompt if text.startswith("<") else text
+            case {"type": "user", "message": {"content": content}}:
+                prompt = _said(content) or prompt
             case {"type": "assistant", "message": {"content": [*_, {"text": str(text)}]}}:
                 answer = text
         if isinstance(uuid := entry.get("uuid"), str) and uuid in ends:
             found[uuid], prompt, answer = (prompt, answer), "", ""
     return found
+
+
+def _said(content: object) -> str:
+    """The user's own words. Our context comes before them, and a block for the mentions may come after."""
+    match content:
+        case [*earlier, {"text": str(last)}] if not last.strip() or last.startswith("<mentions>"):
+            return _said(earlier)
+        case str(text) | [*_, {"text": str(text)}] if not text.startswith("<"):
+            return text
+    return ""
 
 
 def _entries(transcript: Path, from_line_with: str = "") -> Iterator[tuple[bytes, Json]]:
