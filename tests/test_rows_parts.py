@@ -111,6 +111,7 @@ def test_results_keep_their_values_and_their_index(backend):
     assert results([str(2**60 + 1), None], int).tolist() == [2**60 + 1, None]
     assert results(["red", "red"], Colour).iloc[0] is Colour.RED
     assert (flags := results(["true", "false"], bool)).dtype == bool and flags.index.equals(index)
+    assert (~results(["true", None], bool)).tolist() == [False, pd.NA]
     first, second = results(["[1]", "[1]"], list[int])
     assert first == second == [1] and first is not second
 

@@ -36,8 +36,10 @@ class Table:
         if self._index is None:
             return values
         series = sys.modules["pandas"].Series(values, index=self._index, dtype=object)
+        if (types := set(map(type, values))) == {bool, type(None)}:
+            return series.astype("boolean")  # as objects, `~` would make -1 and -2 of them
         # Left to itself, pandas would make floats of integers that have a gap, and plain text of a StrEnum.
-        return series.infer_objects() if set(map(type, values)) in _PLAIN else series
+        return series.infer_objects() if types in _PLAIN else series
 
     def _values(self) -> Iterator[object]:
         rows = self._rows
