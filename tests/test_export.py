@@ -1,6 +1,7 @@
 """`%export`, judged by running what it wrote in a Python that has no Turnwise, and comparing the variables."""
 
 import itertools
+import re
 import site
 import subprocess
 import sysconfig
@@ -273,3 +274,32 @@ def test_with_a_page_the_notebook_is_exported_as_it_stands(lab, model, folder, v
     assert [it for it in warnings if it not in said] == []
     assert value_after("out.ipynb", "log") == "['first', 'in the same cell', 'mine', 'added']"
     assert nbformat.read(folder / "out.ipynb", 4).cells[1].source == "# My *notes*"
+
+
+def test_cells_that_are_not_what_ran_are_named(lab, model):
+    def run(*indexes):
+        for index in indexes:
+            lab.start(index)
+            expect(lab.cell(index).locator(".jp-InputPrompt")).to_have_text(f"[{next(numbers)}]:")
+
+    harmless = ["rows = {'a': 1}; rows.get('a')", "rows['b'] = rows['a'] * 2", "scratch = rows['b']"]
+    harmful = ["%%time\nrows['a'] *= 2", "kept = [0]", "kept.append('deleted')", "limit = 1", "fresh = 1", "fresh += 1"]
+    scene = model.scene(python("fresh = 5"), call("run_cells", ids=["c9"]), call("propose_cell", code="kept = []"))
+    allow = "%load_ext turnwise\n%config Turnwise.allowed_tools = ['run_python', 'run_cells']"
+    lab.create(allow, *harmless, *harmful, f"%ask {scene}", "%export out.py", kernel="python3")
+    numbers = itertools.count(1)
+    lab.set_source("c2", "rows['b'] = rows['typo']")
+    run(0, 1, 2)
+    lab.set_source("c2", harmless[1])
+    run(2, 2, 3, 4, 4, *range(5, 11))
+    lab.set_source("c7", "limit = 2")
+    lab.evaluate("for (const index of [6, 3]) panel.model.sharedModel.deleteCell(index)")
+    said = re.findall(r"(.*) may differ: “(.*)” goes into it (\d) .* kernel, and (\d)", lab.run(10).inner_text())
+    assert said == [
+        ("rows", "rows['a'] *= 2", "2", "1"),
+        ("kept", "kept = [0]", "1", "0"),
+        ("kept", "kept.append('deleted')", "1", "0"),
+        ("kept", "kept = []", "0", "1"),
+        ("limit", "limit = 1", "1", "0"),
+    ]
+    expect(lab.output(10)).to_contain_text("2 more statements")  # limit = 2, and the cell that Claude ran again

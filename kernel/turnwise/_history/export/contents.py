@@ -1,10 +1,12 @@
 """Which cells and turns go into an export, and in what order."""
 
+import ast
 import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from turnwise._history.export import provenance
 from turnwise._history.export.history import RanCell
 from turnwise._history.export.parts import Notes, Part, Said
 from turnwise._history.export.source import Sources
@@ -114,8 +116,33 @@ class Contents:
                 "Run the notebook first. With %replay that calls no model."
             )
         self._name_what_is_left_out(writer.written, in_their_cells)
-        self._name_work_on_undone_turns([it for it in entries if isinstance(it, Entry)])
+        code_cells = [it for it in entries if isinstance(it, Entry)]
+        self._name_work_on_undone_turns(code_cells)
+        if in_their_cells:
+            ran = self._as_ran(lambda run: run.source in writer.written or run.own_cell_id in in_their_cells)
+            self.sources.warnings += provenance.differences(ran, self._as_exported(code_cells, elsewhere))
         return parts
+
+    def _as_ran(self, counts: Callable[[Run], bool]) -> Iterator[ast.stmt]:
+        runs = (run for turn in self.turns if not turn.is_undone for run in turn.changes.runs)
+        by_number = grouped(filter(counts, runs), lambda it: it.cell_number)
+        for cell in self.history:
+            yield from self._statements(by_number.get(cell.number, []), cell.text, cell.failure)
+
+    def _as_exported(self, entries: Sequence[Entry], elsewhere: Collection[int]) -> Iterator[ast.stmt]:
+        def runs(turns: Sequence[Turn]) -> list[Run]:
+            return [run for it in turns if it in self.standing for run in it.changes.runs if id(run) not in elsewhere]
+
+        for it in entries:
+            yield from self._statements([*runs(it.earlier), *it.waited_for, *runs(it.turns)], it.text, it.failure)
+
+    def _statements(self, runs: Sequence[Run], text: str, failure: Failure | None) -> Iterator[ast.stmt]:
+        """Of one cell: Claude's Python, and then its own."""
+        for run in runs:
+            yield from self.sources.completed(run.source, run.failure)
+        for step in (steps := self.read(text)):
+            if isinstance(step, str):
+                yield from self.sources.completed(step, failure if len(steps) == 1 else None)
 
     def _name_work_on_undone_turns(self, entries: Sequence[Entry]) -> None:
         """The user's code stays in, though it read what was undone, or was overwritten by the undo."""

@@ -35,6 +35,13 @@ class Sources:
         self.warnings += (f"{name} still needs Turnwise." for name in self._without_turnwise.missed)
         return statements
 
+    def completed(self, source: str, failure: Failure | None) -> list[ast.stmt]:
+        """The statements that ran to their end, for comparing. Nothing of this goes into the export."""
+        statements = [it for it in split(self._as_python(source), failure) if it.text is not None]
+        for statement in statements:
+            statement.rewrite(magics.Unwrapping(self._as_python, lambda _: True))
+        return [ast.fix_missing_locations(node) for it in statements for node in it.nodes]
+
     def write(self, statements: Sequence[Statement], *, is_plain: bool = False) -> str:
         """In a notebook, magics are as they were typed, unless the code must be `is_plain` Python."""
         if is_plain := is_plain or self._for_script:

@@ -7,13 +7,11 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from turnwise._history.assignments import ANYTHING, changed_by
 from turnwise._history.replay.turn import ToldCell, short_digest
 from turnwise._namespace.cell_log import PythonCell, without_set_up
 from turnwise._secrets import mask
 
-ANYTHING = "*"  # stands for the names that a cell changes in a way that cannot be read from it
-_MUTATORS = {"add", "append", "clear", "discard", "extend", "fill", "fit", "insert", "pop", "remove", "reverse"}
-_MUTATORS |= {"setdefault", "sort", "update"}
 _MAGIC = re.compile(r"^([ \t]*(?:[\w, ]+=[ \t]*)?)([%!].*)", re.MULTILINE)
 _ALSO_WORDS = {"a", "i"}
 
@@ -75,7 +73,7 @@ def bindings(source: str) -> dict[str, str]:
         return {ANYTHING: short_digest(source)}
     bound: dict[str, str] = {}
     for statement in tree.body:
-        if names := set(_changed_by(statement)):
+        if names := set(changed_by(statement)):
             text = ast.unparse(statement)
             bound |= {name: short_digest(bound.get(name), text) for name in sorted(names)}
     return bound
@@ -91,32 +89,3 @@ def _parse(source: str) -> ast.Module:
         return f"{magic[1]}{'exec' if magic[2].startswith(('%run', '%store')) else 'print'}({magic[2]!r})"
 
     return ast.parse(_MAGIC.sub(as_python, re.sub(r"^([ \t]*)%time ", r"\1", source, flags=re.MULTILINE)))
-
-
-def _changed_by(node: ast.AST) -> Iterator[str]:
-    """Imports and loop variables are left out: scratch cells share those with the rest all the time."""
-    match node:
-        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-            yield name
-            return
-        case ast.Assign(targets) | ast.Delete(targets):
-            yield from (name for target in targets for name in _roots(target))
-        case ast.AugAssign(target) | ast.AnnAssign(target) | ast.NamedExpr(target):
-            yield from _roots(target)
-        case ast.Call(ast.Name("exec")):
-            yield ANYTHING
-        case ast.Call(ast.Attribute(owner, method), _, keywords):
-            if method in _MUTATORS or any(keyword.arg == "inplace" for keyword in keywords):
-                yield from _roots(owner)
-    for child in ast.iter_child_nodes(node):
-        yield from _changed_by(child)
-
-
-def _roots(target: ast.expr) -> Iterator[str]:
-    match target:
-        case ast.Name(name):
-            yield name
-        case ast.Attribute(inner) | ast.Subscript(inner) | ast.Starred(inner):
-            yield from _roots(inner)
-        case ast.Tuple(items) | ast.List(items):
-            yield from (name for item in items for name in _roots(item))

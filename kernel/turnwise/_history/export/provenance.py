@@ -1,0 +1,60 @@
+"""Whether each variable is made by the same statements in an export as it was in this kernel.
+
+A notebook's cells are not what ran: one may have been edited, deleted, run twice or never run.
+"""
+
+import ast
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from turnwise._history.assignments import ANYTHING, changed_by
+from turnwise._secrets import mask
+from turnwise._text import count, one_line
+
+_MAX_NAMED = 5
+
+
+def differences(ran: Iterable[ast.stmt], exported: Iterable[ast.stmt]) -> Iterator[str]:
+    """A warning for each statement that went into a variable another number of times."""
+    in_kernel, affected = _provenance(ran), dict[str, dict[str, tuple[int, int]]]()
+    for name, there in _provenance(exported).items():
+        here = in_kernel.get(name, Counter())
+        for statement in (here - there) + (there - here):
+            affected.setdefault(statement, {})[name] = here[statement], there[statement]
+    for statement, names in list(affected.items())[:_MAX_NAMED]:
+        in_this, in_that = (count(it, "time") for it in next(iter(names.values())))
+        yield (
+            f"{one_line(', '.join(names), 60)} may differ: “{one_line(mask(statement), 60)}” "
+            f"goes into it {in_this} in this kernel, and {in_that} in the export."
+        )
+    if more := max(len(affected) - _MAX_NAMED, 0):
+        yield f"The same holds for {count(more, 'more statement')}. Restart, run all, and export again."
+
+
+def _provenance(statements: Iterable[ast.stmt]) -> dict[str, Counter[str]]:
+    """By variable: the statements that its last value comes from, and how often each has applied."""
+    made_by: dict[str, Counter[str]] = {}
+    for statement in statements:
+        if names := sorted(set(changed_by(statement)) - {ANYTHING}):
+            text, behind = ast.unparse(statement), Counter[str]()
+            for name in _read_by(statement):
+                behind |= made_by.get(name, Counter())
+            behind[text] = 1 if _sets_a_part_afresh(statement) else behind[text] + 1
+            made_by |= dict.fromkeys(names, behind)
+    return made_by
+
+
+def _read_by(statement: ast.stmt) -> Iterator[str]:
+    """A function reads nothing until it is called."""
+    for node in () if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef) else ast.walk(statement):
+        match node:
+            case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)):
+                yield name
+
+
+def _sets_a_part_afresh(statement: ast.stmt) -> bool:
+    """Such as `df["b"] = df.a * 2`, which can be run twice with no harm."""
+    match statement:
+        case ast.Assign([ast.Subscript(_, ast.Constant(str(part))) | ast.Attribute(_, part)], value):
+            return not any(part == getattr(it, field, None) for it in ast.walk(value) for field in ("attr", "value"))
+    return False
