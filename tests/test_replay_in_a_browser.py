@@ -48,3 +48,26 @@ def test_a_notebook_that_claude_repaired_replays_whole_after_a_rename(lab, model
     assert ["replayed" in text_of(cell) for cell in lab.saved("renamed.ipynb")[2:4]] == [True, True]
     expect(lab.output(2)).to_contain_text("set by cells that Claude ran in this turn: total, answer")
     assert len(model.prompts) == calls
+
+
+def test_the_outputs_of_cells_that_claude_ran_are_checked(lab, model, folder):
+    def run_all():
+        lab.saved()
+        lab.shut_down_kernels()
+        lab.open()
+        lab.command("notebook:run-all-cells")
+        return text_of(lab.saved()[3])
+
+    first = "%config Turnwise.allowed_tools = ['run_cells', 'edit_cells']\n%replay"
+    running = call("run_cells", ids=["c1", "c2"])
+    repair = call("edit_cells", edits=[{"op": "replace", "id": "c1", "source": "total = int(open('data').read())"}])
+    scene = model.scene(running, call("read_cells", ids=["c2"]), repair, running, "It is 6.")
+    (folder / "data").write_text("3")
+    lab.create(first, "%%python\ntotal = None", "%%python\nprint('Total')\ntotal * 2", scene)
+    for index in (0, 1, 3):
+        lab.run(index)
+    lab.set_source("c0", f"{first} --strict")
+    assert "replayed" in (said := run_all()) and "nchecked" not in said
+    (folder / "data").write_text("4")
+    run_all()
+    expect(lab.output(3)).to_contain_text("the output of a cell that Claude read has changed")

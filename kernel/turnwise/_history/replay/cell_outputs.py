@@ -27,6 +27,16 @@ class CellOutputs:
         runs = {key: run for key, run in self._last_runs(keys, cells).items() if run.number >= since}
         return {key: digest_of(self._history.outputs(run.number), run.error) for key, run in runs.items()}
 
+    def digest_on_page(self, cell: NotebookCell) -> str:
+        """For one that Claude ran, or that ran before this kernel. An error counts as in a run of the user's."""
+        error = self.error_of(cell)
+        return digest_of((it for it in cell.outputs if not (error and it.get("output_type") == "error")), error)
+
+    def error_of(self, cell: NotebookCell) -> str:
+        """Of its last run in this kernel, whoever's that was."""
+        failure = self._log.failure_of(cell.id)
+        return failure.error if isinstance(failure, PythonCell) else ""
+
     def yet_to_run(self, keys: Collection[str], cells: Mapping[str, NotebookCell]) -> list[str]:
         """Those that are still in the notebook, and have not run since `%replay`."""
         done = {key for key, run in self._last_runs(keys, cells).items() if run.number >= self._replay_cell}

@@ -10,6 +10,7 @@ from turnwise._history.replay.later_edits import LaterEdits
 from turnwise._history.replay.python_cells import source_digest
 from turnwise._history.replay.turn import About, Fact, Turn
 from turnwise._history.replay.witness import Witness
+from turnwise._session.tool_names import RUN_CELLS
 
 OUTPUT_CHANGED = "the output of a cell that Claude read has changed"
 
@@ -50,7 +51,7 @@ class Checker:
                 return self._variables_change(turn, fact)
             case About.OUTLINE | About.CELLS if self._have_cells_changed(fact):
                 return "a cell that Claude read has changed"
-            case About.OUTPUTS if self._have_outputs_changed(fact.parts):
+            case About.OUTPUTS if self._have_outputs_changed(_not_replaced(turn, fact)):
                 return OUTPUT_CHANGED
             case About.RULES if self._could_be_allowed(turn, fact):
                 return f"a {fact.subject} call that was denied could be allowed now"
@@ -116,3 +117,11 @@ class Checker:
         return any(now[it] == "allow" for it in now.keys() - then) or any(
             then[it] != "allow" for it in then.keys() - now
         )
+
+
+def _not_replaced(turn: Turn, fact: Fact) -> dict[str, str]:
+    """Its outputs, less those of cells that Claude went on to run in the same turn. The newer ones are checked."""
+    runs = {call.id for call in turn.all(e.ToolCall) if call.name == RUN_CELLS}
+    later = (it for it in turn.facts[turn.facts.index(fact) + 1 :] if it.about is About.OUTPUTS and it.call in runs)
+    replaced = {key for it in later for key in it.parts}
+    return {key: digest for key, digest in fact.parts.items() if key not in replaced}

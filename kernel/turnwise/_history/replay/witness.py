@@ -12,7 +12,7 @@ from turnwise._driver import fields
 from turnwise._driver.events import Json, ToolCall
 from turnwise._errors import TurnwiseError
 from turnwise._history.replay import files
-from turnwise._history.replay.cell_outputs import CellOutputs, digest_of, key_of, source_of
+from turnwise._history.replay.cell_outputs import CellOutputs, key_of, source_of
 from turnwise._history.replay.python_cells import source_digest, told_cell
 from turnwise._history.replay.steady import steady
 from turnwise._history.replay.turn import About, Fact, ToldCell, short_digest
@@ -78,8 +78,7 @@ class Witness:
             case "read_cells" if not output.is_error:
                 return self._read(ids, use.arguments, asking_cell)
             case "run_cells":
-                ran = {id: it for id, it in (self.cells() or {}).items() if id in ids}
-                return [_sources(About.CELLS, ran), Fact(About.OTHER, "the cells that Claude ran")]
+                return self._ran(ids, has_failed=output.is_error)
         return []
 
     def cells_run(self, use: ToolUse) -> list[ToldCell]:
@@ -141,8 +140,8 @@ class Witness:
             python = {key_of(it): it for it in chosen.values() if self._is_python(it) and not it.is_busy}
             # A cell that Claude ran has no number, and shows something newer than the user's last run.
             shown = self.outputs([key for key, it in python.items() if it.number or not opened])
-            rest = {key: it.outputs for key, it in python.items() if it.outputs and key not in shown}
-            parts = shown | {key: digest_of(it) for key, it in rest.items()}
+            rest = {key: it for key, it in python.items() if it.outputs and key not in shown}
+            parts = shown | {key: self._outputs.digest_on_page(it) for key, it in rest.items()}
             return [_sources(About.CELLS, chosen), Fact(About.OUTPUTS, parts=parts)]
         last = arguments.get("last")
         history = [it for it in self._log.cells if not isinstance(last, int) or it.number <= last][-MAX_FROM_HISTORY:]
@@ -153,6 +152,15 @@ class Witness:
         if isinstance(last, int) or not opened:
             facts.append(Fact(About.OUTPUTS, parts=self.outputs({source_digest(it.source) for it in history})))
         return facts
+
+    def _ran(self, ids: Sequence[str], *, has_failed: bool) -> list[Fact]:
+        if (cells := self._open_cells(whole=ids)) is None:
+            return [Fact(About.OTHER, "the cells that Claude ran")]
+        named = [cells[id] for id in ids if id in cells]
+        first_failure = next((place for place, it in enumerate(named, 1) if self._outputs.error_of(it)), 0)
+        ran = filter(self._is_python, named[:first_failure] if has_failed else named)
+        parts = {key_of(it): self._outputs.digest_on_page(it) for it in ran}
+        return [_sources(About.CELLS, {it.id: it for it in named}), Fact(About.OUTPUTS, parts=parts)]
 
     def _is_python(self, cell: NotebookCell) -> bool:
         """One that only sets Turnwise up does not count, since it never shows the same twice."""
