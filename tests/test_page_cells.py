@@ -219,3 +219,26 @@ def test_the_page_has_the_last_word_on_what_is_edited_and_run(lab, model):
     ):
         assert said in result
     assert [cell.source for cell in lab.saved()][:4] == ["swapped", "c", "b", "d"]
+
+
+def test_what_claude_did_to_cells_outlives_a_reload(lab, model, folder):
+    def cells():
+        return [(cell.source, text_of(cell).strip()) for cell in lab.saved()[1:-1]]
+
+    moved = {"op": "move", "id": "c4", "after": "c0"}
+    edits = edit(replace("c1", "rate = 0.2\nrate"), insert("c1", "added = 1"), {"op": "delete", "id": "c2"}, moved)
+    allow = "%config Turnwise.allowed_tools = ['edit_cells', 'run_cells']"
+    scene = model.scene(edits, call("run_cells", ids=["c1"]), "Fixed.")
+    lab.create(allow, "%%python\nrate = 0.1\nrate", "deleted", "untouched", "moved", scene)
+    lab.run(0)
+    expect(lab.start(5)).to_contain_text("Fixed.")
+    lab.until_idle()
+    for _ in range(2):
+        lab.open()
+        expect(lab.output(5)).to_contain_text("Fixed.")
+    repaired = [("moved", ""), ("%%python\nrate = 0.2\nrate", "0.2"), ("%%python\nadded = 1", ""), ("untouched", "")]
+    assert cells() == repaired
+    lab.set_source("c1", "unsaved")
+    (file := folder / "test.ipynb").write_text(file.read_text().replace("rate = 0.2", "rate = 0.3"))
+    lab.open()
+    assert cells()[1][0] == "%%python\nrate = 0.3\nrate"

@@ -1,5 +1,6 @@
 // Reading and changing the notebook's cells, for Claude's tools.
 
+import { Touched } from './touched.js';
 import { hasStableIds } from './unsaved.js';
 
 /** @import { ICodeCellModel } from '@jupyterlab/cells' */
@@ -16,12 +17,19 @@ const READABLE = /^text\/|^image\/|json$/;
 /** @param {import('./connection.js').Connection} connection */
 export function serveCells(connection) {
   const { panel } = connection;
+  const touched = Touched.of(panel);
   connection.serve('ids', () =>
     hasStableIds(panel.context) ? [...panel.context.model.cells].map((it) => it.id) : null,
   );
   connection.serve('cells', ({ whole }) => ({ cells: read(panel, whole), now: Date.now() }));
-  connection.serve('edit', (batch) => edit(panel, batch));
-  connection.serve('show_outputs', (shown) => showOutputs(panel, shown));
+  connection.serve('edit', (batch) => {
+    edit(panel, batch);
+    for (const change of batch.edits) touched.note(change.id, 'after' in change);
+  });
+  connection.serve('show_outputs', (shown) => {
+    showOutputs(panel, shown);
+    touched.note(shown.id);
+  });
 }
 
 /**

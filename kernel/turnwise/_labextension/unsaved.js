@@ -56,7 +56,7 @@ export class Unsaved {
 
   /** @returns {Runs} None if the file has changed since, by a save or in any other way. */
   #runs() {
-    const version = this.#context.contentsModel?.last_modified ?? '';
+    const version = versionOf(this.#context);
     const runs = JSON.parse(sessionStorage.getItem(this.#key) ?? 'null');
     return runs?.version === version ? runs : { version, above: {} };
   }
@@ -73,4 +73,9 @@ export class Unsaved {
  */
 export function hasStableIds(context) {
   return context.model.nbformatMinor >= 5;
+}
+
+/** @param {Panel['context']} context */
+export function versionOf(context) {
+  return context.contentsModel?.last_modified ?? '';
 }
