@@ -7,6 +7,7 @@ from nbformat.v4 import new_markdown_cell
 from playwright.sync_api import expect
 
 from support import machine
+from support.lab import button
 from support.model import Gate, call, python
 from turnwise._errors import TurnwiseError
 from turnwise._notebook.settings import parsed
@@ -177,8 +178,7 @@ def test_cell_edits_and_runs_are_taken_back(lab, model):
     asking = lab.start(5)
     expect(asking).to_contain_text("the cell “total = 1” has changed since")
     expect(asking).to_contain_text("the outputs of the cell “total = 1”")
-    asking.locator(".jp-Stdin-input").fill("y")
-    lab.page.keyboard.press("Enter")
+    button(asking, "Yes").click()
     expect(lab.finish(3)).to_contain_text("Undid")
     assert [(cell.id, cell.cell_type, cell.source) for cell in lab.saved()] == before
     expect(lab.run(4)).to_contain_text(re.compile(r"1$"))
@@ -189,3 +189,19 @@ def test_the_budget_must_be_a_size(bad):
     assert (parsed("undo_memory_mb", " 512 "), parsed("undo_memory_mb", 0.5)) == (512, 0.5)
     with pytest.raises(TurnwiseError, match="number of megabytes"):
         parsed("undo_memory_mb", bad)
+
+
+def test_the_question_outlives_a_reload_and_stop_is_a_no(lab, model):
+    allow = "%config Turnwise.allowed_tools = ['run_python']"
+    lab.create(allow, model.scene(python("total = 1"), "Set."), "%undo", "%undo", "%%python\n'total' in dir()")
+    for index in (0, 1):
+        lab.run(index)
+    expect(button(lab.start(2), "No")).to_be_visible()
+    button(lab.toolbar, "Stop").click()
+    expect(lab.finish(2)).to_contain_text("Nothing was changed")
+    expect(lab.start(3)).to_contain_text("Undo it?")
+    lab.open(ready=False)
+    expect(lab.toolbar).to_contain_text("waiting for you")
+    button(lab.output(3), "Yes").click()
+    expect(lab.finish(3)).to_contain_text("Undid")
+    expect(lab.run(4)).to_contain_text("False")

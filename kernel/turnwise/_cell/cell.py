@@ -19,8 +19,10 @@ from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend, Outputs
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._page.mirror import Mirror
+from turnwise._session.content import Listener
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import Reply
+from turnwise._session.requests import WITHDRAWN, Confirmation, Request
 from turnwise._session.tools import ToolOutput, ToolUse
 from turnwise._tools.toolbox import Toolbox
 from turnwise._views import markup, prompts, status
@@ -73,17 +75,31 @@ class Cell:
             self.display.add(MissedOutputs(missed.count, missed.outputs, certain=missed.was_certainly))
             self.display.paint()
 
-    def confirm(self, question: str, otherwise: str) -> None:
+    async def confirm(self, question: str, otherwise: str) -> None:
         """Return if the user says yes. `otherwise` is the error for a no, or for nobody to ask."""
-        if self._waiter.on_main_thread and self._frontend.can_ask:
-            self.display.fence()
-            try:
-                with self._interrupts.raising():
-                    if prompts.is_yes(self._frontend.read_line(f"{question} y = yes, n = no: ")):
-                        return
-            except (KeyboardInterrupt, EOFError):
-                self._interrupts.take()
-        raise TurnwiseError(otherwise)
+        if not (self._waiter.on_main_thread and self._frontend.can_ask):
+            raise TurnwiseError(otherwise)
+        if self._presenter.has_page:  # whose buttons outlive a reload, as a prompt does not
+            request = Confirmation(question)
+            is_yes = await self.ask(request, lambda _: self._presenter.note_origin(request, self.outputs.cell_id))
+        else:
+            is_yes = self._is_yes_typed(question)
+        if not is_yes:
+            raise TurnwiseError(otherwise)
+
+    async def ask(self, request: Request, listener: Listener) -> bool:
+        """Put a request that does not come from the CLI. Returns whether it was allowed."""
+
+        def ask(when_settled: Callable[..., None]) -> None:
+            request.when_settled(lambda _: self._conversation.after_delivery(when_settled))
+            self._conversation.ask_user(request, listener)
+
+        try:
+            self.display.paint()
+            await self.until_called_back(ask)
+        finally:
+            request.settle(WITHDRAWN)
+        return request.decision is not None and request.decision.allowed
 
     async def perform(self, reply: Reply) -> None:
         """Submit one, wait for it, and raise if it does not succeed."""
@@ -138,6 +154,15 @@ class Cell:
     def raise_if_interrupted(self) -> None:
         if self._waiter.on_main_thread and self._interrupts.take():
             raise KeyboardInterrupt if self._owns_interrupts else asyncio.CancelledError
+
+    def _is_yes_typed(self, question: str) -> bool:
+        self.display.fence()
+        try:
+            with self._interrupts.raising():
+                return prompts.is_yes(self._frontend.read_line(f"{question} y = yes, n = no: "))
+        except (KeyboardInterrupt, EOFError):
+            self._interrupts.take()
+            return False
 
     async def _wait(self, done: Callable[[], bool], *, serve: bool = True) -> None:
         tick = time.monotonic() + _TICK_SECONDS

@@ -50,6 +50,14 @@ class RequestPresenter:
         self._deadline = 0.0
         self._second_try = self._is_prompting = False
 
+    @property
+    def has_page(self) -> bool:
+        return self._toolbar.has_page
+
+    def note_origin(self, request: Request, cell_id: str | None) -> None:
+        """So that the page can jump to that cell. Any thread may call this."""
+        self._toolbar.note_origin(request.call_id, cell_id)
+
     def show_one_of(self, pending: Iterable[Request]) -> bool:
         """Returns whether it took one on."""
         open_ = (request for request in pending if request not in self._shown and request.decision is None)
@@ -61,7 +69,7 @@ class RequestPresenter:
         try:
             if not self._frontend.can_ask:
                 request.settle(request.with_nobody_to_ask())
-            elif self._toolbar.has_page:
+            elif self.has_page:
                 self._show_in_page(request)
             else:
                 self._show_without_page(request)

@@ -13,7 +13,7 @@ async def stop_with_consent(cell: Cell, conversation: Conversation, action: str)
     status = conversation.status()
     if status.tasks or not status.at_rest:
         work = one_line(", ".join(status.tasks)) or "the turn that is running"
-        cell.confirm(
+        await cell.confirm(
             f"{action} ends background work ({work}). Go on?",
             f"{action} would end background work ({work}), so nothing was changed. Use %wait or %stop first.",
         )

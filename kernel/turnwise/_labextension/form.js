@@ -43,13 +43,14 @@ function diff(text) {
 function addApproval(form, request, answer) {
   const reason = element('input', { type: 'text', placeholder: request.reason_hint });
   const deny = () => answer('deny', { reason: reason.value });
+  const [yes, no] = request.is_yes_or_no ? ['Yes', 'No'] : ['Allow', 'Deny'];
   const allow = request.needs_a_cell
     ? [element('span', {}, 'Run %wait to allow this: it can run only while a cell waits.')]
     : [
-        button('Allow', () => answer('allow'), 'turnwise-primary'),
+        button(yes, () => answer('allow'), 'turnwise-primary'),
         request.always && button('Always in this conversation', () => answer('always')),
       ];
-  form.append(row(...allow, button('Deny', deny), request.reason_hint !== '' && reason));
+  form.append(row(...allow, button(no, deny), request.reason_hint !== '' && reason));
   form.onsubmit = (event) => {
     event.preventDefault();
     if (reason.value.trim()) deny();

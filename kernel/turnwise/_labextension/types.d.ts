@@ -19,6 +19,7 @@ export interface Request {
   body: string;
   is_diff: boolean;
   footnote: string;
+  is_yes_or_no: boolean;
   always: boolean;
   reason_hint: string;
   needs_a_cell: boolean;

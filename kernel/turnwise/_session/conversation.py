@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
@@ -28,7 +29,7 @@ from turnwise._session.delivery import Delivery
 from turnwise._session.exchange import Exchange
 from turnwise._session.mailbox import Mailbox
 from turnwise._session.reply import Jump, Move, Reply, Setting, check_text
-from turnwise._session.requests import Request
+from turnwise._session.requests import WITHDRAWN, Request
 from turnwise._session.responder import CliRequest, Responder
 from turnwise._session.routing import Router
 from turnwise._session.status import Facts, Status, Trace
@@ -70,6 +71,7 @@ class Conversation:
         self._approvals = Approvals(approver, self._status_changed)
         self._responder = Responder(approver, self._approvals, tools, self._router, self._delivery, self.folder)
         self._replies: dict[Submission, Reply] = {}
+        self._own_requests: weakref.WeakSet[Request] = weakref.WeakSet()  # the CLI withdraws the others
         self._jobs: dict[Callable[[], None], str] = {}  # descriptions, by what stops each
         self._cli: CliConnection | None = None
         self._leaving: deque[Process] = deque(maxlen=5)
@@ -123,6 +125,8 @@ class Conversation:
             self._perform(self._driver.stop())
         for stop in jobs:
             stop()
+        for request in self._own_requests.intersection(before.requests):
+            request.settle(WITHDRAWN)
         return before
 
     @contextlib.contextmanager
@@ -149,6 +153,7 @@ class Conversation:
 
     def ask_user(self, request: Request, listener: Listener) -> None:
         """For a request that does not come from the CLI."""
+        self._own_requests.add(request)
         self._delivery.post(self._approvals.ask, request, self._delivery.queued(listener))
 
     def after_delivery(self, callback: Callable[[], object]) -> None:

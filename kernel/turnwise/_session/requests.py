@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 from msgspec import Struct
 
@@ -124,6 +125,17 @@ class ToolRequest(Request):
             return {"behavior": "deny", "message": decision.message}
         answers = {} if decision.answers is None else {"answers": decision.answers}
         return {"behavior": "allow", "updatedInput": self.arguments | answers}
+
+
+class Confirmation(Request):
+    """Turnwise's own question, to be answered with yes or no."""
+
+    def __init__(self, question: str) -> None:
+        super().__init__(id := str(uuid4()), id)
+        self.question = question
+
+    def with_nobody_to_ask(self) -> Decision:
+        return Decision(False, f"Not answered, {NOBODY}.", by=Decider.NOBODY)
 
 
 def _scope(tool: str, arguments: Json, folder: Path) -> str | None:

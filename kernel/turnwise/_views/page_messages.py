@@ -1,7 +1,7 @@
 """The status and the requests as data, for the page to draw. It is all plain text, and the page treats it so."""
 
 from turnwise._driver.events import Json
-from turnwise._session.requests import Request
+from turnwise._session.requests import Confirmation, Request
 from turnwise._session.status import Status
 from turnwise._text import printable, revealed
 from turnwise._views import requests
@@ -30,6 +30,7 @@ def request(it: Request, cell_id: str | None, cell_is_waiting: bool) -> Json:
         "body": parts.body.plain if parts else "",
         "is_diff": parts is not None and parts.is_diff,
         "footnote": parts.footnote if parts else "",
+        "is_yes_or_no": isinstance(it, Confirmation),
         "always": it.scope is not None,
         "reason_hint": requests.reason_hint(it),
         "needs_a_cell": requests.needs_a_cell(it) and not cell_is_waiting,

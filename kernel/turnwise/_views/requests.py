@@ -9,7 +9,7 @@ from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._session.elicitation import Elicitation
 from turnwise._session.questions import Question
-from turnwise._session.requests import Request, ToolRequest
+from turnwise._session.requests import Confirmation, Request, ToolRequest
 from turnwise._session.tool_names import PLAN, short_name
 from turnwise._text import revealed
 from turnwise._views import inputs, markdown, markup
@@ -48,6 +48,8 @@ def reason_hint(request: Request) -> str:
 
 
 def parts(request: Request, *, in_widget: bool) -> Parts:
+    if isinstance(request, Confirmation):
+        return Parts(revealed(request.question), [], _verbatim(""))
     if isinstance(request, Elicitation):
         visit = f"\n\nOpen this page yourself if you trust it, then allow:\n{request.url}" if request.url else ""
         return Parts(revealed(f"The MCP server {request.server} asks"), [], _verbatim(request.message + visit))

@@ -43,7 +43,8 @@ class Export:
     async def to(self, cell: Cell, name: str) -> None:
         path = self._checked(name)
         if os.path.lexists(path):
-            cell.confirm(f"{name} exists. Overwrite it?", f"{name} exists, and was left as it is. Choose another name.")
+            refusal = f"{name} exists, and was left as it is. Choose another name."
+            await cell.confirm(f"{name} exists. Overwrite it?", refusal)
         await cell.until_called_back(self.conversation.after_delivery, serve=False)
         sources = Sources(self.code.as_python, self.is_ours, for_script=path.suffix.lower() == ".py")
         standing = self.ledger.standing()

@@ -1,6 +1,6 @@
 """Showing a recorded turn again, running its Python again, and checking what that gives."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from uuid import uuid4
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from turnwise._history.replay.turn import About, Turn
 from turnwise._history.replay.witness import python_output
 from turnwise._session.content import Listener
 from turnwise._session.conversation import Conversation
-from turnwise._session.requests import WITHDRAWN, ToolRequest
+from turnwise._session.requests import ToolRequest
 from turnwise._session.tool_names import RUN_PYTHON, short_name
 
 _PROVISIONAL = "replayed"  # stands for the CLI's line, by which text can be taken back
@@ -115,17 +115,7 @@ class Playback:
             return False
         asked = e.PermissionAsked(str(uuid4()), call.id, call.name, call.input)
         request = ToolRequest(asked, conversation.folder, "A rule in the settings asks about this." if rule else "")
-
-        def ask(when_settled: Callable[..., None]) -> None:
-            request.when_settled(lambda _: conversation.after_delivery(when_settled))
-            conversation.ask_user(request, self._show)
-
-        try:
-            self._cell.display.paint()
-            await self._cell.until_called_back(ask)
-        finally:
-            request.settle(WITHDRAWN)
-        return request.decision is not None and request.decision.allowed
+        return await self._cell.ask(request, self._show)
 
 
 def _not_run(why: str) -> e.Notice:

@@ -52,7 +52,7 @@ class Undo:
         _show(cell, title, plan, leaves_conversation=target is not head)
         if plan.overwrites or not is_agreed:
             nobody = _NOBODY + " %undo --yes does not ask." * (not plan.overwrites)
-            cell.confirm("Undo it?", "Nothing was changed." if cell.outputs.frontend.can_ask else nobody)
+            await cell.confirm("Undo it?", "Nothing was changed." if cell.outputs.frontend.can_ask else nobody)
         await self._pass_gate(cell, head, target)
         if (now := self._plan(turns)) != plan or self.ledger.open:
             await self._pass_gate(cell, target, head)
