@@ -120,7 +120,7 @@ class Contents:
         self._name_work_on_undone_turns(code_cells)
         if in_their_cells:
             ran = self._as_ran(lambda run: run.source in writer.written or run.own_cell_id in in_their_cells)
-            self.sources.warnings += provenance.differences(ran, self._as_exported(code_cells, elsewhere))
+            self.sources.warnings += provenance.differences(ran, self._as_exported(code_cells, writer))
         return parts
 
     def _as_ran(self, counts: Callable[[Run], bool]) -> Iterator[ast.stmt]:
@@ -129,9 +129,9 @@ class Contents:
         for cell in self.history:
             yield from self._statements(by_number.get(cell.number, []), cell.text, cell.failure)
 
-    def _as_exported(self, entries: Sequence[Entry], elsewhere: Collection[int]) -> Iterator[ast.stmt]:
+    def _as_exported(self, entries: Sequence[Entry], writer: TurnWriter) -> Iterator[ast.stmt]:
         def runs(turns: Sequence[Turn]) -> list[Run]:
-            return [run for it in turns if it in self.standing for run in it.changes.runs if id(run) not in elsewhere]
+            return [run for turn in turns for run in writer.runs_of(turn)]
 
         for it in entries:
             yield from self._statements([*runs(it.earlier), *it.waited_for, *runs(it.turns)], it.text, it.failure)

@@ -28,7 +28,7 @@ class TurnWriter:
         if turn not in self._standing or (turn.kind is not Kind.MESSAGE and not (turn.changes or turn.kind is None)):
             return
         yield from [Said("You", turn.prompt)] * bool(turn.prompt)
-        for run in self._runs(turn):
+        for run in self.runs_of(turn):
             yield from self.run(run)
         yield from [Said("Claude", turn.answer)] if turn.answer else ()
         if turn.bound_to is not None:
@@ -77,11 +77,12 @@ class TurnWriter:
         yield from self._code(statements[done:])
         yield from (part for turn in waiting for part in self.turn(turn))
 
+    def runs_of(self, turn: Turn) -> list[Run]:
+        """Those that are written with its message."""
+        return [run for run in turn.changes.runs if id(run) not in self._elsewhere] * (turn in self._standing)
+
     def _code(self, statements: Sequence[Statement]) -> list[Code]:
         return [Code(source)] if (source := self._sources.write(statements)) else []
-
-    def _runs(self, turn: Turn) -> list[Run]:
-        return [run for run in turn.changes.runs if id(run) not in self._elsewhere] * (turn in self._standing)
 
     def _values(self, turns: Sequence[Turn]) -> list[str] | None:
         try:
@@ -93,7 +94,7 @@ class TurnWriter:
         """For questions in a loop, a function or a thread, which are looked up as the code asks them."""
         entries: dict[str, list[str]] = {}
         for turn in turns:
-            code = "\n".join(it.source for run in self._runs(turn) for it in self.run(run, is_plain=True))
+            code = "\n".join(it.source for run in self.runs_of(turn) for it in self.run(run, is_plain=True))
             entries.setdefault(turn.prompt, []).append(f"({code!r}, {self._maker(turn)})")
         if entries:
             rows = "".join(f"    {prompt!r}: [{', '.join(answers)}],\n" for prompt, answers in entries.items())
