@@ -64,7 +64,7 @@ def test_the_magics_work_in_plain_ipython(env, folder):
 
 
 def test_the_kernel_works_behind_kernel_gateway(env, model, folder):
-    port, session = lab.free_port(), Session()
+    port, session = machine.free_port(), Session()
     command = ["jupyter", "kernelgateway", f"--port={port}", "--ip=127.0.0.1"]
     with lab.serving(command, port, folder, dict(env)):
         kernel = lab.api(port, "/kernels", "POST", b'{"name": "turnwise"}')

@@ -70,7 +70,7 @@ def test_an_installed_copy_answers_and_finds_its_notebooks(env, folder, source):
 def test_with_no_login_the_demo_runs_offline_and_keeps_the_users_edits(env, folder):
     (place := folder / "turnwise-demo-offline").mkdir()
     (place / "2-magics.ipynb").write_text("edited")
-    bare, port = {name: env[name] for name in ("HOME", "PATH")}, lab.free_port()
+    bare, port = {name: env[name] for name in ("HOME", "PATH")}, machine.free_port()
     with lab.serving(["turnwise", "demo", *lab.server_arguments(port)], port, folder, bare) as log:
         lab.api(port, "/kernels", "POST", b'{"name": "turnwise"}')
         assert "No login was found" in log.read_text()

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import zmq
 from jupyter_client import KernelManager
+from jupyter_client.connect import port_names
 
+from support.machine import free_port
 from support.model import PATIENCE
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -60,7 +62,7 @@ class Cell:
 
 class Kernel:
     def __init__(self, name, folder, env, shows_widgets=False, python=None):
-        self.manager = KernelManager(kernel_name=name)
+        self.manager = KernelManager(kernel_name=name, cache_ports=False, **{it: free_port() for it in port_names})
         if python:
             self.manager.kernel_spec.argv[0] = str(python)
         self._log, start = Path(env["HOME"], "kernels.log").open("a"), time.perf_counter()  # noqa: SIM115
@@ -68,7 +70,12 @@ class Kernel:
         self.client = self.manager.client()
         self.client.context.reconnect_ivl = 5  # or the time to ready comes in steps of 100 ms
         self.client.start_channels(hb=False)
-        self.client.kernel_info(reply=True, timeout=PATIENCE)
+        try:
+            self.client.kernel_info(reply=True, timeout=PATIENCE)
+        except TimeoutError as error:
+            self.close()  # or collecting the client would hang some later test
+            error.add_note(Path(self._log.name).read_text())
+            raise
         self.seconds_to_ready = time.perf_counter() - start
         self.client.wait_for_ready(PATIENCE)
         self.shows_widgets = shows_widgets
@@ -144,6 +151,14 @@ class Kernel:
         message = self.client.session.msg("comm_msg", {"comm_id": id, "data": data})
         message["header"]["subshell_id"] = self.subshell
         self.client.shell_channel.send(message)
+
+    def reload(self):
+        """As a page without the extension does: it asks for the widgets, but the running cell's outputs are lost."""
+        self.shows_widgets, id, send = False, f"control-{next(self._ids)}", self.client.shell_channel.send
+        opening = {"comm_id": id, "target_name": "jupyter.widget.control", "data": {}}
+        send(self.client.session.msg("comm_open", opening, metadata={"version": "1.0.0"}))
+        self.send_to(id, method="request_states")
+        self.until(lambda: id in self.widgets)
 
     def use_a_subshell(self):
         """Widgets' messages are then handled on another thread."""

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -15,7 +14,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.machine import eventually
+from support.machine import eventually, free_port
 from support.model import PATIENCE
 from turnwise._setup import kernelspec, labextension
 
@@ -31,12 +30,6 @@ everywhere = pytest.mark.parametrize(
     ids=["JupyterLab", "Notebook 7", "ipykernel 6.29"],
 )
 expect.set_options(timeout=PATIENCE * 1000)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def server_arguments(port):

@@ -1,7 +1,10 @@
 """An environment built from nothing, the CLIs to test, and the processes that they leave."""
 
+import contextlib
+import itertools
 import json
 import os
+import socket
 import sys
 import time
 from pathlib import Path
@@ -15,11 +18,19 @@ from turnwise._cli import binary
 ROOT = Path(__file__).parents[2]
 OLDEST_CLI = ROOT / ".cache" / "oldest-sdk" / "claude_agent_sdk" / "_bundled" / "claude"
 ENVIRONMENTS = sorted(path.stem for path in (ROOT / "tests/environments").glob("*.txt"))
+_OWN_PORTS = itertools.cycle(range(10_000, 30_000)[os.getpid() % 200 :: 200])
 
 
 def environment(home, model):
     path = os.pathsep.join([str(Path(sys.executable).parent), "/usr/bin", "/bin"])
     return {"HOME": str(home), "TMPDIR": str(home), "PATH": path, "LANG": "C.UTF-8", **model.environment()}
+
+
+def free_port():
+    """From this process's own share. One that the system chose could go to another worker before it was bound."""
+    while True:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port := next(_OWN_PORTS))):
+            return port
 
 
 def python_of(environment):
