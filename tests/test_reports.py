@@ -107,10 +107,12 @@ def agent(kernel, model):
     return cell, gate
 
 
-def test_the_stop_button_ends_only_the_turn_or_says_what_else_it_ended(cli, kernel, model, agent):
+@pytest.mark.parametrize("said", ["", "begun"], ids=["before any word", "after a word"])
+def test_the_stop_button_ends_only_the_turn_or_says_what_else_it_ended(cli, kernel, model, agent, said):
     began, agents_gate = agent
-    cell = kernel.start(model.scene(gate := Gate()))
+    cell = kernel.start(model.scene(gate := Gate(said)))
     gate.reached()
+    kernel.until(lambda: said in cell.text)
     kernel.interrupt()
     kernel.finish(cell)
     agents_gate.open()

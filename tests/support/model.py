@@ -10,7 +10,8 @@ from turnwise._offline.server import Answer, ScriptedModel
 
 PATIENCE = 60  # seconds; only a failing test waits this long
 _TAG = re.compile(r"scene-\d+\b")
-_ADDED_BY_THE_CLI = ("<", "#", "[Image", "[Request interrupted", "USD budget", "The user sent")
+_STOPPED = "[Request interrupted"
+_ADDED_BY_THE_CLI = ("<", "#", "[Image", _STOPPED, "USD budget", "The user sent")
 
 
 def call(tool, /, **arguments):
@@ -101,7 +102,8 @@ class Model(ScriptedModel):
         return Answer([step]) if isinstance(step, str) else step
 
     def _step(self, prompt):
-        own = users_own(prompt.texts)
+        # A message that was stopped before any answer comes again with the next one. Its scene is over.
+        own = users_own(_since_the_last_stop(prompt.texts))
         if any("create a detailed summary" in text for text in own):
             return self.on_compaction
         if not (prompt.results or own):
@@ -123,3 +125,8 @@ class Model(ScriptedModel):
 def users_own(texts):
     """The CLI ends a block with a newline when it joins it to the next."""
     return [text.removesuffix("\n") for text in texts if text.strip() and not text.startswith(_ADDED_BY_THE_CLI)]
+
+
+def _since_the_last_stop(texts):
+    stops = [index for index, text in enumerate(texts) if text.startswith(_STOPPED)]
+    return texts[max(stops, default=0) :]
