@@ -26,7 +26,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
-        slow = [it for it in items if (it.cls or "model" in it.fixturenames) and not it.get_closest_marker("quick")]
+        needs = {"model", "environment"}  # `./dev test --quick` builds no other environment
+        slow = [it for it in items if (it.cls or needs & {*it.fixturenames}) and not it.get_closest_marker("quick")]
         config.hook.pytest_deselected(items=slow)
         items[:] = [it for it in items if it not in slow]
 
