@@ -3,6 +3,7 @@
 import itertools
 import re
 from html.parser import HTMLParser
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -32,7 +33,7 @@ FRAGMENTS = [
     *("[a](javascript:a())", "[a](javascript&amp;colon;a)", "<http://x>", "http://x/a", "&lt;img src=x&gt;", "&#10;"),
     *("```", "~~~", "`", "``", "$", "$$", "\\", "!", "[", "]", "(x)", "<", ">", "|", "|-|-|", "- ", "1. ", "> ", "# "),
     *("*", "**", "_", "\n", "\n", "\n\n", "\r", "    ", "\t", " ", "word", "words " * 80, "mermaid", "\\begin{a}"),
-    *("\\(", "\\)", "\\[", "\\]", "\\$", "<br>", "x^2", "\n  ```\n", "</li>"),
+    *("\\(", "\\)", "\\[", "\\]", "\\$", "<br>", "x^2", "\n  ```\n", "</li>", "2019. ", "a|b\n-|-\n", "C:\\"),
 ]
 hostile = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
 
@@ -81,6 +82,7 @@ def test_code_keeps_every_character(code, container):
     [
         "# Title\n\nSome **bold**, *italic*, ~~struck~~ and `code`, with snake_case and 2 * 3.",
         "**R**ecency, (*this*), **a**/**b**, ***both***, __two words__ and 这是**重要**的",
+        "1. one\n1. two\n1. three, in snake\\_case\\*",
         "3. one\n4. two\n   - nested\n   - list\n\n> quoted\n>\n> twice",
         "| a | b |\n|:--|--:|\n| x \\| y | [link](https://example.com/?a=1&b=2) |",
         "1\\. not a list, \\# not a heading, a < b & c, C:\\\\path, `<b>`, **$5**",
@@ -130,5 +132,38 @@ def test_only_a_formula_that_could_still_end_holds_back_sealing(source, sealed):
     assert source[: markdown.last_seam(source)] == sealed
 
 
+@pytest.mark.parametrize("container", ["", "> ", "  "])
+@pytest.mark.parametrize(
+    ("row", "first"),
+    [
+        ("| $P(A|B)$ | 0.31 | 120 |", "$P(A\\vert B)$"),
+        ("|$P(A | B)$|0.31|120|", "$P(A \\vert  B)$"),
+        ("`a | b` | 0.31 | 120", "a | b"),
+        ("| mean |error| | 0.31 | 120 |", "mean |error|"),
+        ("| a \\| b, Pr(>|t|) | 0.31 | 120 |", "a | b, Pr(>|t|)"),
+        ("| a | 0.31 | 120 | |", "a"),
+    ],
+)
+def test_a_bar_in_a_cell_moves_no_number_to_another_column(row, first, container):
+    lines = ["| quantity | value | n |", "|---|---|---|", row]
+    source = "-\n" * (container == "  ") + "\n".join(container + line for line in lines)
+    assert rendered(markdown.safe(source)).text.strip().splitlines()[-3:] == [first, "0.31", "120"]
+    assert Page(markdown.as_html(source)).text.strip().splitlines()[-2:] == ["0.31", "120"]
+
+
+def test_a_table_with_a_row_that_cannot_fit_is_shown_as_written():
+    table = "| a | b |\n|---|---|\n| $5 | $10 | $20 |\n| 1 | 2 |"
+    assert markdown.safe(f"{table}\n\nafter") == f"```\n{table}\n```\n\nafter"
+
+
 def test_nesting_too_deep_to_parse_loses_no_text():
     assert "deep" in markdown.safe("> " * 500 + "deep")
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([*"ab1é ,.:;?!'\"%\n", "\n\n", "http", "www.", "1."]), max_size=12).map("".join))
+def test_plain_words_read_the_same_without_the_parser(text):
+    quick = markdown.safe(text)
+    with mock.patch.object(markdown, "_ONLY_WORDS", re.compile("(?!)")):
+        parsed = markdown.safe(text)
+    assert markdown2html_mistune(quick) == markdown2html_mistune(parsed)

@@ -16,6 +16,8 @@ _AS_WRITTEN = [
     "Compare price*qty with cost*qty**2 and a***b***c.",
     "Read data/*.csv and logs/*.txt, or a_*.csv and b_*.csv, from __init__.py.",
     "Write <br> for a new line.",
+    "It costs $4.50/unit; df$a holds it.",
+    r"Read C:\data\_raw\*.csv, D:\*.txt and \\server\share\[old], with ^\d+\.\d+$.",
 ]
 ANSWERS = {
     **{case["answer"]: case["reads"] for case in _CASES},
@@ -25,6 +27,8 @@ ANSWERS = {
     "均值$\\mu$很大": "均值⟦⟧很大",
     "Pay $x \\$$ or `$y`.": "Pay ⟦⟧ or $y.",
     "See \\[1\\] and \\(not a formula\\).": "See [1] and (not a formula).",
+    "2019. Sales fell\n2020. Sales rose": "2019. Sales fell 2020. Sales rose",
+    "Ranks:\n\n1) a\n1) b\n3) c\n   - tied\n4) ```\n   d\n   ```": "Ranks: 1) a 1) b 3) c tied 4) d",
     "$$ is dear.\n\nSo is $$": "$$ is dear. So is $$",
     "- First\n  \\[\n  a = 1 \\\\[2pt]\n  b = 2\n  \\]\n- Second": "First ⟦⟧ Second",
 }

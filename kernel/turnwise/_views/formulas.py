@@ -20,7 +20,7 @@ _INLINE = re.compile(
     r"|(\\\[)((?:\\\\|\\[^\[\]]|[^\\`])++)\\\]"
 )
 _TEX = re.compile(r"\\[A-Za-z]|[\^=]|_\{")
-_WORDS = re.compile(r"(?:^|\s)[^\W\d_]{2,}[,.;:]?\s|\s[^\W\d_]{3,}$|[\u3000-\ud7ff]")
+_WORDS = re.compile(r"(?:^|\s)[^\W\d_]{2,}[,.;:]?\s|\s[^\W\d_]{3,}$")
 _LOOSE_ENDS = re.compile(r"""^(?:[)}/,;:'"*]|\.\D)|(?<![\\^_])[-+*/:=,;_(\[{"]$""")
 
 
@@ -49,7 +49,8 @@ def _is_formula(opening: str, tex: str) -> bool:
     if _TEX.search(tex):
         return True
     is_plain_bracket = opening == "\\[" and not re.search(r"[-+*/<>_(]", tex)
-    return bool(tex.strip()) and not (is_plain_bracket or _WORDS.search(tex))
+    is_east_asian = any("\u3000" <= letter <= "\ud7ff" for letter in tex)  # whose words have no spaces between them
+    return bool(tex.strip()) and not (is_plain_bracket or is_east_asian or _WORDS.search(tex))
 
 
 def _is_between_dollars(tex: str, before: str, after: str) -> bool:
@@ -60,7 +61,8 @@ def _is_between_dollars(tex: str, before: str, after: str) -> bool:
         return True  # these lean on their neighbours: m$^2$, 5$\pm$2
     follows_a_word = re.fullmatch(r"[A-Za-z0-9)\]]", before)
     starts_another = after.isdigit() or after == "{" or (after.isupper() and tex.isupper() and len(tex) > 1)
-    return not (follows_a_word or starts_another or _LOOSE_ENDS.search(tex)) and _is_formula("$", tex)
+    is_in_a_name = re.fullmatch(r"[A-Za-z]", after) and " " in tex and not _TEX.search(tex)  # $5/unit; df$a
+    return not (follows_a_word or starts_another or is_in_a_name or _LOOSE_ENDS.search(tex)) and _is_formula("$", tex)
 
 
 def _block(state: "StateBlock", first: int, end: int, silent: bool) -> bool:

@@ -6,20 +6,22 @@ an image is a link, and code that could mean anything else to anybody is written
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from turnwise._text import printable
-from turnwise._views import formulas, markup
+from turnwise._views import backslashes, formulas, markup, tables
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
 _MAX_NESTING = 40
-_ONLY_WORDS = re.compile(r"(?:(?![\d ])(?:[^\W_]|[ ,.;?!'\"%])++(?:\n\n++|\n?\Z))++")
+_WIDEST_MARKER = 99  # JupyterLab clips a list's numbers to two digits
+_ONLY_WORDS = re.compile(r"(?:(?![\d :])(?:[^\W_]|[ ,.:;?!'\"%])++(?:\n\n++|\n?\Z))++")
 _LIVE_CODE = re.compile(r"[<$`|\\&\t]|!\[|\]\(|\]:|@@")
 _TAKEN_FOR_MATH = re.compile(r"\\\\[(\[]|\\begin\{|@@\d")  # JupyterLab lifts these out even from a fence
 _LIVE_MATH = re.compile(
@@ -42,9 +44,8 @@ def parser() -> "MarkdownIt":
 
     # Link definitions stay text, since a definition and its use may be in different pieces of an answer.
     options = {"html": False, "maxNesting": _MAX_NESTING}
-    return (
-        MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("reference").use(formulas.plugin)
-    )
+    plain = MarkdownIt("commonmark", options).enable("strikethrough").disable("reference")
+    return plain.use(tables.plugin).use(formulas.plugin).use(backslashes.plugin)
 
 
 def safe(source: str) -> str:
@@ -55,6 +56,7 @@ def safe(source: str) -> str:
     if any(token.level >= _MAX_NESTING - 1 for token in tokens):  # the parser drops what is deeper
         return fence(source)
     _mark_containers_of_code(tokens)
+    _mark_lists_with_own_numbers(tokens)
     return "\n\n".join(_blocks(iter(tokens)))
 
 
@@ -63,7 +65,7 @@ def as_html(source: str) -> str:
     from markdown_it import MarkdownIt
 
     strict = MarkdownIt("commonmark", {"html": False}).disable(["image", "link", "autolink", "reference"])
-    return re.sub(r"<(t[hd])\b[^>]*>", r'<\1 style="padding:0 8px">', strict.enable("table").render(source))
+    return re.sub(r"<(t[hd])\b[^>]*>", r'<\1 style="padding:0 8px">', strict.use(tables.plugin).render(source))
 
 
 def fence(code: str, language: str = "") -> str:
@@ -88,6 +90,23 @@ def _mark_containers_of_code(tokens: Sequence["Token"]) -> None:
                 container.meta["holds_code"] = True
 
 
+def _mark_lists_with_own_numbers(tokens: Sequence["Token"]) -> None:
+    """A front end counts up from the first number, and would show 2019, 2021 as 2019, 2020."""
+    lists: list[tuple[Token, list[int]]] = []
+    for token, following in itertools.zip_longest(tokens, tokens[1:]):
+        if token.type == "ordered_list_open":
+            lists.append((token, []))
+        elif token.type == "list_item_open" and token.info:
+            lists[-1][1].append(int(token.info))
+            if following.type == "paragraph_open":
+                token.meta["starts_with_text"] = True
+        elif token.type == "ordered_list_close":
+            opening, numbers = lists.pop()
+            is_counted = numbers in (list(range(numbers[0], numbers[0] + len(numbers))), [1] * len(numbers))
+            if not is_counted or numbers[-1] > _WIDEST_MARKER:
+                opening.meta["has_own_numbers"] = True
+
+
 def _blocks(tokens: Iterator["Token"]) -> Iterator[str]:
     """The blocks up to the end of the container that they are in."""
     for token in tokens:
@@ -104,9 +123,11 @@ def _blocks(tokens: Iterator["Token"]) -> Iterator[str]:
                 yield _math(token.content, token.markup)
             case "hr":
                 yield "___"
-            case "blockquote_open" if token.meta:
+            case "ordered_list_open" if "has_own_numbers" in token.meta:
+                yield from _numbered_paragraphs(tokens)
+            case "blockquote_open" if "holds_code" in token.meta:
                 yield _element("blockquote", _blocks(tokens))
-            case "bullet_list_open" | "ordered_list_open" if token.meta:
+            case "bullet_list_open" | "ordered_list_open" if "holds_code" in token.meta:
                 yield _html_list(token, tokens)
             case "blockquote_open":
                 yield _indented("\n\n".join(_blocks(tokens)), "> ", "> ")
@@ -125,6 +146,13 @@ def _list(tokens: Iterator["Token"]) -> str:
             body += ("\n" if starts_list else "\n\n") + block if body else block
         items.append(_indented(_with_checkbox(body), marker, " " * len(marker)))
     return "\n".join(items)
+
+
+def _numbered_paragraphs(tokens: Iterator["Token"]) -> Iterator[str]:
+    while (item := next(tokens)).type == "list_item_open":
+        number, blocks = f"{item.info}&#{ord(item.markup)};", _blocks(tokens)
+        yield f"{number} {_with_checkbox(next(blocks))}" if "starts_with_text" in item.meta else number
+        yield from blocks
 
 
 def _html_list(opening: "Token", tokens: Iterator["Token"]) -> str:
