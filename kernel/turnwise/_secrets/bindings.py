@@ -37,6 +37,12 @@ _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 _SETS_OR_DEFAULTS = re.compile(r"""\b(?:getenv|putenv|setenv|environ\.get|setdefault|option|config|set)\(\s*["']$""")
 _ENV_MAGIC = re.compile(r"%(?:set_)?env +$")
 _RENAMES = re.compile(r"\.rename\([^()]*$")
+_AFTER_A_USER = re.compile(r"""(?i)\b(?:uid|user|username)["']? *[=:].*\n?.*$""")
+# MySQL's clients take the password straight after -p. Docker takes a pair of ports there.
+_MYSQL_FLAG = re.compile(
+    r"""(?x) (?<![^\s!"'(]) (?:mysql|mariadb) [^\n;|&]{0,200}? [ ]-p (?!\d+:\d)
+    (?: '([^'\n]{1,200})' | "([^"\n]{1,200})" | ([^\s"'\\;|&]{4,200}) )"""
+)
 _TARGETS = re.compile(r"(?m)^[ \t]*+\(?((?:[\w.]++, *+){1,9}+[\w.]++)\)? *+= *+\(?")
 
 
@@ -48,6 +54,9 @@ class _Literal(Struct, frozen=True):
 
 
 def find(text: str) -> Iterator[Span]:
+    for flag in _MYSQL_FLAG.finditer(text):
+        if flag.lastindex and meets(Needs.ANYTHING, flag[flag.lastindex]):
+            yield flag.span(flag.lastindex)
     if not SOUNDS_SECRET.search(text.lower()):
         return
     unpacked, done = set(), 0  # where such names end, and where the last secret did
@@ -66,6 +75,8 @@ def find(text: str) -> Iterator[Span]:
 def _given_to(name: re.Match[str], given: re.Match[str], text: str) -> Iterator[Span]:
     needs, start = needs_of(name[0]), given.end()
     before = text[max(name.start() - _LOOK_BACK, 0) : name.start()]
+    if name[0].lower() == "pwd" and _AFTER_A_USER.search(before):  # so it is not the working directory
+        needs = Needs.ANYTHING
     if given["call"] is not None:
         if takes_a_pair(name[0]):
             yield from _in_pair(_items(text, start + 1), text)
