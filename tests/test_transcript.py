@@ -11,7 +11,7 @@ from support.screen import Screen
 from turnwise._driver import events as e
 from turnwise._driver import wire
 from turnwise._offline.server import Answer
-from turnwise._session.content import Finished
+from turnwise._session.content import Asked, Finished
 
 BLOCKS = {
     "list": "\n\n".join(f"{number}. An item of a loose list" for number in range(1, 60)),
@@ -144,3 +144,16 @@ def test_a_task_list_updates_in_place(cli, start_kernel, model):
     steps += [call("TaskUpdate", taskId="1", status="completed"), "Half way."]
     cell = start_kernel(CLAUDE_CODE_ENABLE_TODO_TOOLS="1").run(model.scene(*steps))
     assert [output["text/plain"] for output in cell.outputs if "Load" in output["text/plain"]] == ["☑ Load\n☐ Plot"]
+
+
+@pytest.mark.parametrize("ends_first", [True, False])
+def test_a_call_that_outwaits_its_cell_says_how_to_answer(ends_first):
+    screen = Screen()
+    screen.feed(e.ToolCall("call", "Bash", {"command": "touch made"}))
+    if not ends_first:
+        screen.feed(Asked("call"))
+        assert screen.plain.endswith("(waiting for you)")
+    screen.display.close()
+    if ends_first:
+        screen.feed(Asked("call"))
+    assert screen.plain.endswith("(waiting for you · run %wait to answer)")

@@ -96,6 +96,7 @@ class CellDisplay:
         self._canvas: _Canvas = screen.shared
         self.screen, self.lock, self.named = screen, self._canvas.lock, self._canvas.named
         self.is_closed = False
+        self.on_close: set[Callable[[], None]] = set()  # called with the lock held, before the last painting
         self._lasting_hint: Block | None = None
         self._painted_at = 0.0
         self._alarm = Alarm(self.paint_what_is_due)
@@ -175,9 +176,11 @@ class CellDisplay:
         with self.lock:
             if self._canvas.hint is not self._lasting_hint:
                 self.hint(None)
+            self.is_closed = self.screen.can_update
+            while self.on_close:
+                self.on_close.pop()()
             self.paint()
             self._canvas.open_displays -= 1
-            self.is_closed = self.screen.can_update
             self._layout.is_closed = self.is_closed and not self._canvas.open_displays
             self.screen.at_end(self._canvas.fill_up)
 

@@ -71,6 +71,7 @@ class Transcript:
                 self._finish_call(content)
             case Asked(call_id):
                 self._mark_waiting(self._calls.get(call_id), waiting=True)
+                self._display.on_close.add(self._point_to_wait)
             case e.Decided(call_id, False) if call_id in self._calls and self._calls[call_id].state is CallState.DENIED:
                 pass  # the CLI repeats the user's own denial
             case e.Decided(call_id):
@@ -184,6 +185,12 @@ class Transcript:
             call.note = "run %wait to answer" if waiting and self._display.is_closed else ""
             self._touch(call)
             call = call.parent
+
+    def _point_to_wait(self) -> None:
+        """The cell has ended, and no longer shows the requests that are open."""
+        for call in self._calls.values():
+            if call.is_waiting:
+                self._mark_waiting(call, waiting=True)
 
     def _record_decision(self, call: Call | None, decision: e.Decided) -> None:
         allowed, text = decision.allowed, decision.text
