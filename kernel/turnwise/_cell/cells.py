@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Coroutine, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from turnwise._cell.cell import Cell
 from turnwise._cell.main_thread_queue import MainThreadQueue
@@ -24,8 +25,7 @@ T = TypeVar("T")
 Operation = Callable[[Cell], Coroutine[Any, Any, T]]
 
 
-@dataclass(frozen=True)
-class Cells:
+class Cells(Struct, frozen=True):
     """Runs an operation in a new `Cell`, on the calling thread."""
 
     conversation: Conversation

@@ -1,7 +1,6 @@
 """A message or a command with everything that goes along with it, ready to be sent or looked up in a recording."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec import Struct
@@ -28,8 +27,7 @@ class MentionedFile(Struct, frozen=True):
     path: Path
 
 
-@dataclass
-class Outgoing:
+class Outgoing(Struct):
     """Built on the cell's thread, and not changed once it is submitted."""
 
     kind: Kind
@@ -40,12 +38,12 @@ class Outgoing:
     mentions: Sequence[str] | None = None  # for the CLI to expand in place of those in the text
     sent_as: str = ""  # a command's text, with its paths made absolute
     cells: Sequence[PythonCell] = ()  # run since the last message
-    notes: list[str] = field(default_factory=list)  # about the notebook, for Claude
-    warnings: list[str] = field(default_factory=list)  # about its mentions, for the user
+    notes: list[str] = []  # about the notebook, for Claude
+    warnings: list[str] = []  # about its mentions, for the user
     format: Sequence[str] = ()  # what the answer must look like
     fits: Callable[[str], bool] = lambda _: True  # whether an answer looks like that
     alone: bool = False
-    on_answer: list[Callable[[str], None]] = field(default_factory=list)
+    on_answer: list[Callable[[str], None]] = []
 
     def context(self) -> list[str | Image]:
         notes = (f"<notebook-activity>\n{note}\n</notebook-activity>" for note in self.notes)

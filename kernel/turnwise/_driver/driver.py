@@ -30,9 +30,9 @@ that it called with.
 
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from turnwise._driver import effects as fx
@@ -55,8 +55,7 @@ class _Stage(Enum):
     JUDGED = auto()  # its result has come, and its last lifecycle line has not
 
 
-@dataclass
-class _Written:
+class _Written(Struct):
     """A message or a command that the CLI has been sent."""
 
     submission: Submission
@@ -70,8 +69,7 @@ class _Written:
         return self.stage is not _Stage.WRITTEN
 
 
-@dataclass
-class _Change:
+class _Change(Struct):
     """A restart, a setting or a move that has been released. Nothing else is released until it has ended."""
 
     submission: Submission
@@ -79,11 +77,10 @@ class _Change:
     replies_due: int = 0  # from the running CLI, for a setting and for its undoing
 
 
-@dataclass
-class _Turn:
+class _Turn(Struct):
     """The turn that is running, and the submissions that it has taken in."""
 
-    members: list[_Written] = field(default_factory=list)
+    members: list[_Written] = []
     # Without lifecycle lines, a turn opens before anything says whose it is. This is whose it looks like.
     presumed: _Written | None = None
     cleared: bool = False

@@ -1,10 +1,9 @@
 """What is handed to the driver, and what it hands back for its caller to do, in order."""
 
-from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from uuid import uuid4
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from turnwise._driver.events import CallState, Content, Result
 
@@ -36,8 +35,7 @@ class Outcome(Enum):
     WITHDRAWN = "withdrawn"
 
 
-@dataclass(frozen=True, eq=False)
-class Submission:
+class Submission(Struct, frozen=True, eq=False):
     """Something that waits its turn at the gate."""
 
     kind: Kind

@@ -1,16 +1,15 @@
 """Where each of a notebook's conversations has got to. The CLI keeps what was said."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
+from msgspec import Struct, ValidationError, convert
+from msgspec.structs import asdict
 
 from turnwise import _jsonl as jsonl
 from turnwise._secrets import mask
@@ -22,8 +21,7 @@ VERSION = 1
 _MAX_SEARCHED, _TAIL_BYTES = 200, 4096
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """A finished turn, and what is needed to list its conversation."""
 
     session: str
@@ -115,7 +113,7 @@ class Journal:
         if entry != self._written and (entry or head is None or head.kind == "clear"):
             if not self.path.exists():
                 make_room(self.path)
-            jsonl.append(self.path, {"version": VERSION} | (dataclasses.asdict(entry) if entry else {"cleared": True}))
+            jsonl.append(self.path, {"version": VERSION} | (asdict(entry) if entry else {"cleared": True}))
             self._written = entry
 
     def _entry(self, head: Exchange | None) -> Entry | None:
@@ -146,9 +144,9 @@ class Journal:
 
 def _entries(data: bytes) -> Iterator[Entry | None]:
     for _, line in jsonl.lines(data):
-        with contextlib.suppress(ValueError, msgspec.ValidationError):
+        with contextlib.suppress(ValueError, ValidationError):
             match json.loads(line):
                 case {"version": 1, "cleared": True}:
                     yield None
                 case {"version": 1} as fields:
-                    yield msgspec.convert(fields, Entry)
+                    yield convert(fields, Entry)

@@ -1,9 +1,10 @@
 """`%resume` and `%conversations`: going on from an earlier kernel's conversation."""
 
-import dataclasses
 import time
 from collections.abc import Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from turnwise._cell.cell import Cell
 from turnwise._cli import transcripts
@@ -112,7 +113,7 @@ def _turns(entries: list[Entry], transcript: Path, last: str) -> Exchange:
     final, whole = entries[-1], transcripts.resumable_ids(transcript)
     entries = [entry for entry in entries if entry.message in whole]
     if not entries or entries[-1].message != last:
-        entries.append(dataclasses.replace(final, message=last, cell=None))
+        entries.append(replace(final, message=last, cell=None))
     texts, head, cost = transcripts.texts(transcript, {entry.message for entry in entries}), None, 0.0
     for entry in entries:
         prompt, answer = texts.get(entry.message, ("", ""))

@@ -1,14 +1,14 @@
 """Where the conversation stood as each cell began."""
 
-from dataclasses import dataclass
 from uuid import uuid4
+
+from msgspec import Struct
 
 from turnwise._errors import TurnwiseError
 from turnwise._session.exchange import Exchange, Origin, lineage
 
 
-@dataclass
-class Moment:
+class Moment(Struct):
     """The start of one cell."""
 
     head: Exchange | None

@@ -1,14 +1,14 @@
 """The user's namespace, syntax and earlier cells, as IPython holds them."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from turnwise._jupyter.failures import Failure
 from turnwise._jupyter.shell import Shell
 
 
-@dataclass(frozen=True)
-class UserCode:
+class UserCode(Struct, frozen=True):
     """For the main thread."""
 
     shell: Shell

@@ -1,6 +1,6 @@
 """Carrying out what a cell was read as."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from turnwise._cell.cell import Cell
 from turnwise._cell.outgoing import Outgoing
@@ -14,8 +14,7 @@ from turnwise._notebook.vocabulary import Vocabulary
 from turnwise._session.conversation import Conversation
 
 
-@dataclass(frozen=True)
-class Interpreter:
+class Interpreter(Struct, frozen=True):
     """Called from a cell."""
 
     conversation: Conversation

@@ -1,6 +1,6 @@
 """What one cell has been sent, kept as the notebook would keep it."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from turnwise._driver.events import Json
 
@@ -8,8 +8,7 @@ MAX_OUTPUTS = 500
 MAX_STREAM_CHARACTERS = 200_000
 
 
-@dataclass(eq=False)
-class CellRecord:
+class CellRecord(Struct, eq=False):
     """One run of a cell. Its owner holds a lock around every use."""
 
     owner: str  # the session that ran it
@@ -17,8 +16,8 @@ class CellRecord:
     source: str
     count: int | None
     running: bool = True
-    outputs: list[Json] = field(default_factory=list)
-    displays: dict[str, list[int]] = field(default_factory=dict)  # by display id: indexes into `outputs`
+    outputs: list[Json] = []
+    displays: dict[str, list[int]] = {}  # by display id: indexes into `outputs`
     _clears_next: bool = False
 
     def take(self, kind: str, content: Json) -> list[int]:

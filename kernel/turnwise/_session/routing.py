@@ -2,7 +2,6 @@
 
 import re
 from collections import OrderedDict, deque
-from dataclasses import dataclass
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,8 +22,7 @@ class _Call(Struct, frozen=True):
     is_nested: bool  # a subagent's own, whose end is news to that subagent alone
 
 
-@dataclass
-class _Task:
+class _Task(Struct):
     """Work that a call began."""
 
     description: str

@@ -1,7 +1,6 @@
 """What a conversation needs from whoever gives Claude tools."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from msgspec import Struct
@@ -27,8 +26,7 @@ class ToolOutput(Struct, frozen=True):
     is_error: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class ToolUse:
+class ToolUse(Struct, frozen=True, eq=False):
     """One call that the CLI is waiting for. Any thread may `finish` it."""
 
     name: str

@@ -10,10 +10,9 @@ among the first 600, and twice among the first 7,000.
 """
 
 import itertools
-from dataclasses import dataclass, field
 from uuid import uuid4
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from turnwise._driver.events import Json
 from turnwise._views.markup import Rendered
@@ -63,11 +62,10 @@ class Block:
         self._rendered = None
 
 
-@dataclass(eq=False)
-class Slot:
+class Slot(Struct, eq=False):
     """One output, and what the front end has of it."""
 
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[Block] = []
     id: str = field(default_factory=lambda: uuid4().hex[:16])
     sent: int | None = None  # a hash
     sent_size: int = 0

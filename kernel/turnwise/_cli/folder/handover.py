@@ -5,8 +5,9 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder import exclusions
 from turnwise._cli.folder.arguments import Arguments
@@ -21,14 +22,13 @@ from turnwise._errors import TurnwiseError
 _ADDED_INSTRUCTIONS = "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"
 
 
-@dataclass
-class Handover:
+class Handover(Struct):
     """`flags` go before the user's own arguments, and `last_flags` after them."""
 
-    flags: list[str] = field(default_factory=list)
-    last_flags: list[str] = field(default_factory=list)
-    env: dict[str, str] = field(default_factory=dict)
-    settings: Json = field(default_factory=dict)
+    flags: list[str] = []
+    last_flags: list[str] = []
+    env: dict[str, str] = {}
+    settings: Json = {}
 
     def add_settings(self, values: Json) -> None:
         self.settings = merged(self.settings, values)

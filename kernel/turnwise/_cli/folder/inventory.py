@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from turnwise._cli.folder import settings
 from turnwise._cli.folder.disk import MAX_FILES, Stamp, stamp
 from turnwise._cli.folder.places import Places
@@ -26,8 +28,7 @@ _INERT = re.compile(
 _COMMAND_KEYS = ("command", "Helper", "AuthRefresh", "CredentialExport", "processWrapper")
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     """One value in a JSON file. A command has the trail of what it runs."""
 
     key: str

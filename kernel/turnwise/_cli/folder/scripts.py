@@ -5,8 +5,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._cli.folder.places import Places
 
@@ -21,12 +22,11 @@ _PROJECT_DIR = re.compile(r"\$CLAUDE_PROJECT_DIR\b|\$\{CLAUDE_PROJECT_DIR(:?-[^}
 _OPERATORS = "();<>|&\n"
 
 
-@dataclass
-class Trail:
+class Trail(Struct):
     """Where a command leads. It is complete if all that it runs, as far as its own text shows, is in `scripts`."""
 
     places: Places
-    scripts: list[Path] = field(default_factory=list)
+    scripts: list[Path] = []
     is_complete: bool = True
 
     def follow_line(self, line: str, cwd: Path) -> None:

@@ -1,7 +1,6 @@
 """All that happened in one turn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -37,15 +36,14 @@ class Lasting(Struct, frozen=True):
         return f"the {self.kind} {one_line(self.what, 200)}"
 
 
-@dataclass(eq=False, slots=True)
-class Changes:
+class Changes(Struct, eq=False):
     """Each list is in order, and any thread may append to it."""
 
-    variables: list["VariableChange"] = field(default_factory=list)
-    files: list["FileChange"] = field(default_factory=list)
-    cells: list["CellChange"] = field(default_factory=list)
-    lasting: list[Lasting] = field(default_factory=list)
-    runs: list[Run] = field(default_factory=list)
+    variables: list["VariableChange"] = []
+    files: list["FileChange"] = []
+    cells: list["CellChange"] = []
+    lasting: list[Lasting] = []
+    runs: list[Run] = []
     show: Callable[[], None] = lambda: None  # call this after adding to a turn that may have ended
 
     def __bool__(self) -> bool:

@@ -9,8 +9,9 @@ import itertools
 import stat
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from turnwise._history.undo.plan import DROPPED, Plan, grouped
 
@@ -18,8 +19,7 @@ _MAX_BYTES = 256 * 2**20
 _Mark = tuple[int, int] | None  # None where there is no file
 
 
-@dataclass(eq=False)
-class FileChange:
+class FileChange(Struct, eq=False):
     """What one call did to one file."""
 
     path: Path

@@ -11,8 +11,9 @@ import itertools
 import threading
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from turnwise._cell.cell import Cell
 from turnwise._cell.outgoing import Outgoing
@@ -29,8 +30,7 @@ from turnwise._views.layout import Block
 NO_VALUE = object()
 
 
-@dataclass(eq=False, slots=True)
-class Turn:
+class Turn(Struct, eq=False):
     """One message or command. A turn that the CLI started has no `kind` and no prompt."""
 
     cell_number: int
