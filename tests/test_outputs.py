@@ -284,3 +284,20 @@ def test_the_history_forgets_the_oldest_outputs_and_says_so(monkeypatch):
         history.observe("display_data", {"data": {"application/json": ["x" * 1000]}}, request)
     texts = [Reader(0).outputs(history.outputs(number)) for number in range(1, 6)]
     assert ["not in this history" in text for text in texts] == [True, True, False, False, False]
+
+
+def test_the_history_counts_a_display_that_grows_later_and_keeps_only_so_many_cells(monkeypatch):
+    monkeypatch.setattr(output_history, "MAX_BYTES", 2500)
+    monkeypatch.setattr(output_history, "MAX_CELLS", 3)
+    history, shown = output_history.OutputHistory(lambda number: []), {"transient": {"display_id": "d"}}
+
+    def kept_after(*numbers):
+        for number in numbers:
+            history.observe("execute_input", {"execution_count": number, "code": ""}, {"msg_id": str(number)})
+        return [number for number in range(1, 9) if history.outputs_if_kept(number) is not None]
+
+    assert kept_after(1, 2, 3, 4) == [2, 3, 4]
+    history.observe("display_data", shown | {"data": {"text/plain": "small"}}, {"msg_id": "4"})
+    assert kept_after(5) == [3, 4, 5]
+    history.observe("update_display_data", shown | {"data": {"text/plain": "x" * 3000}}, {"msg_id": "5"})
+    assert (kept_after(6), kept_after(7)) == ([5, 6], [5, 6, 7])

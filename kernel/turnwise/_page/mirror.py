@@ -6,10 +6,10 @@ JupyterLab routes a cell's output only to the page that ran it, and only until t
 import threading
 import time
 from collections import OrderedDict
-from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._jupyter.cell_outputs import OUTPUTS
 from turnwise._page.cell_record import CellRecord
@@ -22,17 +22,15 @@ _PAINT_SECONDS = 0.1
 _SAVE_SECONDS = 2  # what changed this long before a save ended may not be in the file
 
 
-@dataclass(eq=False)
-class _Kept:
+class _Kept(Struct, eq=False):
     """A cell, and what the pages have of it."""
 
     record: CellRecord
     path: str = ""  # of its notebook, where a page ran it
     changed_at: float = field(default_factory=time.monotonic)
     size: int = 0
-    unsent: set[int] = field(default_factory=set)
+    unsent: set[int] = set()
     is_known: bool = False  # the other pages have had the whole of it
-    may_be_missed: bool = False  # it changed after its owner was last heard from
     was_missed: bool = False  # it changed after another front end had connected
     has_rival: bool = False  # another front end has connected since it ran
 
@@ -53,7 +51,9 @@ class Mirror:
         self._lock = threading.RLock()  # a signal handler may print
         self._kept: OrderedDict[str, _Kept] = OrderedDict()  # by request
         self._latest: tuple[str, _Kept] | None = None  # followed from its start, in case it is kept
+        self._request_by_cell: dict[str, str] = {}
         self._by_display: dict[str, _Kept] = {}
+        self._maybe_missed: set[_Kept] = set()  # they changed after their owners were last heard from
         self._changed: dict[_Kept, None] = {}
         self._saved_at: dict[str, float] = {}  # by path
         self._size = 0
@@ -69,6 +69,7 @@ class Mirror:
                 return
             request_id, cell = self._latest
             self._kept[request_id], cell.path = cell, page.path if (page := self._pages.current()) else ""
+            self._request_by_cell[cell.record.cell_id] = request_id
             self._by_display |= dict.fromkeys(cell.record.displays, cell)
             self._note_change(cell, [])
             while len(self._kept) > MAX_CELLS or (self._size > MAX_CHARACTERS and len(self._kept) > 1):
@@ -86,20 +87,20 @@ class Mirror:
     def take_missed(self, session: str) -> list[Missed]:
         """For a front end with no page of ours. Each cell is given once, unless it changes again."""
         with self._lock:
-            missed = []
-            for cell in self._kept.values():
-                if cell.may_be_missed and cell.record.owner != session:
-                    missed.append(Missed(cell.record.count, list(cell.record.outputs), cell.was_missed))
-                    cell.may_be_missed = cell.was_missed = False
+            missed, cells = [], {cell for cell in self._maybe_missed if cell.record.owner != session}
+            self._maybe_missed -= cells
+            for cell in filter(cells.__contains__, self._kept.values() if cells else ()):
+                missed.append(Missed(cell.record.count, list(cell.record.outputs), cell.was_missed))
+                cell.was_missed = False
             return missed
 
     def _begin(self, content: Json, request: Json) -> None:
-        session, cell_id = request["header"].get("session", ""), request.get("metadata", {}).get("cellId")
-        for id, cell in list(self._kept.items()):
-            cell.may_be_missed &= cell.record.owner != session
-            if cell.record.cell_id == cell_id:  # running it again clears it
-                self._forget(id)
-        record = CellRecord(session, str(cell_id), content["code"], content.get("execution_count"))
+        session = request["header"].get("session", "")
+        cell_id = fields.text(fields.mapping(request, "metadata"), "cellId")
+        self._maybe_missed = {cell for cell in self._maybe_missed if cell.record.owner != session}
+        if cell_id in self._request_by_cell:  # running it again clears it
+            self._forget(self._request_by_cell[cell_id])
+        record = CellRecord(session, cell_id, content["code"], content.get("execution_count"))
         self._latest = (request["msg_id"], _Kept(record)) if cell_id else None
 
     def _take_output(self, kind: str, content: Json, request_id: str) -> None:
@@ -125,7 +126,8 @@ class Mirror:
 
     def _note_change(self, cell: _Kept, indexes: list[int]) -> None:
         cell.changed_at = time.monotonic()
-        cell.may_be_missed |= bool(indexes) and not cell.path
+        if indexes and not cell.path:
+            self._maybe_missed.add(cell)
         cell.was_missed |= bool(indexes) and cell.has_rival
         if cell.path and any(page.id != cell.record.owner for page in self._pages.all()):
             cell.unsent.update(indexes)
@@ -136,6 +138,8 @@ class Mirror:
         cell = self._kept.pop(request_id)
         self._size -= cell.size
         self._changed.pop(cell, None)
+        self._maybe_missed.discard(cell)
+        del self._request_by_cell[cell.record.cell_id]
         for display_id in cell.record.displays:
             self._by_display.pop(display_id, None)
 

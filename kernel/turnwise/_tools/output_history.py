@@ -3,9 +3,9 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct, field
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
@@ -17,14 +17,13 @@ MAX_BYTES = 30_000_000
 _NOT_KEPT = "(any tables and plots that it displayed are not in this history)"
 
 
-@dataclass
-class _Run:
+class _Run(Struct, eq=False):
     """One run of a cell."""
 
     number: int
     source: str
     kept: KeptOutputs = field(default_factory=KeptOutputs)
-    size: int | None = None  # None while it may have changed
+    size: int = 0  # when it was last measured
 
 
 class OutputHistory:
@@ -35,6 +34,8 @@ class OutputHistory:
         self._text_outputs = text_outputs
         self._lock = threading.RLock()  # a signal handler may print
         self._runs: OrderedDict[str, _Run] = OrderedDict()  # by request
+        self._changed: set[_Run] = set()  # since they were measured
+        self._size = 0
 
     def observe(self, kind: str, content: Json, request: Json) -> None:
         if isinstance(content, Ours):
@@ -42,13 +43,13 @@ class OutputHistory:
         with self._lock:
             if kind == "execute_input":
                 self._forget_oldest()
-                self._runs[request.get("msg_id", "")] = _Run(content["execution_count"], content["code"])
+                self._runs[request.get("msg_id", "")] = run = _Run(content["execution_count"], content["code"])
+                self._changed.add(run)
             elif kind == "update_display_data":
                 display = _display(content)
-                for run in self._runs.values():
-                    run.size = None if run.kept.update(display) else run.size
+                self._changed.update(run for run in self._runs.values() if run.kept.update(display))
             elif (its_run := self._runs.get(request.get("msg_id", ""))) is not None:
-                its_run.size = None
+                self._changed.add(its_run)
                 _take(its_run.kept, kind, content)
 
     def outputs(self, number: int) -> list[Json]:
@@ -65,13 +66,12 @@ class OutputHistory:
             return [output.for_claude() for output in run.kept]
 
     def _forget_oldest(self) -> None:
-        total = 0
-        for index, (request_id, run) in enumerate(reversed(list(self._runs.items()))):
-            if run.size is None:
-                run.size = len(run.source) + sum(it.size or _size(it.as_json()) for it in run.kept)
-            total += run.size
-            if index and (index >= MAX_CELLS - 1 or total > MAX_BYTES):
-                del self._runs[request_id]
+        while self._changed:
+            run = self._changed.pop()
+            size = len(run.source) + sum(it.size or _size(it.as_json()) for it in run.kept)
+            self._size, run.size = self._size + size - run.size, size
+        while len(self._runs) > 1 and (len(self._runs) >= MAX_CELLS or self._size > MAX_BYTES):
+            self._size -= self._runs.popitem(last=False)[1].size
 
 
 def _take(kept: KeptOutputs, kind: str, content: Json) -> None:
