@@ -40,7 +40,7 @@ class Project:
 
     def __init__(self, at_start: Snapshot) -> None:
         self.at_start = self._latest = at_start
-        self._lock = threading.Lock()
+        self._lock, self._is_outdated = threading.Lock(), False
         self.state = CliState.read(at_start.places)
         self.cautions = self._cautions()
 
@@ -50,7 +50,8 @@ class Project:
 
     def is_outdated(self) -> bool:
         """Whether the CLI must be replaced before it is sent anything more. This is asked for every message."""
-        return self._now() is not self.at_start and not self._latest.starts_the_same_cli_as(self.at_start)
+        self._now()
+        return self._is_outdated
 
     def has_lost_trust(self) -> bool:
         """Whether the CLI could now run something that the user has not agreed to."""
@@ -112,6 +113,7 @@ class Project:
         with self._lock:
             if (places := self._latest.places).disk.has_changed():
                 self._latest = Snapshot.take(places.folder, places.env)
+                self._is_outdated = not self._latest.starts_the_same_cli_as(self.at_start)
                 self.cautions = self._cautions()
             return self._latest
 

@@ -85,10 +85,11 @@ class Rewind:
             resumed = [cell_of(it) for it in lineage(head) if it.origin and it.origin.kernel != origin.kernel]
             self._first_runs = dict.fromkeys([*filter(None, reversed(resumed)), *self._first_runs])
             order = list(self._first_runs)
-        if arrange(head, self._set_aside, origin, order).head is not head:
+        if (arrangement := arrange(head, self._set_aside, origin, order)).head is not head:
             await stop_with_consent(cell, self._conversation, "Rewinding")
-        head = self._conversation.head
-        arrangement = arrange(head, self._set_aside, origin, order)
+        if self._conversation.head is not head:  # a turn has ended meanwhile
+            head = self._conversation.head
+            arrangement = arrange(head, self._set_aside, origin, order)
         if arrangement.head is not head:
             await jump(cell, arrangement.head, "Rewinding")
             told = (self._timeline.told_before(it.origin) for it in arrangement.gone)

@@ -12,7 +12,6 @@ from turnwise._driver.effects import Kind
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
-from turnwise._namespace import mentions
 from turnwise._namespace.cell_log import CellLog, Failure, UnsharedFailure
 from turnwise._namespace.describe import describe
 from turnwise._notebook.vocabulary import Vocabulary
@@ -89,6 +88,8 @@ class Composer:
         return Outgoing(Kind.COMMAND, typed, files=files, folders=folders, sent_as=text)
 
     def _attach_variables(self, message: Outgoing) -> None:
+        from turnwise._namespace import mentions  # slow to import
+
         def is_file(path: str) -> bool:
             return _locate(path, message.folders) is not None
 
