@@ -154,6 +154,27 @@ def test_an_interrupt_withdraws_a_request(cli, start_kernel, model, folder, show
     assert not any(state.get("description") == "Allow" for state in kernel.widgets.values())
 
 
+@pytest.mark.parametrize("when", ["before the request", "once it is a prompt"])
+def test_a_reload_leaves_no_cell_waiting_on_the_page_that_has_gone(kernel, model, folder, when):
+    gate = Gate(before="", after="")
+    cell = kernel.start(model.scene(lambda prompt: Answer(gate(prompt).words, TOUCH.calls)))
+    gate.reached()
+    kernel.until(lambda: any(WIDGET in output for output in cell.outputs))
+    if when == "before the request":
+        kernel.reload()
+        gate.open()
+    else:
+        gate.open()
+        kernel.until(lambda: cell.prompts)
+        kernel.reload()
+    assert "Run %wait to answer" in kernel.finish(cell).error
+    kernel.shows_widgets = True
+    waiting = kernel.start("%wait")
+    kernel.until(lambda: any(WIDGET in output for output in waiting.transcript))
+    kernel.click("Allow")
+    assert (kernel.finish(waiting).ok, (folder / "made").exists()) == (True, True)
+
+
 def test_questions_are_answered_by_number_or_in_words(cli, kernel, model):
     kernel.run(model.scene(QUESTIONS), answers=["1 2", "2", "1, 3", "my own"])
     for answer in ('"One?"="One B"', '"Many?"="Many A, Many C"', '"Free?"="my own"'):

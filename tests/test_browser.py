@@ -17,6 +17,10 @@ from turnwise._offline.server import Answer
 
 TOUCH = call("Bash", command="touch made")
 CODE = 'if a < b and "$x$" != `y`:\n\tprint("\\\\(", "&amp;", "@@0@@", "~T")'
+MARK_PROMPTS = """%%python
+kernel = get_ipython().kernel
+kernel.raw_input = lambda prompt, ask=kernel.raw_input: open("prompted", "w").close() or ask(prompt)
+"""
 
 
 @pytest.fixture
@@ -170,6 +174,20 @@ def test_a_reload_in_mid_turn_and_a_second_client_block_nothing(lab, model, fold
     lab.page.bring_to_front()
     button(lab.output(2), "Allow").click()
     expect(lab.finish(2)).to_contain_text("tool said: 1")
+
+
+def test_a_request_that_comes_while_the_page_is_closed_can_be_answered_once_it_is_back(lab, model, folder):
+    gate = Gate(before="", after="")
+    lab.create(MARK_PROMPTS, model.scene(lambda prompt: Answer(gate(prompt).words, TOUCH.calls)), "%wait")
+    lab.run(0)
+    expect(lab.start(1)).to_contain_text("running")
+    gate.reached()
+    lab.page.goto("about:blank")
+    gate.open()
+    eventually((folder / "prompted").exists)
+    lab.open()
+    allow_by_waiting(lab, 2)
+    assert (folder / "made").exists()
 
 
 def test_proposals_become_a_cell_and_prose_is_not_coloured(lab, model, folder):

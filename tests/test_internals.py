@@ -31,6 +31,7 @@ INTERNALS = [
     'ip.kernel.comm_manager.targets["jupyter.widget.control"]',
     "ip.kernel.control_handlers",
     "ip.kernel.get_parent",
+    "ip.kernel.session.deserialize",
     "ip.kernel.session.send",
     "ip.kernel.iopub_socket",
     "ip.kernel.raw_input",

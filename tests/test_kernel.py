@@ -1,6 +1,7 @@
 """Every row of the cell table, through a real kernel."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,14 @@ def test_the_status_appears_once_and_follows_the_turn(start_kernel, model):
         assert fact in cell.outputs[0]["text/plain"]
     assert WIDGET not in json.dumps(cell.outputs + kernel.run("again").outputs)
     assert WIDGET in kernel.run("%status").outputs[0]
+
+
+def test_the_first_cells_widget_gives_way_to_text_though_nothing_else_has_changed(kernel, folder):
+    os.mkfifo(folder / "go")
+    cell = kernel.start("%%python\nimport turnwise\nturnwise.ask('hello')\nopen('go').close()")
+    kernel.until(lambda: cell.status.startswith("idle") and WIDGET in cell.outputs[0])
+    (folder / "go").open("w").close()
+    assert WIDGET not in kernel.finish(cell).outputs[0]
 
 
 def test_the_status_moves_to_the_newest_cell_and_leaves_nothing_behind(kernel, model):

@@ -25,7 +25,7 @@ from turnwise._session.tools import ToolOutput, ToolUse
 from turnwise._tools.describe_variable import DescribeVariable
 from turnwise._tools.read_cells import ReadCells
 from turnwise._tools.toolbox import Toolbox
-from turnwise._views import requests
+from turnwise._views import page_messages, requests
 from turnwise_magics._magics import TurnwiseMagics
 
 
@@ -110,6 +110,13 @@ def test_a_write_to_a_path_that_is_too_long_can_be_shown(folder):
     assert "+new" in requests.details(request, in_widget=False).plain
 
 
+def test_a_page_is_sent_each_option_of_a_question_whole(folder):
+    option = {"label": "Bar", "description": "By month", "preview": "| | |"}
+    request = request_for(folder, "AskUserQuestion", questions=[{"question": "Which chart?", "options": [option]}])
+    [question] = page_messages.request(request, None, cell_is_waiting=True)["questions"]
+    assert question == {"text": "Which chart?", "options": [option], "multiple": False, "takes_text": True}
+
+
 @pytest.mark.parametrize(
     ("can_ask", "read_line", "allowed", "note"),
     [
@@ -120,7 +127,10 @@ def test_a_write_to_a_path_that_is_too_long_can_be_shown(folder):
     ],
 )
 def test_a_request_that_is_taken_on_is_always_settled(folder, can_ask, read_line, allowed, note):
-    frontend, screen = SimpleNamespace(can_ask=can_ask, page_loads=0, read_line=read_line), Screen()
+    frontend, screen = (
+        SimpleNamespace(can_ask=can_ask, widgets=SimpleNamespace(page_loads=0), read_line=read_line),
+        Screen(),
+    )
     presenter = RequestPresenter(
         screen.display,
         frontend,

@@ -152,6 +152,51 @@ def test_the_status_is_true_after_a_reload_at_rest_and_after_clearing(lab, model
         assert [cell.id for cell in lab.saved() if "default mode" in text_of(cell)] == [f"c{index}"]
 
 
+def test_a_status_does_not_outlive_its_kernel(lab, model):
+    def statuses():
+        return [cell.id for cell in lab.saved() if "default mode" in text_of(cell)]
+
+    lab.create("hello", *(f"%%ask --bg\n{model.scene(Gate())}" for _ in range(2)), "again")
+    lab.run(0)
+    lab.saved()
+    lab.shut_down_kernels()
+    lab.open()
+    expect(button(lab.start(1), "Stop")).to_be_enabled()
+    assert statuses() == ["c1"]
+
+    lab.shut_down_kernels()  # with the widget in the file
+    lab.open()
+    expect(lab.output(1)).to_contain_text(re.compile(r"(starting|running.*) at \d\d:\d\d on \d\d \w+"))
+    assert not lab.evaluate("return panel.model.dirty")
+
+    expect(button(lab.start(2), "Stop")).to_be_enabled()
+    lab.evaluate("await panel.sessionContext.restartKernel()")
+    lab.until_idle()
+    expect(lab.run(3)).to_contain_text("idle at")
+    expect(lab.output(2)).to_contain_text("The kernel ended while work was going on.")
+    assert (statuses(), "widget-view" in str(lab.saved())) == (["c3"], False)
+
+
+def test_a_second_view_leaves_the_status_live(lab, model):
+    lab.create("hello", f"%%ask --bg\n{model.scene(Gate())}")
+    lab.run(0)
+    expect(button(lab.run(1), "Stop")).to_be_enabled()
+    expect(lab.output(1)).to_contain_text("begun")
+    lab.command("docmanager:clone")
+    expect(lab.toolbar).to_have_count(2)
+    assert "widget-view" in lab.evaluate("return panel.model.toString()")
+
+
+def test_the_toolbar_has_room_for_a_modes_warning_and_for_what_is_held(lab, model):
+    lab.create("%permissions acceptEdits", f"%%ask --bg\n{model.scene(Gate())}", "%clear")
+    for index in (0, 1):
+        lab.run(index)
+    lab.start(2)
+    expect(state := lab.toolbar.get_by_role("status")).to_have_text("running · 1 held: /clear")
+    assert state.evaluate("it => it.scrollWidth <= it.clientWidth")
+    expect(lab.toolbar.get_by_text("⚠ acceptEdits")).to_be_in_viewport(ratio=1)
+
+
 def test_conversations_and_the_recording_follow_a_rename_and_no_namesake_gets_them(lab, model, folder):
     lab.create("%replay", "one", "two", "%resume", "three", name="Untitled.ipynb")
     for index in (0, 1):

@@ -1,5 +1,6 @@
 """Getting a request in front of the user: in the page, as a widget, as a prompt, or not at all."""
 
+import contextlib
 import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -43,7 +44,7 @@ class RequestPresenter:
     ) -> None:
         self._display, self._frontend, self._interrupts = display, frontend, interrupts
         self._shown, self._waiter, self._hears_clicks = shown, waiter, hears_clicks
-        self._toolbar, self._page_loads = toolbar, frontend.page_loads
+        self._toolbar, self._widgets, self._page_loads = toolbar, frontend.widgets, frontend.widgets.page_loads
         self._request: Request | None = None
         self._form: RequestForm | None = None
         self._block: RequestBlock | None = None
@@ -88,9 +89,9 @@ class RequestPresenter:
                 self._drop_form()
                 self._show_without_page(request)  # a page that comes back can still answer it
             return
-        reloaded = self._page_loads != self._frontend.page_loads
+        reloaded = self._page_loads != self._widgets.page_loads
         if form.counter.views and not reloaded:
-            self._frontend.widget_was_seen()
+            self._widgets.one_was_seen()
         elif form.counter.was_seen or reloaded:
             # Cleared, deleted or reloaded. If the cell is still there, a new form will show.
             self._drop_form()
@@ -101,7 +102,7 @@ class RequestPresenter:
             self._drop_form()
             if self._second_try:
                 raise TurnError(_OUT_OF_SIGHT)  # a prompt would go nowhere too, and block the kernel
-            self._frontend.widget_was_not_seen()
+            self._widgets.one_was_not_seen()
             self._prompt(request)
 
     def withdraw(self) -> None:
@@ -111,6 +112,10 @@ class RequestPresenter:
             self._shown.discard(self._request)
             self._request = None
 
+    @property
+    def _can_use_a_form(self) -> bool:
+        return self._hears_clicks and self._frontend.can_update
+
     def _show_in_page(self, request: Request) -> None:
         """The page gets the request with the status. This output only tells it where in the cell to draw it."""
         self._block = RequestBlock(requests.summary(request), {_REQUEST_TYPE: {"id": request.id}})
@@ -119,7 +124,7 @@ class RequestPresenter:
         self._display.paint()
 
     def _show_without_page(self, request: Request) -> None:
-        if self._hears_clicks and self._frontend.can_update and self._frontend.shows_widgets is not False:
+        if self._can_use_a_form and self._widgets.are_shown is not False:
             self._show_form(request)
         else:
             self._prompt(request)
@@ -129,9 +134,9 @@ class RequestPresenter:
 
         self._form = RequestForm(request, self._frontend.acknowledge)
         self._block = RequestBlock(self._form.shown, self._form.bundle)
-        self._second_try |= self._page_loads != self._frontend.page_loads and self._frontend.shows_widgets is True
-        self._page_loads = self._frontend.page_loads
-        self._deadline = time.monotonic() + (_VIEW_SECONDS if self._frontend.shows_widgets else _FIRST_VIEW_SECONDS)
+        self._second_try |= self._page_loads != self._widgets.page_loads
+        self._page_loads = self._widgets.page_loads
+        self._deadline = time.monotonic() + (_VIEW_SECONDS if self._widgets.are_shown else _FIRST_VIEW_SECONDS)
         self._display.add(self._block)
         self._display.paint()
 
@@ -167,7 +172,7 @@ class RequestPresenter:
             self._display.fence()
 
         def read(prompt: str) -> str:
-            with self._interrupts.raising():
+            with self._interrupts.raising(), self._until_a_page_loads():
                 if request.decision is not None:
                     raise KeyboardInterrupt
                 above, unshown[:] = "".join(unshown), []
@@ -179,6 +184,12 @@ class RequestPresenter:
         except EOFError:
             request.settle(Decision.deny())
         except KeyboardInterrupt:
-            pass  # either it was settled elsewhere, or the cell is about to see the user's interrupt
+            pass  # it was settled elsewhere, or will be shown again, or the cell is about to see the user's interrupt
         finally:
             self._is_prompting = False
+
+    def _until_a_page_loads(self) -> contextlib.AbstractContextManager[None]:
+        """A reload loses a prompt, which would block the kernel for good. So the form is tried again."""
+        if not self._can_use_a_form:
+            return contextlib.nullcontext()
+        return self._widgets.hearing_page_loads(self._interrupts.break_in)

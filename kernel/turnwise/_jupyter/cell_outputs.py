@@ -1,15 +1,12 @@
 """Following what is published, so as to know how full a cell is, and whether anybody else has written to it."""
 
-import contextlib
-import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-from turnwise._jupyter.iopub import Observer, unpacked
-from turnwise._jupyter.patching import patched
+from turnwise._jupyter.iopub import Observer
 
 OUTPUTS = ("display_data", "update_display_data", "stream", "error", "execute_result", "clear_output")
 
@@ -18,8 +15,7 @@ class Ours(dict[str, Any]):
     """The content of a message that Turnwise itself sends."""
 
 
-@dataclass
-class OutputCount:
+class OutputCount(Struct):
     """Of one run of a cell."""
 
     used: int = 0
@@ -49,22 +45,7 @@ class OutputTap:
             return None
         return next((id for id, it in reversed(list(self._capturing.items())) if it == request.get("msg_id")), None)
 
-    @contextlib.contextmanager
-    def on(self, session: Any) -> Iterator[None]:
-        send: Callable[..., Any] = session.send
-        pid = os.getpid()
-
-        def tap(
-            stream: Any, message: Json | str, content: Any = None, parent: Any = None, *rest: Any, **kw: Any
-        ) -> Any:
-            if os.getpid() == pid:  # a forked child's locks may never be released
-                self._take(*unpacked(message, content, parent))
-            return send(stream, message, content, parent, *rest, **kw)
-
-        with patched(session, "send", tap):
-            yield
-
-    def _take(self, kind: str, content: Json, request: Json) -> None:
+    def observe(self, kind: str, content: Json, request: Json) -> None:
         if kind == "comm_msg":
             match fields.mapping(fields.mapping(content, "data"), "state").get("msg_id"):
                 case "":

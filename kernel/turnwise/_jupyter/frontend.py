@@ -12,23 +12,23 @@ import os
 import sys
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._jupyter.cell_outputs import Ours, OutputCount, OutputTap
 from turnwise._jupyter.interrupts import on_main_thread
 from turnwise._jupyter.shell import Shell
+from turnwise._jupyter.widget_support import WidgetSupport
 
 CROWDED, FULL = 36, 46  # JupyterLab hides a cell's outputs after the fiftieth
-_WIDGET_CONTROL = "jupyter.widget.control"
 _FIRST_TO_DELIVER_CLICKS = (7, 4)  # of ipykernel, while a cell awaits
 
 
-@dataclass(eq=False)
-class Outputs:
+class Outputs(Struct, eq=False, weakref=True):
     """The outputs of the cell that one request ran."""
 
     frontend: "Frontend"
@@ -71,8 +71,6 @@ class Frontend:
         self.has_kernel = self._kernel is not None
         self.reads_prose = getattr(self._kernel, "implementation", None) == "turnwise"  # plain text is a message
         self.hears_clicks = self.has_kernel and sys.modules["ipykernel"].version_info >= _FIRST_TO_DELIVER_CLICKS
-        self.page_loads = 0  # how often a page has connected to the widgets, as it does on a reload
-        self._shows_widgets: bool | None = None  # not known until one is tried
         self.tap = OutputTap()
         self._ipython = shell.ipython
         self._request = self.current_request()  # of the cell that is running, or else the last one
@@ -80,15 +78,14 @@ class Frontend:
         self._missed: dict[str, Json] = {}
         self._proposals: list[str] = []
         self._undo = contextlib.ExitStack()
-        self._watching_pages, self._in_cell = False, bool(self._request)
+        self.widgets = WidgetSupport(self._kernel, self._undo)
+        self._in_cell = bool(self._request)
         for kind in ("is_complete_request", "history_request") if self._kernel else ():
             self._watch_for_consoles(kind)
         self._by_request = weakref.WeakValueDictionary[str, Outputs]()
         self._running = self.outputs()  # keeps it in that dictionary
         self._at_end: dict[Callable[[], None], None] = {}
         self.tap.observers.append(self._count)
-        if self._kernel:
-            self._undo.enter_context(self.tap.on(self._kernel.session))
 
     def close(self) -> None:
         self._undo.close()
@@ -140,17 +137,6 @@ class Frontend:
         console = self.session in self._consoles and not self.cell_id
         return self._kernel is not None and not (console and self.can_ask)
 
-    @property
-    def shows_widgets(self) -> bool | None:
-        return self._shows_widgets
-
-    def widget_was_seen(self) -> None:
-        self._shows_widgets = True
-
-    def widget_was_not_seen(self) -> None:
-        """That settles it only if none has ever been seen."""
-        self._shows_widgets = bool(self._shows_widgets)
-
     def flush(self) -> None:
         """So that what has been printed stays ahead of what is shown next. It takes a millisecond."""
         sys.stdout.flush()
@@ -200,20 +186,6 @@ class Frontend:
             return from_page
         names = self._ipython.user_ns.get("__vsc_ipynb_file__"), os.environ.get("JPY_SESSION_NAME")
         return _notebook_path(setting, folder, *(name for name in names if isinstance(name, str)))
-
-    def watch_for_pages(self, on_load: Callable[[], None]) -> None:
-        """Call this once ipywidgets has been imported, and has registered its target."""
-        targets = self._kernel.comm_manager.targets
-        if self._watching_pages or (original := targets.get(_WIDGET_CONTROL)) is None:
-            return
-
-        def opened(*arguments: Any) -> Any:
-            self.page_loads += 1
-            on_load()
-            return original(*arguments)
-
-        self._watching_pages, targets[_WIDGET_CONTROL] = True, opened
-        self._undo.callback(targets.__setitem__, _WIDGET_CONTROL, original)
 
     def _count(self, kind: str, content: Json, request: Json) -> None:
         if kind != "execute_input" and (outputs := self._by_request.get(request.get("msg_id", ""))) is not None:

@@ -23,7 +23,7 @@ Observer = Callable[[str, Json, Json], None]
 """Gets a message's type, its content and the request that it answers, on whichever thread sends it."""
 
 
-def unpacked(message: Json | str, content: Json | None, parent: Json | None) -> tuple[str, Json, Json]:
+def _unpacked(message: Json | str, content: Json | None, parent: Json | None) -> tuple[str, Json, Json]:
     """What an observer gets, from either way of calling `Session.send`."""
     if isinstance(message, str):
         return message, content or {}, parent or {}
@@ -71,7 +71,7 @@ class Iopub:
     ) -> Any:
         if os.getpid() != self._pid:  # a forked child's locks may never be released
             return self._send(stream, message, content, parent, *rest, **options)
-        kind, body, request = unpacked(message, content, parent)
+        kind, body, request = _unpacked(message, content, parent)
         if kind == "status":
             if request.get("content", {}).get("comm_id") == self._id:
                 return None  # its `idle` would tell the page and the server that a running cell is over

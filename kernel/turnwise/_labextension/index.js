@@ -9,6 +9,7 @@ import { notebook } from './lab.js';
 import { attachPastedImages } from './paste.js';
 import { followOtherPages } from './repaint.js';
 import { Requests } from './requests.js';
+import { tidyStatuses } from './statuses.js';
 import { addToolbar } from './toolbar.js';
 import { Unsaved } from './unsaved.js';
 
@@ -30,7 +31,8 @@ export const plugin = {
       createNew(panel) {
         const connection = new Connection(panel);
         attached.set(panel.content, { connection, requests: new Requests(connection) });
-        for (const add of [addToolbar, followOtherPages, serveCells, colourCells, addFixButtons]) add(connection);
+        const parts = [addToolbar, tidyStatuses, followOtherPages, serveCells, colourCells, addFixButtons];
+        for (const add of parts) add(connection);
         attachPastedImages(connection, app.serviceManager.contents);
       },
     });

@@ -7,14 +7,18 @@ import { widgets } from './lab.js';
 export function addToolbar(connection) {
   const dot = element('span', { ariaHidden: 'true' }, '●');
   const text = element('span', { className: 'turnwise-state', role: 'status' });
+  const warning = element('span', { className: 'turnwise-mode' });
   const stop = button('Stop', () => connection.send('stop'));
   stop.title = 'Interrupt the turn, withdraw what is held, and end background tasks';
-  const item = new widgets.Widget({ node: element('div', { className: 'turnwise-toolbar' }, dot, text, stop) });
+  const item = new widgets.Widget({
+    node: element('div', { className: 'turnwise-toolbar' }, dot, text, warning, stop),
+  });
 
   connection.on('status', (status) => {
     dot.style.color = status.colour;
     text.replaceChildren(element('b', {}, status.state), ...status.facts.map((fact) => ` · ${fact}`));
-    text.title = status.line;
+    warning.textContent = status.warning;
+    text.title = warning.title = status.line;
     stop.disabled = !status.can_stop;
     // First, because a narrow toolbar hides its last items.
     if (!item.parent) connection.panel.toolbar.insertItem(0, 'turnwise', item);

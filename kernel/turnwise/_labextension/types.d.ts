@@ -30,6 +30,7 @@ export interface Status {
   state: string;
   colour: string;
   facts: string[];
+  warning: string;
   line: string;
   can_stop: boolean;
   requests: Request[];

@@ -54,7 +54,7 @@ class Notebook:
         interrupts, iopub = Interrupts(waiting.wake), Iopub(shell)
         pages = Pages(iopub.send_to_pages, lambda: frontend.session)
         mirror = Mirror(pages)
-        iopub.observers.append(mirror.observe)
+        iopub.observers += (mirror.observe, frontend.tap.observe)
         iopub.on_page_message = pages.receive
 
         def path() -> Path | None:
@@ -76,7 +76,6 @@ class Notebook:
         queue = MainThreadQueue(toolbox.specs, waiting.wake, interrupts.break_in)
         approver = NotebookApprover(frontend, folder, path, toolbox)
         conversation = Conversation(settings.options(), folder, approver, queue, lambda: system_prompt(path()))
-        conversation.subscribe(StatusChanged, waiting.wake)
         conversation.subscribe(CommandsListed, lambda _: preload(with_widgets=frontend.has_kernel))
 
         self.shell, self.conversation, self.magic_table = shell, conversation, MagicTable(shell)
@@ -85,6 +84,7 @@ class Notebook:
         self.status = StatusDisplay(
             conversation, frontend, lambda: queue.has_consumer, lambda: toolbar.has_page, waiting.wake
         )
+        conversation.subscribe(StatusChanged, waiting.wake, toolbar.status_changed, lambda _: self.status.refresh())
         self.cells = Cells(
             conversation,
             shell,

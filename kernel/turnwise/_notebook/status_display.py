@@ -8,16 +8,17 @@ the newest cell that uses the conversation. An output cannot be removed, so the 
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from msgspec import Struct, field
+
 from turnwise._driver.effects import Phase
+from turnwise._driver.events import Json
 from turnwise._jupyter.frontend import Frontend, Outputs
 from turnwise._session.alarm import Alarm
 from turnwise._session.conversation import Conversation
 from turnwise._session.status import SILENCE_SECONDS, Status
-from turnwise._session.subscriptions import StatusChanged
 from turnwise._views import status as status_view
 
 if TYPE_CHECKING:
@@ -28,13 +29,12 @@ _NOTHING = {"text/html": "", "text/plain": ""}
 _MARK = {"turnwise": "status"}
 
 
-@dataclass
-class _Place:
+class _Place(Struct):
     """The output that holds the automatic status."""
 
     outputs: Outputs
     display_id: str = field(default_factory=lambda: uuid4().hex[:16])
-    shows: object = None  # the widget, or a line's text
+    shows: Json | None = None
 
 
 class StatusDisplay:
@@ -58,7 +58,6 @@ class StatusDisplay:
         self._is_new = self._is_live = self._stays_live = self._was_asked_for = False
         self._going_live = Alarm(self._go_live)
         self._silence = Alarm(self.refresh)  # the one change that no line announces
-        conversation.subscribe(StatusChanged, lambda _: self.refresh())
 
     def show(self, outputs: Outputs) -> None:
         """For `%status`, which stays a widget."""
@@ -156,7 +155,7 @@ class StatusDisplay:
             status_view.line(status).html, () if is_waiting or self._has_page() else status.requests, can_stop=can_stop
         )
         if widget.counter.was_seen:
-            self._frontend.widget_was_seen()
+            self._frontend.widgets.one_was_seen()
 
     def _draw(self, status: Status) -> None:
         if (place := self._place) is None:
@@ -164,15 +163,11 @@ class StatusDisplay:
         while self._left:
             old = self._left.pop()
             old.outputs.show(old.display_id, _NOTHING, update=True, metadata=_MARK)
-        shows: object
-        if self._widget is not None and self._frontend.can_ask and self._is_live:
-            plain = status_view.line(status).plain
-            bundle = {**self._widget.bundle, "text/plain": plain}
-            # Where the widget shows, it updates itself, and would flicker if it were sent again.
-            shows = self._widget if self._frontend.shows_widgets else plain
-        else:
-            line = status_view.line(status, time.strftime(" at %H:%M"))
-            bundle, shows = {"text/html": line.html, "text/plain": line.plain}, line.plain
+        line = status_view.line(status, time.strftime(" at %H:%M on %d %b"))
+        widget = self._widget.bundle if self._widget and self._frontend.can_ask and self._is_live else {}
+        bundle = {**widget, "text/html": line.html, "text/plain": line.plain}
+        # Where the widget shows, it updates itself, and would flicker if it were sent again.
+        shows = widget if widget and self._frontend.widgets.are_shown else bundle
         if shows != place.shows:
             place.outputs.show(place.display_id, bundle, update=place.shows is not None, metadata=_MARK)
             place.shows = shows
@@ -182,5 +177,5 @@ class StatusDisplay:
 
         if self._widget is None:
             self._widget = StatusWidget(self._conversation.stop, self._frontend.acknowledge)
-            self._frontend.watch_for_pages(self._on_page_load)
+            self._frontend.widgets.count_page_loads(self._on_page_load)
         return self._widget

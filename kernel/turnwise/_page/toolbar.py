@@ -20,7 +20,7 @@ _COALESCE_SECONDS = 0.08
 
 
 class Toolbar:
-    """Called from cells, from the control thread, from its subscriber's thread and from the clock."""
+    """Called from cells, from the control thread, from a subscriber's thread and from the clock."""
 
     def __init__(self, conversation: Conversation, pages: Pages, cell_is_waiting: Callable[[], bool]) -> None:
         self._conversation, self._pages, self._cell_is_waiting = conversation, pages, cell_is_waiting
@@ -29,7 +29,6 @@ class Toolbar:
         self._seen: weakref.WeakSet[Request] = weakref.WeakSet()
         self._origins: weakref.WeakKeyDictionary[Request, str | None] = weakref.WeakKeyDictionary()
         self._soon, self._silence = Alarm(self.refresh), Alarm(self.refresh)
-        conversation.subscribe(StatusChanged, self._on_change)
         pages.on("hello", self._greet)
         pages.on("stop", lambda *_: self._stop())
         pages.on("seen", lambda _, data: self._seen.update(self._named_in(data)))
@@ -59,7 +58,7 @@ class Toolbar:
                 self._pages.broadcast("status", **message)
             self._silence.set_while(status.active, SILENCE_SECONDS / 3)
 
-    def _on_change(self, _: StatusChanged) -> None:
+    def status_changed(self, _: StatusChanged) -> None:
         if self._conversation.requests() or (self._sent and self._sent["requests"]):
             self.refresh()
         elif self._pages.all():

@@ -81,9 +81,9 @@ class Conversation:
 
     # What the user does
 
-    def subscribe(self, kind: type[News], callback: Callable[[News], object]) -> Mailbox:
+    def subscribe(self, kind: type[News], *callbacks: Callable[[News], object]) -> Mailbox:
         """Returns the subscriber's mailbox, for other work that must stay in order with the news."""
-        return self._subscriptions.add(kind, callback)
+        return self._subscriptions.add(kind, *callbacks)
 
     def start(self) -> None:
         self.check_usable()
@@ -224,7 +224,7 @@ class Conversation:
                 requests=self._approvals.pending(),
                 always=self._approvals.always,
                 options=self._options,
-                facts=dataclasses.replace(self._facts),
+                facts=replace(self._facts),
             )
 
     def check_usable(self) -> None:

@@ -3,9 +3,10 @@
 import json
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Annotated, Any
+
+from msgspec import field
 
 from turnwise._driver import fields
 from turnwise._driver.events import Decider, Json, ServerAsked
@@ -34,8 +35,7 @@ class Elicitation(Request):
         return {"action": "cancel" if decision.by is Decider.WITHDRAWN else "decline"}
 
 
-@dataclass(frozen=True)
-class _Field(Question):
+class _Field(Question, frozen=True):
     """One property of the form. Its answer has the type that the server asked for."""
 
     schema: Json = field(default_factory=dict)

@@ -1,14 +1,14 @@
 """A question for the user, whichever way it is then put."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(Struct, frozen=True):
     """One thing that the user can choose."""
 
     label: str
@@ -16,8 +16,7 @@ class Option:
     preview: str = ""  # a mock-up or a snippet, laid out for a fixed-width font
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     """One of Claude's questions. Its answer is the chosen labels, the user's own words, or both."""
 
     key: str  # what the answer is sent back under

@@ -3,9 +3,8 @@
 import time
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from turnwise._cli.options import Options
 from turnwise._driver import events as e
@@ -21,12 +20,11 @@ SILENCE_SECONDS = 15
 OFFLINE = "TURNWISE_OFFLINE"  # set by the demo, so that the scripted model is always marked as such
 
 
-@dataclass
-class Facts:
+class Facts(Struct):
     """What the CLI has reported about itself."""
 
     scripted: bool = False
-    commands: Mapping[str, e.Command] = field(default_factory=dict)
+    commands: Mapping[str, e.Command] = {}
     models: tuple[str, ...] = ()
     billing: str = ""
     model: str = ""

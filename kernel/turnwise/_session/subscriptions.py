@@ -1,6 +1,7 @@
 """News about a conversation as a whole, and who hears it. What a turn says goes to its `Reply` instead."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -29,22 +30,43 @@ class Moved(Struct, frozen=True):
 News = TypeVar("News", StatusChanged, CommandsListed, Moved)
 
 
+class _Subscriber:
+    """Callbacks that share a thread. News that only says "look again" is not posted while the same is waiting."""
+
+    def __init__(self, kind: type, callbacks: Sequence[Callable[[Any], object]]) -> None:
+        self.kind, self.mailbox, self._callbacks = kind, Mailbox(kind.__name__, _PAUSE_SECONDS), callbacks
+        self._has_news, self._repeated_at = False, 0.0
+
+    def tell(self, news: object) -> None:
+        if isinstance(news, Moved) or not self._has_news:
+            self._has_news = True
+            self.mailbox.post(self._take_news)  # first, so that a change during a callback is told again
+            for callback in self._callbacks:
+                self.mailbox.post(callback, news)
+        else:
+            self._repeated_at = time.monotonic()
+
+    def _take_news(self) -> None:
+        # A short turn ends during the pause that its start began, and its cell goes first too.
+        time.sleep(max(0, self._repeated_at + _PAUSE_SECONDS - time.monotonic()))
+        self._has_news = False
+
+
 class Subscriptions:
     """Each subscriber has a thread of its own, so one that is slow or raises harms nobody else."""
 
     def __init__(self) -> None:
-        self._subscribers: list[tuple[type, Callable[[Any], object], Mailbox]] = []
+        self._subscribers: list[_Subscriber] = []
 
-    def add(self, kind: type[News], callback: Callable[[News], object]) -> Mailbox:
-        mailbox = Mailbox(kind.__name__, _PAUSE_SECONDS)
-        self._subscribers.append((kind, callback, mailbox))
-        return mailbox
+    def add(self, kind: type[News], *callbacks: Callable[[News], object]) -> Mailbox:
+        self._subscribers.append(subscriber := _Subscriber(kind, callbacks))
+        return subscriber.mailbox
 
     def publish(self, news: News) -> None:
-        for kind, callback, mailbox in self._subscribers:
-            if isinstance(news, kind):
-                mailbox.post(callback, news)
+        for subscriber in self._subscribers:
+            if isinstance(news, subscriber.kind):
+                subscriber.tell(news)
 
     def close(self) -> None:
-        for *_, mailbox in self._subscribers:
-            mailbox.close()
+        for subscriber in self._subscribers:
+            subscriber.mailbox.close()

@@ -1,6 +1,9 @@
 """The status and the requests as data, for the page to draw. It is all plain text, and the page treats it so."""
 
+from msgspec.structs import asdict
+
 from turnwise._driver.events import Json
+from turnwise._session.questions import Question
 from turnwise._session.requests import Confirmation, Request
 from turnwise._session.status import Status
 from turnwise._text import printable, revealed
@@ -10,11 +13,11 @@ from turnwise._views import status as status_view
 
 def status(now: Status) -> Json:
     state, colour = status_view.state(now, brief=True)
-    facts = [status_view.mode_warning(now), *status_view.pending(now)]
     return {
         "state": state,
         "colour": colour,
-        "facts": [printable(fact) for fact in facts if fact],
+        "facts": [printable(fact) for fact in status_view.pending(now) if fact],
+        "warning": status_view.mode_warning(now, brief=True),
         "line": status_view.line(now).plain,
         "can_stop": now.active,
     }
@@ -34,13 +37,14 @@ def request(it: Request, cell_id: str | None, cell_is_waiting: bool) -> Json:
         "always": it.scope is not None,
         "reason_hint": requests.reason_hint(it),
         "needs_a_cell": requests.needs_a_cell(it) and not cell_is_waiting,
-        "questions": [
-            {
-                "text": revealed(question.text),
-                "options": [{key: revealed(text) for key, text in vars(option).items()} for option in question.options],
-                "multiple": question.multiple,
-                "takes_text": question.takes_text,
-            }
-            for question in it.questions
-        ],
+        "questions": [_question(question) for question in it.questions],
+    }
+
+
+def _question(it: Question) -> Json:
+    return {
+        "text": revealed(it.text),
+        "options": [{key: revealed(text) for key, text in asdict(option).items()} for option in it.options],
+        "multiple": it.multiple,
+        "takes_text": it.takes_text,
     }

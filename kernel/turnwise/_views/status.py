@@ -43,9 +43,10 @@ def hint(status: Status) -> str:
     return f"Working, with {len(status.held)} held until this turn ends…" if status.held else "Working…"
 
 
-def mode_warning(status: Status) -> str:
-    mode = status.options.permission_mode
-    return f"⚠ {mode}: skips approvals" if mode in MODES_THAT_SKIP_APPROVALS else ""
+def mode_warning(status: Status, *, brief: bool = False) -> str:
+    if (mode := status.options.permission_mode) not in MODES_THAT_SKIP_APPROVALS:
+        return ""
+    return f"⚠ {mode}" if brief else f"⚠ {mode}: skips approvals"
 
 
 def pending(status: Status) -> list[str]:
