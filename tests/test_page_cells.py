@@ -242,3 +242,16 @@ def test_what_claude_did_to_cells_outlives_a_reload(lab, model, folder):
     (file := folder / "test.ipynb").write_text(file.read_text().replace("rate = 0.2", "rate = 0.3"))
     lab.open()
     assert cells()[1][0] == "%%python\nrate = 0.3\nrate"
+
+
+def test_an_edit_outlives_a_reload_when_its_output_is_too_large_to_keep(lab, model):
+    large = "display({'text/plain': 'large', 'application/x-filler': 'x' * 6_000_000}, raw=True)"
+    allow = "%config Turnwise.allowed_tools = ['edit_cells', 'run_cells']"
+    lab.create(allow, "%%python\n1", model.scene(edit(replace("c1", large)), call("run_cells", ids=["c1"]), "Fixed."))
+    lab.run(0)
+    expect(lab.start(2)).to_contain_text("Fixed.")
+    expect(lab.output(1)).to_contain_text("large")
+    lab.until_idle()
+    lab.open()
+    cell = lab.saved()[1]
+    assert (cell.source, cell.outputs, cell.execution_count) == (f"%%python\n{large}", [], None)
