@@ -28,16 +28,16 @@ def wake_ups(kernel, seconds=10):
     return total() - before
 
 
+def processor_seconds(kernel):
+    return float(kernel.value("__import__('time').process_time()"))
+
+
 def processor_times(kernels):
     """In milliseconds a cell. They take turns, since a machine's speed drifts."""
-
-    def used():
-        return [float(kernel.value("__import__('time').process_time()")) for kernel in kernels]
-
-    before = used()
+    before = list(map(processor_seconds, kernels))
     for kernel in kernels * WINDOW:
         kernel.run("hi")
-    return [(end - start) / WINDOW * 1000 for start, end in zip(before, used(), strict=True)]
+    return [(processor_seconds(it) - start) / WINDOW * 1000 for it, start in zip(kernels, before, strict=True)]
 
 
 def long_conversation(rig):

@@ -1,45 +1,80 @@
-"""Where a warm cell's time goes: kernels that each lack one part take turns with a whole one."""
+"""Where a cell's time goes: kernels that each lack one part take turns with a whole one."""
 
 import contextlib
 import random
 import statistics
 import time
 
+from bench.latency import SETTLE_SECONDS
 from bench.rig import ms, report, timed
 
-TURNS = 200
-FIND_THE_NOTEBOOK = """%%python
-import os, msgspec
-from turnwise._notebook.notebook import notebooks
-(notebook,) = notebooks.values()
-conversation = notebook.conversation
-os.environ["TO_RESTART_THE_CLI"] = "1"
+TURNS, STARTS = 200, 20
+FLOOR = "Turnwise (the floor)"
+IMPORTS = """
+import msgspec
+from turnwise._history.journal_keeper import JournalKeeper
+from turnwise._notebook.status_display import StatusDisplay
+from turnwise._session.conversation import Conversation
+
+def remove(owner, *methods):
+    for method in methods:
+        assert hasattr(owner, method)
+        setattr(owner, method, lambda *_: None)
+
+def start_bare(self, start=Conversation.start):
+    self._offer = msgspec.structs.replace(self._offer, tools=(), watched_tools=())
+    self._system_prompt = str
+    start(self)
 """
 WITHOUT = {
-    "the tools, hooks and prompt": (
-        "conversation._offer = msgspec.structs.replace(conversation._offer, tools=(), watched_tools=())\n"
-        "conversation._system_prompt = str"
-    ),
-    "the status": "notebook.status._draw = lambda status: None",
-    "the folder's check": "conversation._check_cli = lambda: None",
-    "the journal": "notebook.journal._try = lambda *_: None",
+    "the tools, hooks and prompt": "Conversation.start = start_bare",
+    "the status": "remove(StatusDisplay, '_draw', '_go_live')",
+    "the folder's check": "remove(Conversation, '_check_cli')",
+    "the journal": "remove(JournalKeeper, '_try')",
 }
+REMOVALS = {"whole": "", **WITHOUT, "all four": "\n".join(WITHOUT.values())}
 
 
-def warm_cell_by_part(rig):
-    with contextlib.ExitStack() as stack:
-        plain, cli = stack.enter_context(rig.kernel("python3")), stack.enter_context(rig.bare_cli())
-        turns = {"Turnwise (the floor)": lambda: timed(cli.turn, "hi") + timed(plain.run, "")}
-        for name, removal in {"whole": "", **WITHOUT, "all four": "\n".join(WITHOUT.values())}.items():
-            kernel = stack.enter_context(rig.kernel())
-            kernel.run(FIND_THE_NOTEBOOK + removal)
-            turns[name] = lambda kernel=kernel: timed(kernel.run, "hi")
-        samples, order = {name: [] for name in turns}, random.Random(0)
-        for _ in range(TURNS):
-            for name in order.sample(list(turns), len(turns)):
-                samples[name].append(turns[name]())
-                time.sleep(0.04)
+@contextlib.contextmanager
+def hello(rig, name):
+    """Gives a function that times one cell. A start-up file removes the part, since a cell would warm things up."""
+    if name == FLOOR:
+        with rig.kernel("python3") as plain, rig.bare_cli() as cli:
+            yield lambda: timed(cli.turn, "hi") + timed(plain.run, "")
+        return
+    home, env = rig.home()
+    (start_up := home / "start_up.py").write_text(f"{IMPORTS}\n{REMOVALS[name]}\nhas_started = True")
+    with rig.kernel(place=(home, env | {"PYTHONSTARTUP": str(start_up)})) as kernel:
+        yield lambda: timed(kernel.run, "hi")
+        assert kernel.value("has_started")  # IPython only logs an error in a start-up file
+
+
+def shuffled(rounds):
+    names, order = [FLOOR, *REMOVALS], random.Random(0)
+    return [name for _ in range(rounds) for name in order.sample(names, len(names))]
+
+
+def report_savings(cell, samples):
     whole = samples.pop("whole")
     for name, times in samples.items():
         saved = 1000 * statistics.median(with_it - without for with_it, without in zip(whole, times, strict=True))
-        report(f"warm cell without {name}", ms(times), f"whole: {ms(whole)}", f"{saved:.1f} ms less", "", None)
+        report(f"{cell} without {name}", ms(times), f"whole: {ms(whole)}", f"saves {saved:.1f} ms", "", None)
+
+
+def first_cell_by_part(rig):
+    samples = {name: [] for name in (*REMOVALS, FLOOR)}
+    for name in shuffled(STARTS):
+        with hello(rig, name) as turn:
+            time.sleep(SETTLE_SECONDS)
+            samples[name].append(turn())
+    report_savings("first cell", samples)
+
+
+def warm_cell_by_part(rig):
+    samples = {name: [] for name in (*REMOVALS, FLOOR)}
+    with contextlib.ExitStack() as stack:
+        turns = {name: stack.enter_context(hello(rig, name)) for name in samples}
+        for name in shuffled(TURNS):
+            samples[name].append(turns[name]())
+            time.sleep(0.04)
+    report_savings("warm cell", samples)
