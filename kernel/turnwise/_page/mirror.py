@@ -87,11 +87,15 @@ class Mirror:
     def take_missed(self, session: str) -> list[Missed]:
         """For a front end with no page of ours. Each cell is given once, unless it changes again."""
         with self._lock:
-            missed, cells = [], {cell for cell in self._maybe_missed if cell.record.owner != session}
+            cells = {cell for cell in self._maybe_missed if cell.record.owner != session}
+            if not cells:
+                return []
             self._maybe_missed -= cells
-            for cell in filter(cells.__contains__, self._kept.values() if cells else ()):
-                missed.append(Missed(cell.record.count, list(cell.record.outputs), cell.was_missed))
-                cell.was_missed = False
+            missed = []
+            for cell in self._kept.values():  # in the order that they ran
+                if cell in cells:
+                    missed.append(Missed(cell.record.count, list(cell.record.outputs), cell.was_missed))
+                    cell.was_missed = False
             return missed
 
     def _begin(self, content: Json, request: Json) -> None:
