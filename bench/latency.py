@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pandas as pd
 
-from bench.rig import compare, ms, ratio, report, timed
+from bench.rig import compare, in_turns, ms, ratio, report, timed
 from turnwise._namespace.describe import describe
 from turnwise._namespace.digest import digest
 
@@ -28,17 +28,9 @@ def start_up(rig):
 
 
 def warm_cell(rig):
-    ours, magic, floor = [], [], []
-    with rig.kernel() as kernel, rig.kernel("python3") as magics, rig.kernel("python3") as plain, rig.bare_cli() as cli:
+    with rig.kernel() as kernel, rig.kernel("python3") as magics, rig.floor() as least:
         magics.run("%load_ext turnwise")
-        turns = [
-            lambda: ours.append(timed(kernel.run, "hi")),
-            lambda: magic.append(timed(magics.run, "%%ask\nhi")),
-            lambda: floor.append(timed(cli.turn, "hi") + timed(plain.run, "")),
-        ]
-        for turn in turns * TURNS:
-            turn()
-            time.sleep(0.04)  # so that one's tidying up is not charged to the next
+        ours, magic, floor = in_turns([kernel.run, lambda text: magics.run(f"%%ask\n{text}"), least], ["hi"] * TURNS)
     compare("warm cell", ours[5:], "floor", floor[5:], 1.1)
     compare("warm `%%ask`", magic[5:], "floor", floor[5:], 1.1)
 

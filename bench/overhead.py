@@ -6,7 +6,7 @@ import statistics
 import time
 
 from bench.latency import SETTLE_SECONDS
-from bench.rig import ms, report, timed
+from bench.rig import in_turns, ms, report, timed
 
 TURNS, STARTS = 200, 20
 FLOOR = "Turnwise (the floor)"
@@ -33,25 +33,21 @@ WITHOUT = {
     "the journal": "remove(JournalKeeper, '_try')",
 }
 REMOVALS = {"whole": "", **WITHOUT, "all four": "\n".join(WITHOUT.values())}
+NAMES = [*REMOVALS, FLOOR]
 
 
 @contextlib.contextmanager
-def hello(rig, name):
-    """Gives a function that times one cell. A start-up file removes the part, since a cell would warm things up."""
+def runner(rig, name):
+    """Gives a function that runs one cell. A start-up file removes the part, since a cell would warm things up."""
     if name == FLOOR:
-        with rig.kernel("python3") as plain, rig.bare_cli() as cli:
-            yield lambda: timed(cli.turn, "hi") + timed(plain.run, "")
+        with rig.floor() as run:
+            yield run
         return
     home, env = rig.home()
     (start_up := home / "start_up.py").write_text(f"{IMPORTS}\n{REMOVALS[name]}\nhas_started = True")
     with rig.kernel(place=(home, env | {"PYTHONSTARTUP": str(start_up)})) as kernel:
-        yield lambda: timed(kernel.run, "hi")
+        yield kernel.run
         assert kernel.value("has_started")  # IPython only logs an error in a start-up file
-
-
-def shuffled(rounds):
-    names, order = [FLOOR, *REMOVALS], random.Random(0)
-    return [name for _ in range(rounds) for name in order.sample(names, len(names))]
 
 
 def report_savings(cell, samples):
@@ -62,19 +58,16 @@ def report_savings(cell, samples):
 
 
 def first_cell_by_part(rig):
-    samples = {name: [] for name in (*REMOVALS, FLOOR)}
-    for name in shuffled(STARTS):
-        with hello(rig, name) as turn:
-            time.sleep(SETTLE_SECONDS)
-            samples[name].append(turn())
+    samples, order = {name: [] for name in NAMES}, random.Random(0)
+    for _ in range(STARTS):
+        for name in order.sample(NAMES, len(NAMES)):
+            with runner(rig, name) as run:
+                time.sleep(SETTLE_SECONDS)
+                samples[name].append(timed(run, "hi"))
     report_savings("first cell", samples)
 
 
 def warm_cell_by_part(rig):
-    samples = {name: [] for name in (*REMOVALS, FLOOR)}
     with contextlib.ExitStack() as stack:
-        turns = {name: stack.enter_context(hello(rig, name)) for name in samples}
-        for name in shuffled(TURNS):
-            samples[name].append(turns[name]())
-            time.sleep(0.04)
-    report_savings("warm cell", samples)
+        samples = in_turns([stack.enter_context(runner(rig, name)) for name in NAMES], ["hi"] * TURNS)
+    report_savings("warm cell", dict(zip(NAMES, samples, strict=True)))

@@ -1,14 +1,13 @@
-"""This tree beside the last release. They take turns, since a machine's speed drifts by more than they differ."""
+"""This tree beside the last release."""
 
 import contextlib
-import random
 import subprocess
 import sys
 import time
 
 from bench.endurance import megabytes, processor_seconds
 from bench.latency import SETTLE_SECONDS
-from bench.rig import compare, report, timed
+from bench.rig import compare, in_turns, report, timed
 from support.machine import ROOT
 
 COMMIT = "870a278"
@@ -36,14 +35,8 @@ def kernels(rig, name, where):
         yield ours, theirs
 
 
-def in_turns(pair, cells, pause=0.04):
-    """The times of each kernel's cells. The pause is so that one's tidying up is not charged to the other."""
-    samples, order = {kernel: [] for kernel in pair}, random.Random(0)
-    for code in cells:
-        for kernel in order.sample(pair, 2):
-            samples[kernel].append(timed(kernel.run, code))
-            time.sleep(pause)
-    return samples.values()
+def run_in_both(pair, cells, **options):
+    return in_turns([kernel.run for kernel in pair], cells, **options)
 
 
 def compare_times(measure, ours, theirs):
@@ -74,33 +67,33 @@ def release_start_up(rig):
 
 def release_warm_cell(rig):
     with kernels(rig, "turnwise", places(rig)) as pair:
-        in_turns(pair, ["hi"] * 5)
+        run_in_both(pair, ["hi"] * 5)
         before = list(map(processor_seconds, pair))
-        compare_times("warm cell", *in_turns(pair, ["hi"] * TURNS))
+        compare_times("warm cell", *run_in_both(pair, ["hi"] * TURNS))
         used = [(processor_seconds(kernel) - start) / TURNS * 1000 for kernel, start in zip(pair, before, strict=True)]
         compare_amounts("kernel CPU for a cell", *used, "ms")
     with kernels(rig, "python3", places(rig)) as pair:
-        in_turns(pair, ["%load_ext turnwise", *["%%ask\nhi"] * 5])
-        compare_times("warm `%%ask`", *in_turns(pair, ["%%ask\nhi"] * TURNS))
+        run_in_both(pair, ["%load_ext turnwise", *["%%ask\nhi"] * 5])
+        compare_times("warm `%%ask`", *run_in_both(pair, ["%%ask\nhi"] * TURNS))
 
 
 def release_replay(rig):
     where, cells = places(rig), [f"turn {number}" for number in range(100)]
     for _ in ("recording", "replaying"):
         with kernels(rig, "turnwise", where) as pair:
-            in_turns(pair, ["%replay"], pause=SETTLE_SECONDS)
-            samples = in_turns(pair, cells)
+            run_in_both(pair, ["%replay"], pause=SETTLE_SECONDS)
+            samples = run_in_both(pair, cells)
     compare_times("a replayed turn", *samples)
 
 
 def release_memory(rig):
     with kernels(rig, "python3", places(rig)) as pair:
-        in_turns(pair, ["%load_ext turnwise", *["%ask hi"] * 10])
+        run_in_both(pair, ["%load_ext turnwise", *["%ask hi"] * 10])
         compare_amounts("memory with the magics", *map(megabytes, pair), "MB")
     with kernels(rig, "turnwise", places(rig)) as pair:
-        in_turns(pair, ["hi"] * 10)
+        run_in_both(pair, ["hi"] * 10)
         compare_amounts("kernel memory", *map(megabytes, pair), "MB")
-        in_turns(pair, ["hi"] * (LONG_RUN - 10), pause=0)
+        run_in_both(pair, ["hi"] * (LONG_RUN - 10), pause=0)
         compare_amounts(f"kernel memory after {LONG_RUN:,} turns", *map(megabytes, pair), "MB")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import random
 import statistics
 import subprocess
 import tempfile
@@ -26,6 +27,12 @@ class Rig:
     def kernel(self, name="turnwise", place=None):
         home, env = place or self.home()
         return contextlib.closing(Kernel(name, home, env, shows_widgets=True))
+
+    @contextlib.contextmanager
+    def floor(self):
+        """Gives what runs a message at the least cost: the bare CLI's turn, and an empty cell in plain ipykernel."""
+        with self.kernel("python3") as plain, self.bare_cli() as cli:
+            yield lambda text: (cli.turn(text), plain.run(""))
 
     @contextlib.contextmanager
     def bare_cli(self):
@@ -63,6 +70,20 @@ def timed(action, *arguments):
     start = time.perf_counter()
     action(*arguments)
     return time.perf_counter() - start
+
+
+def in_turns(runners, cells, pause=0.04):
+    """The times that each runner took for these cells. They take turns, since a machine's speed drifts.
+
+    The pause is so that one's tidying up is not charged to the next.
+    """
+    samples = [[] for _ in runners]
+    order = random.Random(0)
+    for cell in cells:
+        for run, times in order.sample(list(zip(runners, samples, strict=True)), len(runners)):
+            times.append(timed(run, cell))
+            time.sleep(pause)
+    return samples
 
 
 def ms(samples):

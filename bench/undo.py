@@ -1,10 +1,9 @@
 """What being ready for `%undo` costs a turn that changes nothing."""
 
 import re
-import time
 from pathlib import Path
 
-from bench.rig import compare, report, timed
+from bench.rig import compare, in_turns, report
 from support.model import python
 
 TURNS, WARM_TURNS = 40, 300
@@ -28,7 +27,7 @@ from turnwise._history.undo.ledger import Ledger
 Ledger.follow = History.add = Budget.review = lambda *arguments: None"""
 
 
-def peak_growth(kernel, action):
+def peak_growth(kernel, action, *arguments):
     """In megabytes. Linux only."""
 
     def peak():
@@ -36,17 +35,7 @@ def peak_growth(kernel, action):
 
     Path(f"/proc/{kernel.pid}/clear_refs").write_text("5")
     before = peak()
-    return action(), peak() - before
-
-
-def in_turns(kernels, message, times):
-    """The seconds that each kernel took, each time."""
-    samples = [[] for _ in kernels]
-    for _ in range(times):
-        for kernel, own in zip(kernels, samples, strict=True):
-            own.append(timed(kernel.run, message))
-            time.sleep(0.04)  # so that one's tidying up is not charged to the next
-    return samples
+    return action(*arguments), peak() - before
 
 
 def large_frame(rig):
@@ -62,7 +51,7 @@ def large_frame(rig):
             assert int(large.value("int(df.memory_usage(deep=True).sum())")) >= 10**9
             for turn, steps in SCENES.items():
                 message, measure = rig.model.scene(*steps), f"a 1 GB frame of {contents}, {turn}"
-                (ours, beside), growth = peak_growth(large, lambda it=message: in_turns([large, small], it, TURNS))
+                (ours, beside), growth = peak_growth(large, in_turns, [large.run, small.run], [message] * TURNS)
                 compare(measure, ours, "10 rows", beside, 1.2)
                 report(f"{measure}: peak memory", f"+{growth:.0f} MB", "", "", "< 50 MB", growth < 50)
 
@@ -70,5 +59,5 @@ def large_frame(rig):
 def bookkeeping(rig):
     with rig.kernel() as kernel, rig.kernel() as without:
         without.run(SWITCH_OFF)
-        ours, beside = in_turns([kernel, without], "hi", WARM_TURNS)
+        ours, beside = in_turns([kernel.run, without.run], ["hi"] * WARM_TURNS)
     compare("warm cell, noted for undo and export", ours[5:], "not noted", beside[5:], 1.03)
