@@ -13,11 +13,15 @@ from turnwise._session.mailbox import Mailbox
 _PAUSE_SECONDS = 0.015
 
 
-class StatusChanged(Struct, frozen=True):
+class _LookAgain(Struct, frozen=True):
+    """News that holds nothing, so it is not posted while the same is waiting."""
+
+
+class StatusChanged(_LookAgain, frozen=True):
     """`Conversation.status` may give something new."""
 
 
-class CommandsListed(Struct, frozen=True):
+class CommandsListed(_LookAgain, frozen=True):
     """`Conversation.commands` may give something new."""
 
 
@@ -31,20 +35,21 @@ News = TypeVar("News", StatusChanged, CommandsListed, Moved)
 
 
 class _Subscriber:
-    """Callbacks that share a thread. News that only says "look again" is not posted while the same is waiting."""
+    """Callbacks that share a thread."""
 
     def __init__(self, kind: type, callbacks: Sequence[Callable[[Any], object]]) -> None:
         self.kind, self.mailbox, self._callbacks = kind, Mailbox(kind.__name__, _PAUSE_SECONDS), callbacks
         self._has_news, self._repeated_at = False, 0.0
 
     def tell(self, news: object) -> None:
-        if isinstance(news, Moved) or not self._has_news:
+        if isinstance(news, _LookAgain):
+            if self._has_news:
+                self._repeated_at = time.monotonic()
+                return
             self._has_news = True
             self.mailbox.post(self._take_news)  # first, so that a change during a callback is told again
-            for callback in self._callbacks:
-                self.mailbox.post(callback, news)
-        else:
-            self._repeated_at = time.monotonic()
+        for callback in self._callbacks:
+            self.mailbox.post(callback, news)
 
     def _take_news(self) -> None:
         # A short turn ends during the pause that its start began, and its cell goes first too.
