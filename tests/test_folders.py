@@ -239,6 +239,15 @@ def test_the_cli_is_replaced_only_when_it_would_be_started_differently(env, fold
     assert project.is_outdated() == is_outdated
 
 
+def test_a_folder_stays_outdated_until_it_is_as_it_was(env, folder):
+    write(folder, {SHARED: permissions(deny=["Bash"])})
+    project = Project.read(folder, env)
+    write(folder, {SHARED: permissions(deny=["Bash", "Write"])})
+    assert [project.is_outdated(), project.is_outdated()] == [True, True]
+    write(folder, {SHARED: permissions(deny=["Bash"])})
+    assert not project.is_outdated()
+
+
 def test_asking_about_an_unchanged_folder_reads_no_file(env, folder):
     write(folder, {"CLAUDE.md": "Be brief.", SHARED: hook("true")})
     project = Project.read(folder, env)
