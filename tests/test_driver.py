@@ -135,6 +135,23 @@ def test_a_command_that_a_turn_read_as_text_is_reported(rig):
     assert "did not run" in rig.of(fx.Ended)[0].text
 
 
+def test_a_value_that_such_a_turn_took_in_fails(rig):
+    rig.whole_turn()
+    rig.submit(ours := message(alone=True))
+    rig.receive(e.Lifecycle(ours.uuid, "queued"), e.Init("s1"), e.Stored("a", from_model=True), e.Echo(ours.uuid))
+    rig.end(ours, self_started=True, text="The task is done, and the answer is 3.")
+    assert rig.outcomes == {ours: Outcome.FAILED}
+
+
+@pytest.mark.parametrize("method", ["withdraw", "interrupt"])
+def test_withdrawing_a_held_clear_takes_its_batch_along(rig, method):
+    rig.submit(running := message())
+    rig.begin(running)
+    rig.submit(clear := command(), after := message("for a fresh conversation"))
+    rig.effects += rig.driver.withdraw(clear) if method == "withdraw" else rig.driver.interrupt([clear])
+    assert (rig.written, rig.outcomes) == ([running], {clear: Outcome.WITHDRAWN, after: Outcome.WITHDRAWN})
+
+
 def test_a_turn_that_starts_as_we_write_is_not_taken_for_the_answer(rig):
     rig.whole_turn()
     rig.submit(ours := message())
@@ -214,6 +231,13 @@ def test_an_interrupted_setting_is_undone_and_ends_once(rig):
     assert rig.of(fx.Ended) == [fx.Ended(setting, Outcome.WITHDRAWN, "Interrupted.")]
 
 
+def test_a_cli_that_will_not_undo_a_setting_is_replaced(rig):
+    rig.submit(setting := Submission(Kind.SETTING, "model"))
+    rig.effects += rig.driver.interrupt([setting]) + rig.driver.configured(None) + rig.driver.configured("No.")
+    rig.submit(message())
+    assert (rig.of(fx.Launch), rig.written) == ([fx.Launch()], [])
+
+
 @pytest.mark.parametrize("kind", [Kind.RESTART, Kind.MOVE])
 def test_a_task_that_starts_while_a_restart_is_held_refuses_it(rig, kind):
     rig.submit(first := message())
@@ -249,14 +273,15 @@ def test_a_turn_that_the_cli_started_does_not_fail_in_silence(rig):
 
 
 @pytest.mark.parametrize("turn_comes", [True, False])
-def test_a_restart_waits_until_the_model_has_heard_of_a_finished_task(rig, turn_comes):
+@pytest.mark.parametrize("held", [Submission(Kind.RESTART, "Changing effort"), command(), message(alone=True)])
+def test_what_needs_a_turn_of_its_own_waits_until_the_model_has_heard_of_a_finished_task(rig, held, turn_comes):
     rig.whole_turn()
     rig.receive(e.TaskStarted("t", "call", "audit"), e.TaskEnded("t", e.CallState.DONE))
-    rig.submit(restart := Submission(Kind.RESTART, "Changing effort"))
-    assert not rig.of(fx.Launch)
+    rig.submit(held)
+    assert not rig.of(fx.Launch | fx.Write)
     if turn_comes:
         rig.receive(e.Init("s1"))
         rig.end(self_started=True)
     else:
         rig.effects += rig.driver.no_report_came()
-    assert rig.of(fx.Launch) == [fx.Launch(restart)]
+    assert rig.of(fx.Launch | fx.Write) in ([fx.Launch(held)], [fx.Write(held)])

@@ -6,7 +6,7 @@ from collections import deque
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from turnwise._driver import effects as fx
 from turnwise._driver import events as e
@@ -16,7 +16,7 @@ from turnwise._driver.effects import Kind, Outcome, Submission
 sessions = itertools.count()
 KINDS = {"/": Kind.COMMAND, "r": Kind.RESTART, "s": Kind.SETTING, "m": Kind.MOVE}
 TEXTS = ["hi", "hi", "alone", "/clear", "/cost", "restart", "setting", "move"]
-MOVES = ["read", "hear", "hear", "go", "speak", "fold", "task", "cron", "spawn", "reap", "time out"]
+MOVES = ["read", "hear", "hear", "go", "speak", "fold", "task", "cron", "spawn", "reap", "time out", "refuse"]
 
 
 class Cli:
@@ -26,13 +26,14 @@ class Cli:
         self.lifecycle, self.started, self.setting, self.tasks = lifecycle, started, setting, []
         self.inbox, self.queue, self.outbox = deque(), deque(), deque()
         self.turn = None  # the submissions in the running turn
+        self.folded = set()
         self.session, self.has_origin, self.unechoed, self.has_spoken = str(next(sessions)), False, None, False
 
     def tell(self, submission, state):
         if self.lifecycle:
             self.outbox.append(e.Lifecycle(submission.uuid, state))
 
-    def read(self):
+    def read(self, *, refuses_a_setting=False):
         match self.inbox.popleft():
             case fx.Write(submission):
                 assert not self.queue, "two lines that wait together are merged, or lost"
@@ -46,6 +47,8 @@ class Cli:
                 self.finish(interrupted=True)
             case fx.StopTask(id) if id in self.tasks:
                 self.reap(id)
+            case ("set", _) if refuses_a_setting:
+                self.outbox.append("refused")
             case ("set", setting):
                 self.setting = setting
                 self.outbox.append("configured")
@@ -88,6 +91,7 @@ class Cli:
         self.speak()
         self.turn.append(submission := self.queue.popleft())
         self.started.append(submission)
+        self.folded.add(submission)
         self.outbox.append(e.Echo(submission.uuid))
         self.tell(submission, "started")
 
@@ -140,6 +144,7 @@ class Gate(RuleBasedStateMachine):
                     assert self.cli.setting is self.setting, "a setting applies if and only if it was answered"
                     assert not any(it.gated for it in self.in_flight()), "rule 6"
                     assert not (submission.gated and (self.in_flight() or self.turn_is_open)), "rules 1, 2 and 4"
+                    assert not (submission.gated and self.driver.report_is_due), "rule 11"
                     self.is_next(submission)
                     self.written.append(submission)
                     self.cli.inbox.append(effect)
@@ -152,6 +157,9 @@ class Gate(RuleBasedStateMachine):
                     self.ended[submission] = outcome
                     if outcome is Outcome.FAILED and "background task" in text:
                         assert self.tasks, "rule 10 refuses nothing else"
+                        self.was_disturbed = True
+                    if submission.alone and self.cli and submission in self.cli.folded:
+                        assert outcome is not Outcome.ANSWERED, "rule 11"
                         self.was_disturbed = True
                     if outcome is Outcome.ANSWERED and submission.kind is Kind.SETTING:
                         self.setting = submission
@@ -188,6 +196,16 @@ class Gate(RuleBasedStateMachine):
         elif disturb == "outdate":
             self.driver.outdated, self.is_stale = fx.Outdated("A change", urgent=True), True
 
+    @precondition(lambda self: self.driver.at_rest() and self.is_ready)
+    @rule(replies=st.lists(st.sampled_from(["read", "refuse"]), min_size=2, max_size=2))
+    def interrupt_a_setting(self, replies):
+        """Left to chance, no interrupt would come just while the CLI is being asked."""
+        self.submit(["setting"])
+        self.was_disturbed = True
+        self.perform(self.driver.interrupt(self.submitted[-1:]))
+        self.run([*replies, "hear", "hear"])
+        self.submit(["hi"])
+
     @rule(moves=st.lists(st.sampled_from(MOVES), min_size=4))
     def run(self, moves):
         for move in moves:
@@ -202,6 +220,8 @@ class Gate(RuleBasedStateMachine):
             self.perform(self.driver.cli_ready())
         elif move == "read" and cli.inbox:
             cli.read()
+        elif move == "refuse" and cli.inbox:
+            cli.read(refuses_a_setting=True)
         elif move == "hear" and cli.outbox:
             self.hear(cli.outbox.popleft())
         elif move == "go" and cli.turn is not None:
@@ -229,8 +249,9 @@ class Gate(RuleBasedStateMachine):
                 self.tasks.add(id)
             case e.TaskEnded(id):
                 self.tasks.discard(id)
-        if line == "configured":
-            self.perform(self.driver.configured(None))
+        if line in ("configured", "refused"):
+            self.was_disturbed |= line == "refused"
+            self.perform(self.driver.configured("No such model." if line == "refused" else None))
         else:
             self.perform(self.driver.recalled(line) if isinstance(line, Submission) else self.driver.receive(line))
 

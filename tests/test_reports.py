@@ -130,6 +130,21 @@ def test_the_widgets_stop_names_the_work_that_it_ends(kernel, model, agent):
     kernel.until(lambda: "(stopped)" in agent[0].text)
 
 
+def test_a_message_with_a_file_is_not_taken_into_the_turn_about_a_finished_agent(cli, kernel, model, folder, agent):
+    began, agents_gate = agent
+    (folder / "notes.txt").write_text("the-contents")
+    model.on_notification = call("Bash", command="echo reading the log")  # a turn takes messages in at a tool call
+    kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
+    gate.reached()
+    cell = kernel.start("Sum up @notes.txt")
+    kernel.until_status("held: Sum up")
+    agents_gate.open()
+    kernel.until(lambda: "(done)" in began.text)
+    gate.open()
+    assert "echo: Sum up @notes.txt" in kernel.finish(cell).text
+    assert "the-contents" in model.sent()
+
+
 def test_a_held_restart_does_not_lose_the_report_of_an_agent_that_has_just_finished(cli, kernel, model, agent):
     began, agents_gate = agent
     kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")

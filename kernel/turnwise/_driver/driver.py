@@ -14,7 +14,8 @@ queued, and the CLI starts turns of its own. So the driver sees every line writt
 8. Every submission ends exactly once, and its output goes to it alone.
 9. A setting, a restart and a move in history wait like a command.
 10. Replacing the CLI ends its background tasks. Whatever needs that is refused on release while any is alive.
-    It also waits for the turn that the CLI starts to tell the model of a finished one.
+11. The CLI starts a turn to tell the model of a finished task. Whatever waits like a command waits for that turn too.
+    If a turn of the CLI's takes in a command or a message that must be `alone` all the same, that submission fails.
 
 A submission moves one way:
 
@@ -40,6 +41,9 @@ from turnwise._driver import events as e
 from turnwise._driver.answer import Answer
 from turnwise._driver.effects import Effect, Kind, Outcome, Phase, Submission
 from turnwise._driver.tasks import Tasks
+
+_NOT_SENT = "Not sent, since what came before it did not succeed."
+_SHARED = "A turn that the CLI started took this in, so it has no answer of its own. Run it again."
 
 
 class _Cli(Enum):
@@ -181,7 +185,7 @@ class Driver:
     def interrupt(self, withdraw: Collection[Submission], failure: str | None = None) -> list[Effect]:
         """Interrupt whatever is running, and withdraw these. With `failure`, the turn fails for that reason."""
         for submission in withdraw:
-            self._withdraw_held(submission, "Withdrawn before it was sent.")
+            self._withdraw_held(submission)
         if self._change is not None and self._change.submission in withdraw:
             self._withdraw_change(self._change)
         for written in self._written.values():
@@ -207,7 +211,7 @@ class Driver:
             return self.interrupt([submission])
         if self._change is not None and self._change.submission is submission:
             self._withdraw_change(self._change)
-        self._withdraw_held(submission, "Withdrawn before it was sent.")
+        self._withdraw_held(submission)
         return self._step()
 
     def retire(self) -> None:
@@ -305,7 +309,7 @@ class Driver:
             if self.refusal and (first.kind is Kind.MESSAGE or first.command == "compact"):
                 self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, self.refusal))
             elif (cause := self._needs_another_cli(first)) is not None:
-                if not self.between_turns() or self.report_is_due:
+                if not self._is_free():
                     break
                 self._replace_cli(first, cause)
             elif not self._may_write(first):
@@ -346,8 +350,11 @@ class Driver:
         if self._cli is not _Cli.READY or self.stopping:
             return False
         if submission.gated:
-            return self.between_turns()
+            return self._is_free()
         return all(w.taken and not w.submission.gated for w in self._written.values())
+
+    def _is_free(self) -> bool:
+        return self.between_turns() and not self.report_is_due
 
     def _launch(self) -> None:
         self._forget_cli(_Cli.STARTING)
@@ -405,6 +412,8 @@ class Driver:
             self._effects.append(fx.Folded(written.submission, self.owner))
             if written.submission.kind is Kind.COMMAND:
                 written.failure = f"{written.submission.text} did not run: a turn that the CLI started read it as text."
+            elif written.submission.alone:
+                written.failure = _SHARED
         turn.presumed = None
         turn.members.append(written)
 
@@ -467,12 +476,19 @@ class Driver:
         self._end(ended)
 
     def _end(self, ended: fx.Ended) -> None:
+        batch = self._batches[ended.submission]
+        self._end_one(ended)
+        if ended.outcome is not Outcome.ANSWERED:
+            for later in batch[batch.index(ended.submission) + 1 :]:
+                if later in self._held:
+                    self._held.remove(later)
+                    self._end_one(fx.Ended(later, Outcome.WITHDRAWN, _NOT_SENT))
+
+    def _end_one(self, ended: fx.Ended) -> None:
+        del self._batches[ended.submission]
         self._effects.append(ended)
-        batch = self._batches.pop(ended.submission)
         if ended.outcome is not Outcome.ANSWERED:
             self._trace(ended.outcome.value, ended.submission.text)
-            for later in batch[batch.index(ended.submission) + 1 :]:
-                self._withdraw_held(later, "Not sent, since what came before it did not succeed.")
 
     def _end_change(self, error: str | None) -> None:
         change, self._change = self._change, None
@@ -492,12 +508,10 @@ class Driver:
             self._end_change(None)
             self._launch()
 
-    def _withdraw_held(self, submission: Submission, reason: str) -> None:
+    def _withdraw_held(self, submission: Submission) -> None:
         if submission in self._held:
             self._held.remove(submission)
-            del self._batches[submission]
-            self._effects.append(fx.Ended(submission, Outcome.WITHDRAWN, reason))
-            self._trace("withdrawn", submission.text)
+            self._end(fx.Ended(submission, Outcome.WITHDRAWN, "Withdrawn before it was sent."))
 
     def _send_interrupt(self) -> None:
         self._effects.append(fx.Interrupt(cancel_queued=all(w.withdrawn for w in self._written.values())))
