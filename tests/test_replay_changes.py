@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from support import layouts
-from support.model import call, python
+from support.model import Gate, call, python
 from turnwise._history.replay.steady import steady
 
 LOAD = "import pandas as pd, turnwise\ndf = pd.read_csv('data.csv')"
@@ -436,3 +436,33 @@ def test_a_messy_notebook_replays_after_its_cells_are_renumbered(notebook, start
     notebook.save(**(cells := {"0": "%ask one", "1": "%ask two"}))
     notebook.kernel = start_kernel("python3")
     assert notebook.is_replayed(**cells)
+
+
+# Stands for a turn that the CLI starts by itself, which no test can time so finely.
+MEANWHILE = """
+import builtins
+def meanwhile():
+    import builtins
+    from turnwise._ask import current_notebook
+    from turnwise._session.reply import Kind, Reply, Submission
+    del builtins.meanwhile
+    current_notebook().conversation.submit(reply := Reply(Submission(Kind.MESSAGE, {text!r})))
+    if {waits}:
+        reply.ended.result()
+builtins.meanwhile = meanwhile
+"""
+
+
+@pytest.mark.parametrize("has_ended", [True, False], ids=["ended", "still running"])
+def test_a_replay_does_not_pass_over_a_live_turn_that_began_during_it(notebook, model, has_ended):
+    ask = "%ask " + model.scene(python("import builtins; getattr(builtins, 'meanwhile', int)(); None"), "Recorded.")
+    notebook.run_all(ask=ask)
+    notebook.kernel.run("%replay", cell_id="replay")
+    live = model.scene(gate := Gate())
+    notebook.kernel.run(MEANWHILE.format(text=live, waits=has_ended), silent=True)
+    cell = notebook.kernel.start(ask, cell_id="ask")
+    if not has_ended:
+        notebook.kernel.until_status("held: Replaying")
+    gate.open()
+    assert "Asked again, because another turn finished first" in notebook.kernel.finish(cell).text
+    assert live in model.heard()

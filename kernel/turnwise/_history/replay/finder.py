@@ -26,6 +26,7 @@ class Found:
 
     turns: list[Turn]
     checker: Checker
+    head: Exchange | None  # of the conversation that they were checked against
     change: str | None = None  # the first that is known
     late: list[Fact] = field(default_factory=list)  # can be checked only once the Python before them has run again
     remarks: list[str] = field(default_factory=list)
@@ -61,7 +62,7 @@ class Finder:
 
     def _checked(self, turn: Turn, question: Question, head: Exchange | None, used: set[str]) -> Found:
         edits = LaterEdits(it for it in self.recording.since(turn) if it.id not in used)
-        found = Found(self._with_followers(turn), Checker(self.witness, edits))
+        found = Found(self._with_followers(turn), Checker(self.witness, edits), head)
         if turn.kind == "clear":  # which rests on nothing
             return found
         shown = [(turn, fact) for turn in found.turns for fact in turn.facts if fact.call]
@@ -86,7 +87,7 @@ class Finder:
         if not turns:
             return None
         change = next(self._other_changes(turns[-1], lambda _: True), None)
-        return Found(self._with_followers(turns[-1]), Checker(self.witness, LaterEdits(())), change)
+        return Found(self._with_followers(turns[-1]), Checker(self.witness, LaterEdits(())), head, change)
 
     def _other_changes(self, turn: Turn, fits: Callable[[str], bool]) -> Iterator[str]:
         tools = {it.id: short_name(it.name) for it in turn.all(e.ToolCall)}

@@ -26,6 +26,8 @@ from turnwise._text import one_line
 from turnwise._views import markup
 from turnwise._views.transcript import Transcript
 
+_OVERTAKEN = "another turn finished first"
+
 
 @dataclass
 class Attempt:
@@ -141,6 +143,8 @@ class Replayer:
         so_far, first, outgoing = self._finder.so_far, found.turns[0], attempt.outgoing
         with self._lock:
             head = previous = self._conversation.head
+            if not so_far.has_only_replayed(found.head, head):
+                return _OVERTAKEN
             is_same, steps = first.version == 1 or so_far.position(head).is_that_of(first), []
             for turn in found.turns:
                 sent, text, told = (
@@ -155,7 +159,7 @@ class Replayer:
         if move.outcome is Outcome.WITHDRAWN:
             move.answer()
         if move.outcome is not Outcome.ANSWERED:
-            return "another turn finished first"
+            return _OVERTAKEN
         attempt.answer, attempt.is_scripted, attempt.exchange = first.answer, first.usage.scripted, steps[0]
         return None
 

@@ -61,6 +61,15 @@ class SoFar:
         """Across clears, which is how format 1 files a turn."""
         return next((it.id for it in lineage(head) if self._counts(it)), None)
 
+    def has_only_replayed(self, start: Exchange | None, head: Exchange | None) -> bool:
+        """Whether that is all that lies between these, as when several threads replay at once."""
+        for exchange in lineage(head):
+            if exchange is start:
+                return True
+            if self._counts(exchange) and ((step := self._steps.get(exchange.id)) is None or step.is_live):
+                return False
+        return start is None
+
     def _remembered(self, head: Exchange | None) -> Iterator[tuple[Exchange, Step | None]]:
         return ((it, self._steps.get(it.id)) for it in remembered(head) if self._counts(it))
 
