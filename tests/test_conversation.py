@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 
 import pytest
 
@@ -14,8 +15,8 @@ from turnwise._driver.effects import Kind, Outcome, Submission
 from turnwise._offline.server import Answer
 from turnwise._session.approvals import Approver
 from turnwise._session.conversation import Conversation
-from turnwise._session.exchange import Exchange
-from turnwise._session.reply import Move, Reply
+from turnwise._session.exchange import TEXT_ONLY, Exchange
+from turnwise._session.reply import Move, Reply, Setting
 from turnwise._session.subscriptions import Moved, StatusChanged
 
 
@@ -87,6 +88,30 @@ def test_a_move_waits_for_the_turn_and_is_refused_if_that_moved_the_conversation
     gate.open()
     move.ended.result(PATIENCE)
     assert (move.outcome, conversation.head) == (Outcome.FAILED, running.exchange)
+
+
+def test_a_scheduled_turn_on_a_cli_that_was_left_does_not_hide_the_move(start, model):
+    conversation = start()
+    machine.eventually(lambda: time.localtime().tm_sec < 45)  # or its turn could come before the move
+    answer(
+        send(conversation, model.scene(call("CronCreate", cron="* * * * *", prompt="Tick.", recurring=False), "set"))
+    )
+    replayed = Exchange(conversation.head, "message", "replayed question", "replayed answer", TEXT_ONLY)
+    conversation.submit(move := Move("Replaying", conversation.head, replayed))
+    answer(move)
+    machine.eventually(lambda: conversation.head is not replayed, 60 + PATIENCE)  # at the next whole minute
+    answer(send(conversation, "next"))
+    assert "replayed answer" in model.sent()
+
+
+@pytest.mark.parametrize(("budgets", "outcome"), [([5, 0.001], Outcome.FAILED), ([0.001, 5], Outcome.ANSWERED)])
+def test_a_message_that_is_held_behind_a_new_budget_obeys_it(start, model, budgets, outcome):
+    conversation = start()
+    answer(send(conversation, "one"))
+    for budget in budgets:
+        conversation.submit(Setting("max_budget_usd", budget))
+    (held := send(conversation, "two")).ended.result(PATIENCE)
+    assert (held.outcome, "two" in model.heard()) == (outcome, outcome is Outcome.ANSWERED)
 
 
 def test_a_tools_input_that_is_still_streaming_is_not_silence(cli, env, folder, model):

@@ -1,5 +1,6 @@
 """Whatever the API or the CLI does, the cell ends, what had streamed stays, and the next cell goes on."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -182,6 +183,21 @@ def test_a_tool_result_that_the_api_refuses_does_not_fail_later_turns(cli, kerne
     kernel.run("before")
     assert "but not this one" in kernel.attempt(model.scene(call("Bash", command="pwd"), Answer(status=400))).error
     goes_on(kernel, model)
+
+
+@pytest.mark.parametrize("tries_again", [False, True])
+def test_a_refused_turn_is_dropped_once_background_work_has_ended(cli, start_kernel, model, tries_again):
+    kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash")
+    kernel.run(began := model.scene(call("Bash", command="sleep 600", run_in_background=True), "begun"))
+    model.fallback = lambda prompt: Answer(status=400) if "poison" in json.dumps(prompt.body["messages"]) else "fine"
+    refused = kernel.attempt(model.scene(call("Bash", command="echo poi''son"), Answer(status=400)))
+    assert "keeps this turn until its background work has ended" in refused.error
+    if tries_again:
+        assert not kernel.attempt("too soon").ok
+    assert machine.running(kernel.pid, "sleep 600")
+    kernel.run("%stop")
+    assert "fine" in kernel.run("next").text
+    assert model.heard() == [began, "next"]
 
 
 def test_a_message_that_a_hook_blocks_fails_its_cell(cli, start_kernel, env, model):

@@ -240,6 +240,46 @@ def test_a_turn_that_the_cli_could_not_save_is_not_forgotten(cli, kernel, model,
     assert re.findall("<user>(.*?)</user>", model.newest()) == ["unsaved", "three"]
 
 
+def restart_after_an_unsaved_turn(kernel, env):
+    for text in ("one", "two"):
+        kernel.run(text)
+    with full_disk(env):
+        kernel.run("unsaved")
+    kernel.run("%config Turnwise.effort = 'low'")
+
+
+def test_its_text_outlives_a_message_that_a_hook_blocks_and_is_sent_once(cli, start_kernel, env, model):
+    machine.add_hook(Path(env["HOME"]), "if grep -q forbidden; then exit 2; fi", "UserPromptSubmit")
+    restart_after_an_unsaved_turn(kernel := start_kernel(), env)
+    assert not kernel.attempt("forbidden").ok
+    for text in ("next", "last"):
+        kernel.run(text)
+        assert model.sent().count("<user>unsaved</user>") == 1
+
+
+def test_its_text_outlives_a_message_that_is_stopped_unread(cli, kernel, env, model):
+    restart_after_an_unsaved_turn(kernel, env)
+    kernel.run("%context")
+    (process := machine.cli_of(kernel.pid)).suspend()
+    cell = kernel.start("oops")
+    machine.eventually(lambda: machine.unread_input(process))
+    kernel.interrupt()
+    kernel.until_status("stopping")
+    process.resume()
+    kernel.finish(cell)
+    kernel.run("next")
+    assert "<user>unsaved</user>" in model.sent()
+
+
+@pytest.mark.parametrize(("command", "warns"), [("%compact", False), ("%init", True)])
+def test_its_text_outlives_a_command_and_a_restart(kernel, env, model, command, warns):
+    restart_after_an_unsaved_turn(kernel, env)
+    assert ("Claude did this without some earlier turns" in kernel.run(command).text) == warns
+    kernel.run("%config Turnwise.effort = 'high'")
+    kernel.run("next")
+    assert "<user>unsaved</user>" in model.sent()
+
+
 @pytest.mark.parametrize("message", ["Clean @rows", "Read @notes.txt"])
 def test_a_resumed_message_keeps_its_words_whatever_it_mentions(cli, start_kernel, folder, message):
     (folder / "notes.txt").write_text("notes")

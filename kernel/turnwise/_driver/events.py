@@ -226,6 +226,10 @@ class Notice(Content, frozen=True):
     is_about_the_answer: bool = False  # so a recording keeps it, though it is a warning
 
 
+class Compacted(Notice, frozen=True):
+    """The CLI has put a summary in place of its history."""
+
+
 class UsageLimit(Notice, frozen=True):
     """A subscription's limit is reached, or nearly."""
 

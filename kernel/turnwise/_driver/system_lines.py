@@ -29,7 +29,7 @@ def events(line: Json) -> Iterator[e.Event]:
         case {"subtype": "compact_boundary", "compact_metadata": dict(sizes)}:
             before, after = int(fields.number(sizes, "pre_tokens")), int(fields.number(sizes, "post_tokens"))
             yield e.Stored("", context_tokens=after)
-            yield e.Notice(f"Compacted the conversation from {tokens(before)} tokens to {tokens(after)}.")
+            yield e.Compacted(f"Compacted the conversation from {tokens(before)} tokens to {tokens(after)}.")
         case {"subtype": "model_fallback" | "model_refusal_fallback", "fallback_model": str(model)}:
             if uuids := fields.strings(line, "retracted_message_uuids"):
                 yield e.Retracted(uuids)

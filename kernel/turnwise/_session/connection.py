@@ -16,6 +16,7 @@ from turnwise._driver import mentions, wire
 from turnwise._driver.effects import Kind, Outdated
 from turnwise._session import startup
 from turnwise._session.alarm import Alarm
+from turnwise._session.cli_history import CliHistory
 from turnwise._session.content import Listener
 from turnwise._session.exchange import Checkpoint, remembered
 from turnwise._session.reply import Reply
@@ -46,16 +47,14 @@ class CliConnection:
         self.folder_hooks: Callbacks | None = None
         self._project: Project | None = None
         self._rejected_settings: tuple[Caution, ...] = ()
-        self.checkpoint: Checkpoint | None = None  # the newest message of the running turn
+        self.history = CliHistory()
         self.failures: set[e.Failure] = set()  # of the running turn, or else the last one
-        self._recap = ""  # for the next message, like the note
         self._restart_note = _RESTARTED.format(recipe.folder) if any(remembered(recipe.head)) else ""
         self._lock, self._recipe = lock, recipe
         self._on_ready, self._on_event, self._on_lost = on_ready, on_event, on_lost
         self._is_stopped = False
         self._last_write: tuple[str, int] | None = None  # the uuid, and where its line starts
         self._awaited: dict[str, Callable[[e.ControlReply], None]] = {}
-        self._session_id = ""
         self._alarm = Alarm(self._too_slow)
         self._alarm.set(START_SECONDS)
         self.process = Process(self._invocation, self._read, self._exited)
@@ -65,7 +64,7 @@ class CliConnection:
         if submission.kind is Kind.COMMAND:
             line = wire.command_line(submission.uuid, submission.text)
         else:
-            recap, self._recap = self._recap, ""
+            recap = self.history.recap_for(submission.uuid)
             restarted, self._restart_note = self._restart_note, ""
             context = [*filter(None, [recap, restarted, self._instructions_for(reply)]), *reply.context]
             line = wire.message_line(submission.uuid, submission.text, context, reply.mentions)
@@ -89,16 +88,18 @@ class CliConnection:
         return (*self._project.cautions, *self._rejected_settings) if self._project else ()
 
     def end_turn(self, *, cleared: bool) -> Checkpoint | None:
-        checkpoint, self.checkpoint = self.checkpoint, None
         if cleared:
-            self._recap = self._restart_note = ""
-        return checkpoint
+            self._restart_note = ""
+        return self.history.end_turn(cleared=cleared)
 
     def outdated_by(self, surroundings: Surroundings) -> Outdated | None:
         if self._project is not None and self._project.is_outdated():
             return Outdated("The change to this folder's settings", urgent=True)
-        stale_budget = Outdated("Spending by ask_each", urgent=False) if self.has_stale_budget else None
-        return self._recipe.surroundings.outdated_by(surroundings) or stale_budget
+        if (changed := self._recipe.surroundings.outdated_by(surroundings)) is not None:
+            return changed
+        if self.history.has_refused_turn:
+            return Outdated("Dropping the refused turn", urgent=False)
+        return Outdated("Spending by ask_each", urgent=False) if self.has_stale_budget else None
 
     def stop(self, *, gently: bool) -> None:
         self._is_stopped = True
@@ -110,7 +111,7 @@ class CliConnection:
     def _invocation(self) -> Iterator[Invocation]:
         with startup.prepare(self._recipe) as start:
             with self._lock:
-                self._recap, self._project, self.folder_hooks = start.recap, start.project, start.folder_hooks
+                self.history.recap, self._project, self.folder_hooks = start.recap, start.project, start.folder_hooks
                 self.request("initialize", self._initialized, **start.initialize)
             yield start.invocation
 
@@ -141,15 +142,14 @@ class CliConnection:
                     self._take(event)
 
     def _take(self, event: e.Event) -> None:
+        self.history.follow(event)
         match event:
             case e.ControlReply(id):
                 if id in self._awaited:
                     self._awaited.pop(id)(event)
                 return
-            case e.Init(session_id):
-                self._session_id, self.failures = session_id, set()
-            case e.Stored(uuid) if uuid:
-                self.checkpoint = Checkpoint(self._session_id, uuid)
+            case e.Init():
+                self.failures = set()
             case e.Result(text) if not self.is_ready:
                 self.process.note(text)  # why it is about to exit
             case e.ApiFailed(failure) | e.Result(failure=failure) if failure is not None:

@@ -41,6 +41,9 @@ from turnwise._text import revealed
 MAX_HELD = 1000
 STOP_SECONDS = 4
 REPORT_SECONDS = 1.5  # how long an idle CLI is given to start a turn about a finished task
+_WITHOUT_RECAP = (
+    "Claude did this without some earlier turns. Only their text is kept, and it goes with the next message."
+)
 
 
 class Conversation:
@@ -241,7 +244,9 @@ class Conversation:
 
     # What the CLI says. These are called with the lock held
 
-    def _on_ready(self, body: e.Json) -> None:
+    def _on_ready(self, restart: Reply | None, body: e.Json) -> None:
+        if restart is not None:  # before the driver releases the next message, which must obey a new budget
+            self._set_options(_options_after(restart, self._options))
         self._facts.read_introduction(body)
         self._subscriptions.publish(CommandsListed())
         self._perform(self._driver.cli_ready())
@@ -294,6 +299,8 @@ class Conversation:
     def _before_result(self, cli: CliConnection, result: e.Result) -> None:
         """Settle what must hold before the driver releases the next submission."""
         self._set_options(self._options)
+        if result.is_error and e.Failure.REFUSED in cli.failures:
+            cli.history.drop_turn()
         if self._driver.held:
             self._check_cli()  # the turn itself may have changed the folder's settings
         if self._driver.tasks:
@@ -305,8 +312,6 @@ class Conversation:
         owner = self._driver.owner
         if cli.failures - {e.Failure.BUDGET} or (self._options.max_budget_usd and owner and owner.command == "clear"):
             self._driver.retire()
-            if result.is_error and e.Failure.REFUSED in cli.failures:
-                cli.checkpoint = None
 
     def _on_lost(self, reason: str, unread: str | None) -> None:
         self._last_loss = f"{reason}\n{failures.AFTER_A_CRASH if self._running().is_ready else failures.AT_START}"
@@ -404,6 +409,8 @@ class Conversation:
         for member in turn.members:
             self._replies[member].exchange = exchange
         listener = self._listener(turn.members[-1] if turn.members else None)
+        if listener is not None and finished.tokens_out and self._running().history.recap:
+            listener(e.Notice(_WITHOUT_RECAP, warning=True))
         self._router.finish_turn(listener, replace(finished, exchange=exchange))
         if listener is not None and (turn.members[-1].kind is Kind.MESSAGE or finished.tokens_out):
             self._router.latest = listener
@@ -420,7 +427,7 @@ class Conversation:
                 self._router.latest = self._delivery.listener_for(reply)
                 self._set_head(reply.head)
         elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._cli is not None:
-            text = failures.with_fix(text, self._cli.failures, self._driver.refusal)
+            text = failures.with_fix(text, self._cli.failures, self._driver.refusal, has_tasks=bool(self._driver.tasks))
         reply.text, reply.context, reply.outcome = text, (), ended.outcome
         self._delivery.end(reply)
 
@@ -429,6 +436,8 @@ class Conversation:
         assert isinstance(move, Move)
         if self._head is not move.start:
             return "Another turn finished first, so nothing was changed. Run this again."
+        if self._cli is not None:
+            self._cli.history.was_left = True  # until it is replaced, it can still start a scheduled turn
         for head in move.steps:
             self._set_head(head)
             if head is not None and head.kind == "command":
@@ -471,7 +480,8 @@ class Conversation:
             self._offer,
         )
         self._facts.new_cli(self._surroundings.env)
-        self._cli = CliConnection(self._lock, recipe, self._on_ready, self._on_event, self._on_lost)
+        on_ready = functools.partial(self._on_ready, restart)
+        self._cli = CliConnection(self._lock, recipe, on_ready, self._on_event, self._on_lost)
 
     def _dismiss_cli(self, *, gently: bool = True) -> None:
         cli, self._cli = self._cli, None

@@ -7,6 +7,7 @@ REJECTED = "The API rejected the login (401). The conversation is kept."
 AFTER_A_CRASH = "Finished turns are kept, and nothing is sent twice. The next message restarts the CLI and goes on."
 AT_START = "Nothing was sent. `turnwise doctor` checks the set-up."
 _KEPT, _EARLIER_KEPT = "The conversation is kept.", "Earlier turns are kept, but not this one."
+_KEPT_FOR_NOW = "Claude keeps this turn until its background work has ended. If more fail, use %wait or %stop."
 _RETRY, _SEND_LESS = "Run this again to retry.", "Send less, or make room with %compact or %clear."
 _LOGIN = "Run `turnwise cli auth login` in a terminal, or set ANTHROPIC_API_KEY, then run this again."
 
@@ -15,14 +16,14 @@ def over_budget(spent: float, budget: float) -> str:
     return f"{dollars(spent)} has been spent, and max_budget_usd is {dollars(budget)}. Raise it to go on."
 
 
-def with_fix(reason: str, failures: set[Failure], over_budget: str | None) -> str:
+def with_fix(reason: str, failures: set[Failure], over_budget: str | None, *, has_tasks: bool) -> str:
     if Failure.BUDGET in failures:
         return over_budget or reason  # the CLI names only the part that was left for it
     if Failure.LOGIN in failures:
         return f"{reason.rstrip('.')}. {_LOGIN}"
     if not failures:
         return reason
-    kept = _EARLIER_KEPT if Failure.REFUSED in failures else _KEPT
+    kept = _KEPT if Failure.REFUSED not in failures else _KEPT_FOR_NOW if has_tasks else _EARLIER_KEPT
     return f"{reason}\n{kept} {_SEND_LESS if Failure.TOO_LONG in failures else _RETRY}"
 
 
