@@ -270,3 +270,11 @@ def test_a_questions_previews_are_shown(start_kernel, model, shows_widgets):
             )
         )
         assert "<wide>" not in cell.markdown
+
+
+def test_a_cell_that_blocks_takes_over_the_request_that_a_task_is_showing(start_kernel, model, folder):
+    kernel = start_kernel("python3", shows_widgets=True)
+    kernel.run(f"import asyncio, turnwise\ntask = asyncio.create_task(turnwise.ask_async('{model.scene(TOUCH)}'))")
+    kernel.widget(description="Allow")
+    assert "echo: second" in kernel.run("turnwise.ask('second')", answers=["y"]).text
+    assert (folder / "made").exists()

@@ -3,7 +3,7 @@
 import pytest
 
 from support import machine
-from support.model import Gate, call
+from support.model import Gate, call, python
 
 
 def stop(kernel, cell, times=1):
@@ -118,6 +118,44 @@ def test_in_the_users_own_await(magics, model):
     magics.interrupt()
     assert "turnwise/_" not in magics.finish(cell).error
     goes_on(magics, model)
+
+
+GATHERING = """
+import asyncio, time, turnwise
+class Slow:
+    def __repr__(self):
+        {stall}
+async def ask(text, one_at_a_time=asyncio.Lock()):
+    async with one_at_a_time:
+        return await turnwise.ask_async(text)
+slow, tasks = Slow(), [asyncio.ensure_future(ask(text)) for text in [{first!r}, "second", "third"]]
+await asyncio.gather(*tasks)
+"""
+STALL = "open('stalled', 'w').close(); import time; time.sleep(600)"
+
+
+@pytest.mark.parametrize("during", ["Claude's Python", "a description"])
+def test_in_one_of_several_gathered_calls_it_ends_them_all(magics, model, folder, during):
+    first = model.scene(python(STALL)) if during == "Claude's Python" else "Look at @slow"
+    cell = magics.start(GATHERING.format(stall="return ''" if during == "Claude's Python" else STALL, first=first))
+    machine.eventually((folder / "stalled").exists)
+    magics.interrupt()
+    assert not magics.finish(cell).ok
+    magics.run("%wait")
+    assert magics.value("[task.cancelled() for task in tasks]") == "[True, True, True]"
+    magics.run("%ask next")
+    assert {"second", "third"}.isdisjoint(model.heard())
+
+
+def test_it_reaches_the_running_cell_and_not_a_task_that_an_earlier_one_left(magics, model):
+    scene = model.scene(gate := Gate())
+    magics.run(f"import asyncio, turnwise\ntask = asyncio.create_task(turnwise.ask_async('{scene}'))")
+    gate.reached()
+    cell = magics.start("%ask unwanted")
+    magics.until_status("held: unwanted")
+    stop(magics, cell)
+    magics.run("%ask next")
+    assert "unwanted" not in model.heard()
 
 
 def test_in_wait(kernel, model):

@@ -135,7 +135,7 @@ def test_a_request_that_is_taken_on_is_always_settled(folder, can_ask, read_line
         screen.display,
         frontend,
         Interrupts(None),
-        set(),
+        {},
         Waiter(blocking=True),
         SimpleNamespace(has_page=False),
         hears_clicks=False,

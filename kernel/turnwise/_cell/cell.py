@@ -17,7 +17,7 @@ from turnwise._cell.waiting_cells import Waiter, WaitingCells
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend, Outputs
-from turnwise._jupyter.interrupts import Interrupts
+from turnwise._jupyter.interrupts import Interrupts, pass_on_interrupt
 from turnwise._page.mirror import Mirror
 from turnwise._session.content import Listener
 from turnwise._session.conversation import Conversation
@@ -44,7 +44,6 @@ class Cell:
         waiter: Waiter,
         presenter: RequestPresenter,
         *,
-        owns_interrupts: bool,
         conversation: Conversation,
         frontend: Frontend,
         interrupts: Interrupts,
@@ -53,9 +52,8 @@ class Cell:
         toolbox: Toolbox,
         mirror: Mirror,
     ) -> None:
-        """Unless it `owns_interrupts`, it is inside the user's own `await`, which the stop button cancels."""
         self.number, self.outputs, self.display = number, outputs, display
-        self._waiter, self._presenter, self._owns_interrupts = waiter, presenter, owns_interrupts
+        self._waiter, self._presenter = waiter, presenter
         self._conversation, self._frontend, self._interrupts = conversation, frontend, interrupts
         self._waiting, self._queue, self._toolbox, self._mirror = waiting, queue, toolbox, mirror
         self._hint: tuple[object, str] = (None, "")
@@ -151,9 +149,15 @@ class Cell:
         """For long work that the stop button may break off at any point."""
         return self._interrupts.raising()
 
-    def raise_if_interrupted(self) -> None:
-        if self._waiter.on_main_thread and self._interrupts.take():
-            raise KeyboardInterrupt if self._owns_interrupts else asyncio.CancelledError
+    async def raise_if_interrupted(self) -> None:
+        """A task that an earlier cell left behind leaves the interrupt to the cell that is running."""
+        if self._waiter.owns_interrupts and self._interrupts.take():
+            raise KeyboardInterrupt
+        if self._is_in_users_await_alone() and self._interrupts.take():
+            await pass_on_interrupt()
+
+    def _is_in_users_await_alone(self) -> bool:
+        return self._waiter.in_users_await and self._waiter.on_main_thread and not self._waiting.one_owns_interrupts()
 
     def _is_yes_typed(self, question: str) -> bool:
         self.display.fence()
@@ -169,7 +173,7 @@ class Cell:
         with self._waiting.including(self._waiter):
             try:
                 while True:
-                    self.raise_if_interrupted()
+                    await self.raise_if_interrupted()
                     if done():
                         return
                     if serve and self._serve():
@@ -188,7 +192,7 @@ class Cell:
                 request.settle(request.with_nobody_to_ask())
             return False
         self._presenter.follow_up()
-        if not self._owns_interrupts and self._waiting.oldest_on_main_thread() is not self._waiter:
+        if self._waiter.in_users_await and self._waiting.oldest_on_main_thread() is not self._waiter:
             return False  # of several gathered calls, the oldest is the one whose turn is running
         return self._queue.run_next(self._run_use) or self._presenter.show_one_of(self._conversation.requests())
 

@@ -44,7 +44,7 @@ class Cells(Struct, frozen=True):
         """For a magic or a call inside other code."""
         self._check_usable()
         self.frontend.flush()
-        with self._running(Waiter(blocking=True), owns_interrupts=True) as cell:
+        with self._running(Waiter(blocking=True)) as cell:
             try:
                 operation(cell).send(None)
             except StopIteration as end:
@@ -54,15 +54,18 @@ class Cells(Struct, frozen=True):
     async def run_awaiting(self, operation: Operation[T]) -> T:
         """For a cell that is wholly ours."""
         self._check_usable()
-        with self._running(Waiter(blocking=False), owns_interrupts=True) as cell:
+        with self._running(Waiter(blocking=False)) as cell:
             return await operation(cell)
 
     async def run_in_users_await(self, operation: Operation[T]) -> T:
         self._check_usable()
         self.frontend.flush()
         hasten_cancellation(asyncio.get_running_loop())
-        with self._running(Waiter(blocking=False), owns_interrupts=False) as cell:
-            return await operation(cell)
+        with self._running(Waiter(blocking=False, in_users_await=True)) as cell:
+            try:
+                return await operation(cell)
+            finally:
+                await cell.raise_if_interrupted()  # a KeyboardInterrupt that left a task would stop the kernel's loop
 
     def _check_usable(self) -> None:
         self.conversation.check_usable()
@@ -72,10 +75,10 @@ class Cells(Struct, frozen=True):
             )
 
     @contextlib.contextmanager
-    def _running(self, waiter: Waiter, *, owns_interrupts: bool) -> Iterator[Cell]:
-        cell = self._new_cell(waiter, owns_interrupts=owns_interrupts)
+    def _running(self, waiter: Waiter) -> Iterator[Cell]:
+        cell = self._new_cell(waiter)
         with contextlib.ExitStack() as stack:
-            if owns_interrupts:
+            if waiter.owns_interrupts:
                 stack.enter_context(self.interrupts.deferred())
             if waiter.on_main_thread:
                 stack.callback(self._refresh_buttons)
@@ -84,15 +87,15 @@ class Cells(Struct, frozen=True):
             try:
                 yield cell
             except (KeyboardInterrupt, asyncio.CancelledError) as stop:
-                if waiter.on_main_thread:
+                if waiter.owns_interrupts:
                     self.interrupts.take()
                 raise interrupted(stop) from None
             finally:
                 cell.display.close()
-        if waiter.on_main_thread and self.interrupts.take():  # it came too late to stop anything but Run All
+        if waiter.owns_interrupts and self.interrupts.take():  # it came too late to stop anything but Run All
             raise interrupted()
 
-    def _new_cell(self, waiter: Waiter, *, owns_interrupts: bool) -> Cell:
+    def _new_cell(self, waiter: Waiter) -> Cell:
         self.mirror.keep()
         display = CellDisplay(outputs := self.frontend.outputs())
         presenter = RequestPresenter(
@@ -110,7 +113,6 @@ class Cells(Struct, frozen=True):
             display,
             waiter,
             presenter,
-            owns_interrupts=owns_interrupts,
             conversation=self.conversation,
             frontend=self.frontend,
             interrupts=self.interrupts,

@@ -19,7 +19,7 @@ from turnwise._views.requests import RequestBlock
 if TYPE_CHECKING:
     from turnwise._views.request_form import RequestForm
 
-ShownRequests = set[Request]
+ShownRequests = dict[Request, "RequestPresenter"]
 """Those that some cell is showing. Only the main thread uses it."""
 
 _FIRST_VIEW_SECONDS = 2  # for a front end that has never shown a widget
@@ -60,12 +60,14 @@ class RequestPresenter:
         self._toolbar.note_origin(request.call_id, cell_id)
 
     def show_one_of(self, pending: Iterable[Request]) -> bool:
-        """Returns whether it took one on."""
-        open_ = (request for request in pending if request not in self._shown and request.decision is None)
+        """Returns whether it took one on. A cell that blocks takes over from those that await, which hear no click."""
+        is_blocking = self._waiter.loop is None
+        open_ = (it for it in pending if it.decision is None and (is_blocking or it not in self._shown))
         if self._request is not None or (request := next(open_, None)) is None:
             return False
-        self._request, self._second_try = request, False
-        self._shown.add(request)
+        if request in self._shown:
+            self._shown[request].withdraw()
+        self._request, self._second_try, self._shown[request] = request, False, self
         request.when_settled(lambda _: self._on_settled())
         try:
             if not self._frontend.can_ask:
@@ -109,7 +111,7 @@ class RequestPresenter:
         """Stop showing the request. If it is still open, the status widget takes it over."""
         self._drop_form()
         if self._request is not None:
-            self._shown.discard(self._request)
+            del self._shown[self._request]
             self._request = None
 
     @property

@@ -11,8 +11,10 @@ from turnwise._jupyter.interrupts import on_main_thread
 class Waiter:
     """One cell's sleep. Unless it is `blocking`, it sleeps in the running event loop."""
 
-    def __init__(self, *, blocking: bool) -> None:
-        self.on_main_thread = on_main_thread()
+    def __init__(self, *, blocking: bool, in_users_await: bool = False) -> None:
+        """The stop button cancels the user's own `await`. Any other cell on the main thread must hear it itself."""
+        self.on_main_thread, self.in_users_await = on_main_thread(), in_users_await
+        self.owns_interrupts = self.on_main_thread and not in_users_await
         self.loop = None if blocking else asyncio.get_running_loop()
         self._woken = asyncio.Event()
         self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()  # its `put` is safe in a signal handler
@@ -53,6 +55,9 @@ class WaitingCells:
         finally:
             self._waiters.remove(waiter)
             self.wake()  # another cell may be the one to serve now
+
+    def one_owns_interrupts(self) -> bool:
+        return any(waiter.owns_interrupts for waiter in tuple(self._waiters))
 
     def oldest_on_main_thread(self) -> Waiter | None:
         return next((waiter for waiter in tuple(self._waiters) if waiter.on_main_thread), None)

@@ -10,8 +10,11 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
+from typing import NoReturn
 
 from turnwise import _system
+
+_CANCEL_SECONDS = 0.5  # it takes a few turns of the loop, and never comes to a task that no cell awaits
 
 
 def on_main_thread() -> bool:
@@ -94,6 +97,13 @@ class Interrupts:
         self._wake()
         if self._raising:
             raise KeyboardInterrupt
+
+
+async def pass_on_interrupt() -> NoReturn:
+    """Give one that we caught to the user's own `await`, so that it cancels all that it waits for, not just us."""
+    signal.raise_signal(signal.SIGINT)
+    await asyncio.sleep(_CANCEL_SECONDS)  # ending first would end a `gather`, and leave the rest of it running
+    raise asyncio.CancelledError
 
 
 def hasten_cancellation(loop: asyncio.AbstractEventLoop) -> None:

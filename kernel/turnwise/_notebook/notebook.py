@@ -93,7 +93,7 @@ class Notebook:
             waiting,
             queue,
             toolbox,
-            set(),
+            {},
             toolbar,
             mirror,
             self.status.refresh,

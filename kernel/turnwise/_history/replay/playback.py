@@ -79,7 +79,7 @@ class Playback:
             return None
         output = self._cell.run_tool(short_name(RUN_PYTHON), call.input)
         self._show(e.ToolResult(call.id, output.text, output.is_error, parent=call.parent))
-        self._cell.raise_if_interrupted()
+        await self._cell.raise_if_interrupted()
         if turn.version == 1:
             if format_1.differs(output, recorded):
                 self._show(e.Notice("This gave other output when it was recorded, so the answer may be stale.", True))
