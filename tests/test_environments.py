@@ -64,6 +64,8 @@ def test_claude_works_with_the_users_python(kernel, run_python, model, environme
 def test_a_request_is_answered_where_an_answer_can_arrive(kernel, run_python, model, folder, environment):
     cell = allow(kernel, environment, f"%ask {model.scene(call('Bash', command='touch one'))}")
     assert (len(cell.prompts), (folder / "one").exists()) == (environment != "newest", True)
+    made = [it["content"]["data"].get("state", {}) for it in cell.messages if it["msg_type"] == "comm_open"]
+    assert any(it.get("description") == "Allow" for it in made) == (environment == "newest")  # no dead button first
     if environment != "newest":
         scene = model.scene(call("Bash", command="touch denied"))
         run_python(f"import turnwise\nawait turnwise.ask_async('{scene}')", answers=["n not now"])
