@@ -69,10 +69,10 @@ def test_every_private_name_that_is_used_is_listed():
             match node:
                 case ast.Attribute(value=ast.Name("self")):
                     pass
-                case ast.Attribute(attr=name):
+                case ast.Attribute(attr=name) | ast.Call(args=[_, ast.Constant(str(name)), *_]):  # as in `getattr`
                     used.add(name)
                 case ast.ImportFrom(module, names) if not module.startswith("turnwise"):
                     used |= {it.name for it in names}
     listed = {name.rpartition(".")[2] for name in INTERNALS + ONLY_IN_NEW_ONES}
-    documented = {"_render_traceback_"}
-    assert {name for name in used if re.match("_[a-z]", name)} - documented <= listed
+    documented, ours = {"_render_traceback_"}, {"_turnwise_await", "_turnwise_block"}
+    assert {name for name in used if re.match("_[a-z]", name)} - documented - ours <= listed
