@@ -191,7 +191,7 @@ def test_a_refused_turn_is_dropped_once_background_work_has_ended(cli, start_ker
     kernel.run(began := model.scene(call("Bash", command="sleep 600", run_in_background=True), "begun"))
     model.fallback = lambda prompt: Answer(status=400) if "poison" in json.dumps(prompt.body["messages"]) else "fine"
     refused = kernel.attempt(model.scene(call("Bash", command="echo poi''son"), Answer(status=400)))
-    assert "keeps this turn until its background work has ended" in refused.error
+    assert "still has this turn" in refused.error
     if tries_again:
         assert not kernel.attempt("too soon").ok
     assert machine.running(kernel.pid, "sleep 600")

@@ -7,7 +7,7 @@ REJECTED = "The API rejected the login (401). The conversation is kept."
 AFTER_A_CRASH = "Finished turns are kept, and nothing is sent twice. The next message restarts the CLI and goes on."
 AT_START = "Nothing was sent. `turnwise doctor` checks the set-up."
 _KEPT, _EARLIER_KEPT = "The conversation is kept.", "Earlier turns are kept, but not this one."
-_KEPT_FOR_NOW = "Claude keeps this turn until its background work has ended. If more fail, use %wait or %stop."
+_KEPT_FOR_NOW = "Claude still has this turn, since dropping it would end background work. If more fail, use %stop."
 _RETRY, _SEND_LESS = "Run this again to retry.", "Send less, or make room with %compact or %clear."
 _LOGIN = "Run `turnwise cli auth login` in a terminal, or set ANTHROPIC_API_KEY, then run this again."
 
