@@ -139,6 +139,12 @@ class Lab:
     def command(self, name, wait=True):
         self.evaluate(f"{'await' if wait else 'void'} window.jupyterapp.commands.execute('{name}')")
 
+    def act_on(self, id, *commands):
+        """Selects a cell, and gives the notebook's commands in turn."""
+        self.evaluate(f"panel.content.activeCellIndex = panel.content.widgets.findIndex(it => it.model.id == '{id}')")
+        for name in commands:
+            self.command(f"notebook:{name}")
+
     def evaluate(self, code):
         """JavaScript in which `panel` is the notebook's."""
         return self.page.evaluate(f"async () => {{ const panel = window.jupyterapp.shell.currentWidget; {code} }}")

@@ -7,7 +7,7 @@ import { element } from './dom.js';
 import { addFixButtons } from './fix.js';
 import { notebook } from './lab.js';
 import { attachPastedImages } from './paste.js';
-import { followOtherPages } from './repaint.js';
+import { repaintCells } from './repaint.js';
 import { Requests } from './requests.js';
 import { tidyStatuses } from './statuses.js';
 import { addToolbar } from './toolbar.js';
@@ -31,7 +31,7 @@ export const plugin = {
       createNew(panel) {
         const connection = new Connection(panel);
         attached.set(panel.content, { connection, requests: new Requests(connection) });
-        const parts = [addToolbar, tidyStatuses, followOtherPages, serveCells, colourCells, addFixButtons];
+        const parts = [addToolbar, tidyStatuses, repaintCells, serveCells, colourCells, addFixButtons];
         for (const add of parts) add(connection);
         attachPastedImages(connection, app.serviceManager.contents);
       },

@@ -1,31 +1,55 @@
-// Drawing a cell that another page ran. After a reload, or in a second tab, JupyterLab routes no output to it.
+// Drawing a cell that JupyterLab routes no output to: after a reload, in a second tab, or once it has been pasted.
 
+import { notebook } from './lab.js';
+import { linkedRun, reportUnlinkedCells } from './unlinked.js';
 import { hasStableIds, Unsaved } from './unsaved.js';
 
 /** @import { IOutput } from '@jupyterlab/nbformat' */
-/** @import { ICodeCellModel } from '@jupyterlab/cells' */
+/** @import { ICellModel, ICodeCellModel } from '@jupyterlab/cells' */
 /** @import { Panel, Repaint } from './types.d.ts' */
 
 /** @param {import('./connection.js').Connection} connection */
-export function followOtherPages(connection) {
+export function repaintCells(connection) {
   const { panel } = connection;
   const unsaved = Unsaved.of(panel);
-  /** @type {Map<string, {model: ICodeCellModel, outputs: IOutput[]}>} The cells that we have the whole of. */
+  /** @type {Map<string, {run: string, model: ICodeCellModel, outputs: IOutput[]}>} The cells that we have the whole of. */
   const followed = new Map();
+  /** @type {WeakSet<ICellModel>} Queued or running from this page, so an earlier run must not write to them. */
+  let started = new WeakSet();
 
-  connection.on('disconnected', () => followed.clear());
+  notebook.NotebookActions.executionScheduled.connect((_, { cell: { model } }) => {
+    started.add(model);
+    for (const [id, cell] of followed) if (cell.model === model) followed.delete(id);
+  }, panel);
+  notebook.NotebookActions.executed.connect((_, { cell }) => started.delete(cell.model), panel);
+  connection.on('disconnected', () => {
+    followed.clear();
+    started = new WeakSet();
+  });
+
+  // A cell that we were painting may still be linked, to an earlier run.
+  reportUnlinkedCells(connection, (model) => {
+    const painted = followed.get(model.id)?.model;
+    return !started.has(model) && (painted ? painted !== model : !linkedRun(panel, model));
+  });
+
+  /** @param {Repaint} repaint */
+  function follow(repaint) {
+    unsaved.restore(repaint);
+    const { run, cell: id } = repaint;
+    const known = followed.get(id); // it stays followed even if its text has been edited since
+    const model = known && known.run === run && !known.model.isDisposed ? known.model : find(panel, repaint);
+    if (model && !started.has(model)) followed.set(id, { run, model, outputs: [] });
+    else followed.delete(id);
+  }
+
   connection.on('repaint', (repaint) => {
-    if (repaint.owner === connection.id || repaint.path !== panel.context.localPath) return;
-    if (repaint.is_whole) {
-      unsaved.restore(repaint);
-      const model = find(panel, repaint);
-      if (model) followed.set(repaint.cell, { model, outputs: [] });
-      else followed.delete(repaint.cell);
-    }
+    if (repaint.owner === connection.id) return;
+    if (repaint.is_whole && repaint.path === panel.context.localPath) follow(repaint);
     const cell = followed.get(repaint.cell);
-    if (cell && !cell.model.isDisposed) {
-      paint(cell.model, repaint, Object.assign(cell.outputs, repaint.outputs, { length: repaint.length }));
-    }
+    if (!cell || cell.run !== repaint.run || cell.model.isDisposed) return;
+    Object.assign(cell.outputs, repaint.outputs, { length: repaint.length });
+    if (linkedRun(panel, cell.model) !== repaint.run) paint(cell.model, repaint, cell.outputs);
   });
 }
 
@@ -34,8 +58,11 @@ export function followOtherPages(connection) {
  * @param {Panel} panel
  * @param {Repaint} repaint
  */
-function find({ context }, { cell: id, source }) {
-  const same = [...context.model.cells].filter((it) => it.type === 'code' && it.sharedModel.getSource() === source);
+function find({ context }, { cell: id, source, pasted_source }) {
+  const sources = [source, pasted_source];
+  const same = [...context.model.cells].filter(
+    (it) => it.type === 'code' && sources.includes(it.sharedModel.getSource()),
+  );
   const model = hasStableIds(context) || same.length > 1 ? same.find((it) => it.id === id) : same[0];
   return /** @type {ICodeCellModel | undefined} */ (model);
 }

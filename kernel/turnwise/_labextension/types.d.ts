@@ -37,10 +37,15 @@ export interface Status {
 }
 
 export interface Repaint {
+  /** The id of the request that ran the cell. */
+  run: string;
+  /** The page that gets these outputs from JupyterLab itself, if any. */
   owner: string;
   path: string;
   cell: string;
   source: string;
+  /** It differs from `source` if the cell was edited after it ran, and then pasted. */
+  pasted_source: string;
   is_whole: boolean;
   count: number | null;
   running: boolean;

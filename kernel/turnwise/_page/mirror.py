@@ -1,6 +1,7 @@
 """Keeping the outputs of the cells that use the conversation, for a page that was not there to get them.
 
-JupyterLab routes a cell's output only to the page that ran it, and only until that page is reloaded.
+JupyterLab routes a cell's output only to the page that ran it, and only until that page is reloaded or the cell is
+cut and pasted.
 """
 
 import threading
@@ -14,6 +15,7 @@ from turnwise._driver.events import Json
 from turnwise._jupyter.cell_outputs import OUTPUTS
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.pages import Page, Pages
+from turnwise._page.unlinked import UnlinkedCell
 from turnwise._session.alarm import Alarm
 
 MAX_CELLS = 200
@@ -25,7 +27,12 @@ _SAVE_SECONDS = 2  # what changed this long before a save ended may not be in th
 class _Kept(Struct, eq=False):
     """A cell, and what the pages have of it."""
 
+    request_id: str
     record: CellRecord
+    sources: dict[str, str]  # by id, the text of each cell that shows it: the one that ran, and its copies
+    unlinked: set[str] = set()  # those of them that even the page that ran it must be sent
+    blank: set[str] = set()  # unlinked and empty, perhaps on purpose, so left alone until more is written
+    written_at: float = 0  # the last change to anything but the status line
     path: str = ""  # of its notebook, where a page ran it
     changed_at: float = field(default_factory=time.monotonic)
     size: int = 0
@@ -50,7 +57,7 @@ class Mirror:
         self._pages = pages
         self._lock = threading.RLock()  # a signal handler may print
         self._kept: OrderedDict[str, _Kept] = OrderedDict()  # by request
-        self._latest: tuple[str, _Kept] | None = None  # followed from its start, in case it is kept
+        self._latest: _Kept | None = None  # followed from its start, in case it is kept
         self._request_by_cell: dict[str, str] = {}
         self._by_display: dict[str, _Kept] = {}
         self._maybe_missed: set[_Kept] = set()  # they changed after their owners were last heard from
@@ -61,15 +68,15 @@ class Mirror:
         pages.on("hello", self._greet)
         pages.on("saved", self._note_save)
         pages.on("renamed", self._note_rename)
+        pages.on("unlinked", self._adopt)
 
     def keep(self) -> None:
         """The running cell uses the conversation."""
         with self._lock:
-            if self._latest is None or self._latest[0] in self._kept:
+            if (cell := self._latest) is None or cell.request_id in self._kept:
                 return
-            request_id, cell = self._latest
-            self._kept[request_id], cell.path = cell, page.path if (page := self._pages.current()) else ""
-            self._request_by_cell[cell.record.cell_id] = request_id
+            self._kept[cell.request_id], cell.path = cell, page.path if (page := self._pages.current()) else ""
+            self._request_by_cell |= dict.fromkeys(cell.sources, cell.request_id)
             self._by_display |= dict.fromkeys(cell.record.displays, cell)
             self._note_change(cell, [])
             while len(self._kept) > MAX_CELLS or (self._size > MAX_CHARACTERS and len(self._kept) > 1):
@@ -102,10 +109,9 @@ class Mirror:
         session = request["header"].get("session", "")
         cell_id = fields.text(fields.mapping(request, "metadata"), "cellId")
         self._maybe_missed = {cell for cell in self._maybe_missed if cell.record.owner != session}
-        if cell_id in self._request_by_cell:  # running it again clears it
-            self._forget(self._request_by_cell[cell_id])
+        self._release(cell_id)  # running it again clears it
         record = CellRecord(session, cell_id, content["code"], content.get("execution_count"))
-        self._latest = (request["msg_id"], _Kept(record)) if cell_id else None
+        self._latest = _Kept(request["msg_id"], record, {cell_id: record.source}) if cell_id else None
 
     def _take_output(self, kind: str, content: Json, request_id: str) -> None:
         display_id = (content.get("transient") or {}).get("display_id", "")
@@ -114,8 +120,8 @@ class Mirror:
             self._note_change(kept, kept.record.take(kind, content))
             if display_id in kept.record.displays:
                 self._by_display[display_id] = kept
-        elif self._latest is not None and self._latest[0] == request_id:
-            self._latest[1].record.take(kind, content)
+        elif self._latest is not None and self._latest.request_id == request_id:
+            self._latest.record.take(kind, content)
 
     def _take_idle(self, request: Json) -> None:
         if request.get("msg_type") == "kernel_info_request":  # which every new connection sends
@@ -125,7 +131,7 @@ class Mirror:
             cell.record.running = False
             self._size, cell.size = self._size - cell.size + (size := cell.record.size), size
             self._note_change(cell, [])
-        elif self._latest is not None and self._latest[0] == request.get("msg_id"):
+        elif self._latest is not None and self._latest.request_id == request.get("msg_id"):
             self._latest = None
 
     def _note_change(self, cell: _Kept, indexes: list[int]) -> None:
@@ -133,17 +139,63 @@ class Mirror:
         if indexes and not cell.path:
             self._maybe_missed.add(cell)
         cell.was_missed |= bool(indexes) and cell.has_rival
-        if cell.path and any(page.id != cell.record.owner for page in self._pages.all()):
+        if not all(_is_status(cell.record.outputs[index]) for index in indexes):
+            cell.written_at = cell.changed_at
+            if cell.blank:
+                cell.unlinked, cell.blank, cell.is_known = cell.unlinked | cell.blank, set(), False
+        if cell.path and (cell.unlinked or any(page.id != cell.record.owner for page in self._pages.all())):
             cell.unsent.update(indexes)
             self._changed[cell] = None
             self._alarm.set(_PAINT_SECONDS)
+
+    def _adopt(self, page: Page, data: Json) -> None:
+        """Take over the painting of a cell that JupyterLab no longer routes output to."""
+        unlinked = UnlinkedCell.of(data)
+        with self._lock:
+            if (cell := self._origin_of(unlinked, page)) is None:
+                return
+            if unlinked.id not in cell.sources:
+                self._release(unlinked.id)
+            cell.sources[unlinked.id] = unlinked.source
+            if cell.request_id in self._kept:
+                self._request_by_cell[unlinked.id] = cell.request_id
+            has_missed_some = cell.record.running or cell.written_at > unlinked.unlinked_at
+            if unlinked.is_blank and not has_missed_some:
+                cell.unlinked.discard(unlinked.id)
+                cell.blank.add(unlinked.id)
+                return
+            cell.unlinked.add(unlinked.id)
+            cell.is_known = False
+            if cell.path and not unlinked.is_up_to_date(cell.record):
+                self._changed[cell] = None
+                self._alarm.set(0)
+
+    def _origin_of(self, unlinked: UnlinkedCell, page: Page) -> _Kept | None:
+        """The run of that very cell, or else the newest that fits."""
+        cells = [cell for cell in self._kept.values() if cell.path == page.path]
+        if self._latest is not None and self._latest.record.owner == page.id:
+            cells.append(self._latest)
+        fitting = [cell for cell in reversed(cells) if unlinked.came_from(cell.record)]
+        return max(fitting, key=lambda cell: unlinked.id in cell.sources, default=None)
+
+    def _release(self, cell_id: str) -> None:
+        """That cell no longer shows the run that it did. A copy of it still may."""
+        if (request_id := self._request_by_cell.pop(cell_id, None)) is None:
+            return
+        cell = self._kept[request_id]
+        del cell.sources[cell_id]
+        cell.unlinked.discard(cell_id)
+        cell.blank.discard(cell_id)
+        if not cell.sources:
+            self._forget(request_id)
 
     def _forget(self, request_id: str) -> None:
         cell = self._kept.pop(request_id)
         self._size -= cell.size
         self._changed.pop(cell, None)
         self._maybe_missed.discard(cell)
-        del self._request_by_cell[cell.record.cell_id]
+        for cell_id in cell.sources:
+            del self._request_by_cell[cell_id]
         for display_id in cell.record.displays:
             self._by_display.pop(display_id, None)
 
@@ -168,19 +220,18 @@ class Mirror:
 
     def _repaint(self) -> None:
         with self._lock:
-            messages = [self._repaint_message(cell) for cell in self._changed]
+            messages = [message for cell in self._changed for message in self._repaint_messages(cell)]
             self._changed = {}
         for message in messages:
             self._pages.broadcast("repaint", **message)
 
-    def _repaint_message(self, cell: _Kept) -> Json:
+    def _repaint_messages(self, cell: _Kept) -> list[Json]:
         record = cell.record
         indexes = [index for index in range(len(record.outputs)) if index in cell.unsent or not cell.is_known]
         is_whole, cell.unsent, cell.is_known = not cell.is_known, set(), True
-        return {
-            "owner": record.owner,
+        run = {
+            "run": cell.request_id,
             "path": cell.path,
-            "cell": record.cell_id,
             "source": record.source,
             "is_whole": is_whole,
             "count": record.count,
@@ -188,3 +239,11 @@ class Mirror:
             "length": len(record.outputs),
             "outputs": {str(index): record.outputs[index] for index in indexes},
         }
+        return [
+            run | {"cell": id, "pasted_source": source, "owner": "" if id in cell.unlinked else record.owner}
+            for id, source in cell.sources.items()
+        ]
+
+
+def _is_status(output: Json) -> bool:
+    return fields.mapping(output, "metadata").get("turnwise") == "status"

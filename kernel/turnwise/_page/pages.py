@@ -109,7 +109,7 @@ class Pages:
                     future.set_exception(TurnwiseError(str(data["error"])))
                 else:
                     future.set_result(data.get("value"))
-            case {"kind": "stop" | "answer" | "seen" | "saved" as kind} if session in self._pages:
+            case {"kind": "stop" | "answer" | "seen" | "saved" | "unlinked" as kind} if session in self._pages:
                 self._dispatch(kind, self._pages[session], data)
 
     def close(self) -> None:
