@@ -303,3 +303,94 @@ def test_cells_that_are_not_what_ran_are_named(lab, model):
         ("limit", "limit = 1", "1", "0"),
     ]
     expect(lab.output(10)).to_contain_text("2 more statements")  # limit = 2, and the cell that Claude ran again
+
+
+def run_again(lab, *indexes):
+    """Waits for each new run, where `lab.run` could take the last one's number for its end."""
+    for index in indexes:
+        prompt = lab.cell(index).locator(".jp-InputPrompt")
+        before = re.escape(prompt.inner_text())
+        lab.start(index)
+        expect(prompt).to_have_text(re.compile(rf"^(?!{before})\[\d+\]"))
+    return lab.output(index).inner_text()
+
+
+@pytest.mark.parametrize("rewinding", ["%replay", "%rewind auto"])
+def test_turns_that_their_cells_still_show_are_exported(lab, model, folder, value_after, rewinding):
+    first = f"%config Turnwise.allowed_tools = ['run_python']\n{rewinding}"
+    finding = model.scene(python("total = 3"), "The key finding.")
+    naming = f"%%ask --out title\n{model.scene('A title')}"
+    lab.create(first, "first", finding, "%%python\ntitle = 'TODO'", naming, "%export out.py")
+    said = run_again(lab, 0, 1, 2, 3, 4, 1, 5)
+    assert ("left out" in said, "differ" in said) == (False, False)
+    script = (folder / "out.py").read_text()
+    assert (script.count("# You: first"), script.count("# Claude: The key finding.")) == (1, 1)
+    assert value_after("out.py", "total, title") == "(3, 'A title')"
+
+
+def test_a_rewound_answer_keeps_its_name_and_an_undone_one_does_not(magics, model, check):
+    rewound = magics.run(f"%%ask --out title\n{model.scene('A title')}")
+    magics.run("%ask the key finding")
+    magics.run(f"size = len(title)\n%ask --out line {model.scene('A line')}")
+    magics.run(f"%rewind {rewound.number}")
+    magics.run(f"kept = 1\n%ask --out title {model.scene('Undone')}")
+    magics.run("%undo --yes")
+    said = check(magics, "title, size, line, kept")
+    assert re.search("rewound are left out, with their answers: .*“the key finding”", said)
+    magics.run(f"%ask --out title {model.scene('Undone')}\nsize = len(title)")
+    magics.run("%undo --yes")
+    assert "Your code used title before" in magics.run("%export other.py").text
+
+
+def test_an_answer_that_is_left_out_is_named_with_what_it_went_into(lab, model, value_after):
+    naming, reused = f"%%ask --out title\n{model.scene('A title')}", f"%%ask --out one\n{model.scene('1')}"
+    lab.create(
+        "%load_ext turnwise", "title = 'TODO'", naming, "size = len(title)", reused, "%export out.py", kernel="python3"
+    )
+    run_again(lab, 0, 1, 2, 3, 4)
+    lab.set_source("c4", f"%%ask --out two\n{model.scene('2')}")
+    run_again(lab, 4)
+    lab.evaluate("panel.model.sharedModel.deleteCell(2)")
+    said = run_again(lab, 4)
+    assert "its cell has gone, so its answer is left out. It set title." in said
+    assert "title, size may differ: “title = 'A title'” goes into it 1 time in this kernel, and 0" in said
+    assert value_after("out.py", "one, two") == "('1', '2')"
+
+
+def test_cells_that_have_not_run_as_they_stand_are_named(lab, model, folder):
+    edits = [{"op": "replace", "id": "c4", "source": "fixed = 2"}]
+    fixing = model.scene(call("edit_cells", edits=edits), call("run_cells", ids=["c4"]), "Fixed.")
+    first = "import random\n%load_ext turnwise\n%config Turnwise.allowed_tools = ['edit_cells', 'run_cells']"
+    cells = ["random.seed(1)", "draw = random.random()", "draw", "fixed = 1", f"%ask {fixing}", "random.random()"]
+    lab.create(first, *cells, "%export out.py", kernel="python3")
+    run_again(lab, *range(6))
+    lab.set_source("c0", first.replace("'edit_cells', ", ""))
+    lab.set_source("c1", "random.seed(2)")
+    lab.set_source("c2", "draw = random.random()  # only a comment")
+    lab.set_source("c3", "%ask a new question")
+    said = run_again(lab, 7)
+    named = "“random.seed(2)” · “%ask a new question” · “random.random()”."
+    assert f"has not run 3 cells as the notebook now has them, so the results may differ: {named}" in said
+    assert "# You: a new question" in (folder / "out.py").read_text()
+
+
+def test_the_same_python_counts_each_time_that_it_ran(lab, model):
+    halving = model.scene(python("import math\nhalve()"), "Halved.")
+    first = "%config Turnwise.allowed_tools = ['run_python']\n%rewind auto"
+    data = "%%python\nrows = [8]\ndef halve():\n    rows[0] /= 2"
+    lab.create(first, data, halving, f"Again {halving}", *(f"%export {name}.py" for name in "abc"))
+    said = run_again(lab, 0, 1, 2, 3, 1, 2, 3, 4)
+    assert ("left out" in said, "differ" in said) == (False, False)
+    said = run_again(lab, 3, 5)
+    assert "rows may differ: “import math halve()” goes into it 3 times in this kernel, and 2 times" in said
+    run_again(lab, 1, 2, 3)
+    lab.evaluate("panel.model.sharedModel.deleteCell(3)")
+    assert "its cell has gone, so its Python is left out. It changed rows" in run_again(lab, 5)
+
+
+def test_without_a_page_rewound_python_is_named_though_the_same_ran_again(start_kernel, model):
+    kernel, adding = start_kernel(**ALLOWED), model.scene(python("total += 1"), "Added.")
+    kernel.run("%%python\ntotal = 0")
+    kernel.run(f"%rewind {kernel.run(adding).number}")
+    kernel.run(adding)
+    assert "was rewound, so its Python is left out. It changed total" in kernel.run("%export out.py").text

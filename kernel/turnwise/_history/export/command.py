@@ -11,12 +11,14 @@ from uuid import uuid4
 from turnwise._cell.cell import Cell
 from turnwise._errors import TurnwiseError
 from turnwise._history.export import formats
-from turnwise._history.export.contents import Contents, Steps
+from turnwise._history.export.contents import Contents, shown_on_page
+from turnwise._history.export.entries import Steps
 from turnwise._history.export.history import History
-from turnwise._history.export.parts import Code, Part
+from turnwise._history.export.parts import Code
 from turnwise._history.export.source import Sources
 from turnwise._history.undo.ledger import Ledger, Turn
 from turnwise._jupyter.user_code import UserCode
+from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
 from turnwise._session.conversation import Conversation
@@ -47,12 +49,16 @@ class Export:
             await cell.confirm(f"{name} exists. Overwrite it?", refusal)
         await cell.until_called_back(self.conversation.after_delivery, serve=False)
         sources = Sources(self.code.as_python, self.is_ours, for_script=path.suffix.lower() == ".py")
-        standing = self.ledger.standing()
-        parts, origin = self._parts(
-            Contents(self.history.cells, self.ledger.turns[:], set(standing), self.read, sources)
-        )
+        history, turns, shown = self.history.cells, self.ledger.turns[:], set(self.ledger.standing())
+        if (cells := self._cells_on_page()) is None:
+            parts = Contents(history, turns, shown, self.read, sources).of_history()
+            origin = "the cells that this kernel ran, in the order in which they ran"
+        else:
+            shown.update(shown_on_page(history, turns, cells))
+            parts = Contents(history, turns, shown, self.read, sources).of_page(cells)
+            origin = "the notebook's cells, in their order"
         parts = [Code(preamble), *parts] if (preamble := sources.preamble()) else parts
-        warnings = list(dict.fromkeys([*sources.warnings, *self._gaps(standing)]))
+        warnings = list(dict.fromkeys([*sources.warnings, *self._gaps(shown)]))
         about = "\n".join([f"Exported from {origin}.", *(f"- {warning}" for warning in warnings)])
         _write(path, _FORMATS[path.suffix.lower()](about, parts))
         cell.say(f"Wrote {path}, from {origin}.")
@@ -72,17 +78,18 @@ class Export:
             raise TurnwiseError(f"{name} is a link to {path}, which is no .ipynb or .py file. Nothing was written.")
         return path
 
-    def _parts(self, contents: Contents) -> tuple[list[Part], str]:
-        with contextlib.suppress(NoPage):
-            return contents.of_page(self.document.read().cells), "the notebook's cells, in their order"
-        return contents.of_history(), "the cells that this kernel ran, in the order in which they ran"
+    def _cells_on_page(self) -> dict[str, NotebookCell] | None:
+        try:
+            return self.document.read().cells
+        except NoPage:
+            return None
 
-    def _gaps(self, standing: list[Turn]) -> list[str]:
+    def _gaps(self, shown: set[Turn]) -> list[str]:
         gaps = [] if self.conversation.at_rest() else ["A turn is still running, and is not all here. Use %wait first."]
-        if self.conversation.env.get(OFFLINE) or any(turn.was_scripted for turn in standing):
+        if self.conversation.env.get(OFFLINE) or any(turn.was_scripted for turn in shown):
             gaps.append("Answers here come from the scripted model, not from Claude.")
-        edits = {it.path for turn in standing for it in turn.changes.files}
-        calls = [it for turn in standing for it in turn.changes.lasting if not it.is_pythons]
+        edits = {it.path for turn in shown for it in turn.changes.files}
+        calls = [it for turn in shown for it in turn.changes.lasting if not it.is_pythons]
         if done := [count(len(it), noun) for it, noun in ((edits, "edited file"), (calls, "shell or tool call")) if it]:
             gaps.append(f"Only Python is exported, so this does not repeat Claude's {' and '.join(done)}.")
         return gaps

@@ -5,7 +5,9 @@ A notebook's cells are not what ran: one may have been edited, deleted, run twic
 
 import ast
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
 
 from turnwise._history.assignments import ANYTHING, changed_by
 from turnwise._secrets import mask
@@ -14,7 +16,36 @@ from turnwise._text import count, one_line
 _MAX_NAMED = 5
 
 
-def differences(ran: Iterable[ast.stmt], exported: Iterable[ast.stmt]) -> Iterator[str]:
+class Change(Struct, frozen=True):
+    """One piece of code that ran, and the variables that it touched."""
+
+    text: str
+    sets: tuple[str, ...]
+    reads: tuple[str, ...] = ()
+    is_repeatable: bool = False  # with no harm
+
+
+def of_statement(statement: ast.stmt) -> Change:
+    if not (names := sorted(set(changed_by(statement)) - {ANYTHING})):
+        return Change("", ())
+    return Change(ast.unparse(statement), tuple(names), tuple(_read_by(statement)), _sets_a_part_afresh(statement))
+
+
+def unseen(statements: Sequence[ast.stmt], changed: set[str]) -> set[str]:
+    """Those of the `changed` variables that these statements do not show being set, as when a function does it."""
+    shown = {name for statement in statements for name in changed_by(statement)}
+    for node in (it for statement in statements for it in ast.walk(statement)):
+        match node:
+            case ast.alias("*"):
+                return set()
+            case ast.alias(name, alias):
+                shown.add(alias or name.partition(".")[0])
+            case ast.Name(name, ast.Store()):
+                shown.add(name)
+    return changed - shown
+
+
+def differences(ran: Iterable[Change], exported: Iterable[Change]) -> Iterator[str]:
     """A warning for each statement that went into a variable another number of times."""
     in_kernel, affected = _provenance(ran), dict[str, dict[str, tuple[int, int]]]()
     for name, there in _provenance(exported).items():
@@ -31,16 +62,15 @@ def differences(ran: Iterable[ast.stmt], exported: Iterable[ast.stmt]) -> Iterat
         yield f"The same holds for {count(more, 'more statement')}. Restart, run all, and export again."
 
 
-def _provenance(statements: Iterable[ast.stmt]) -> dict[str, Counter[str]]:
+def _provenance(changes: Iterable[Change]) -> dict[str, Counter[str]]:
     """By variable: the statements that its last value comes from, and how often each has applied."""
     made_by: dict[str, Counter[str]] = {}
-    for statement in statements:
-        if names := sorted(set(changed_by(statement)) - {ANYTHING}):
-            text, behind = ast.unparse(statement), Counter[str]()
-            for name in _read_by(statement):
-                behind |= made_by.get(name, Counter())
-            behind[text] = 1 if _sets_a_part_afresh(statement) else behind[text] + 1
-            made_by |= dict.fromkeys(names, behind)
+    for change in changes:
+        behind = Counter[str]()
+        for name in change.reads:
+            behind |= made_by.get(name, Counter())
+        behind[change.text] = 1 if change.is_repeatable else behind[change.text] + 1
+        made_by |= dict.fromkeys(change.sets, behind)
     return made_by
 
 

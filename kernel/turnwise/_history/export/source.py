@@ -18,7 +18,7 @@ class Sources:
 
     def __init__(self, as_python: Callable[[str], str], is_ours: Callable[[str], bool], *, for_script: bool) -> None:
         self.warnings: list[str] = []
-        self._as_python, self._for_script = as_python, for_script
+        self._as_python, self._is_ours, self._for_script = as_python, is_ours, for_script
         self._without_turnwise = WithoutTurnwise(is_ours)
         self._names: set[str] = set()  # that the code uses
         self._futures: list[str] = []
@@ -41,6 +41,12 @@ class Sources:
         for statement in statements:
             statement.rewrite(magics.Unwrapping(self._as_python, lambda _: True))
         return [ast.fix_missing_locations(node) for it in statements for node in it.nodes]
+
+    def meaning(self, source: str) -> str:
+        """The same for code that differs only in its comments, its layout or Turnwise's magics. Empty for no code."""
+        code = Statement(self.completed(source, None))
+        code.rewrite(WithoutTurnwise(self._is_ours))
+        return "".join(map(ast.dump, code.nodes))
 
     def write(self, statements: Sequence[Statement], *, is_plain: bool = False) -> str:
         """In a notebook, magics are as they were typed, unless the code must be `is_plain` Python."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from turnwise._driver.effects import Kind
 from turnwise._history.export import calls
+from turnwise._history.export.entries import quoted
 from turnwise._history.export.literals import Literals
 from turnwise._history.export.parts import Code, Part, Said
 from turnwise._history.export.source import Sources
@@ -16,27 +17,29 @@ from turnwise._text import one_line
 
 
 class TurnWriter:
-    """Only the `standing` turns are shown. The others still give their values, which the user's code has used."""
+    """The turns that are not `shown` still give their values, which the user's code has used."""
 
-    def __init__(self, sources: Sources, standing: Collection[Turn], elsewhere: Collection[int]) -> None:
+    def __init__(self, sources: Sources, shown: Collection[Turn], elsewhere: Collection[int]) -> None:
         """`elsewhere` has the ids of the runs that do not go with their message."""
-        self._sources, self._standing, self._elsewhere = sources, standing, elsewhere
-        self.written: set[str] = set()  # Claude's Python
+        self._sources, self._shown, self._elsewhere = sources, shown, elsewhere
+        self.written: set[int] = set()  # the ids of Claude's runs
         self.unanswered = 0  # questions in the user's Python
 
+    def shows(self, turn: Turn) -> bool:
+        return turn in self._shown
+
     def turn(self, turn: Turn) -> Iterator[Part]:
-        if turn not in self._standing or (turn.kind is not Kind.MESSAGE and not (turn.changes or turn.kind is None)):
-            return
-        yield from [Said("You", turn.prompt)] * bool(turn.prompt)
-        for run in self.runs_of(turn):
-            yield from self.run(run)
-        yield from [Said("Claude", turn.answer)] if turn.answer else ()
-        if turn.bound_to is not None:
-            yield Code(f"{turn.bound_to} = {turn.answer!r}")
+        if self.shows(turn) and (turn.kind in (Kind.MESSAGE, None) or turn.changes):
+            yield from [Said("You", turn.prompt)] * bool(turn.prompt)
+            for run in self.runs_of(turn):
+                yield from self.run(run)
+            yield from [Said("Claude", turn.answer)] if turn.answer else ()
+        if turn.binds:
+            yield Code(f"{turn.binds} = {turn.answer!r}")
 
     def run(self, run: Run, *, is_plain: bool = False) -> Iterator[Code]:
         statements = self._sources.read(run.source, run.failure)
-        self.written.add(run.source)
+        self.written.add(id(run))
         if run.failure is not None and not run.changed and sum(bool(it.nodes) for it in statements) < 2:
             return  # a first try that came to nothing
         if run.failure is not None and run.failure.was_interrupted and run.changed:
@@ -67,11 +70,8 @@ class TurnWriter:
             while turn in waiting:
                 yield from self.turn(waiting.pop(0))
             statements[index].rewrite(calls.Replacing(call, value))
-            if (
-                turn in self._standing
-                and not turn.is_call
-                and (turn.bound_to or isinstance(statements[index].nodes[0], ast.Expr))
-            ):
+            is_only_said = self.shows(turn) and not turn.is_call and isinstance(statements[index].nodes[0], ast.Expr)
+            if turn.bound_to or is_only_said:
                 statements[index] = Statement([], statements[index].above)  # the turn has said it all
             done = index
         yield from self._code(statements[done:])
@@ -79,7 +79,7 @@ class TurnWriter:
 
     def runs_of(self, turn: Turn) -> list[Run]:
         """Those that are written with its message."""
-        return [run for run in turn.changes.runs if id(run) not in self._elsewhere] * (turn in self._standing)
+        return [run for run in turn.changes.runs if id(run) not in self._elsewhere] * self.shows(turn)
 
     def _code(self, statements: Sequence[Statement]) -> list[Code]:
         return [Code(source)] if (source := self._sources.write(statements)) else []
@@ -94,6 +94,8 @@ class TurnWriter:
         """For questions in a loop, a function or a thread, which are looked up as the code asks them."""
         entries: dict[str, list[str]] = {}
         for turn in turns:
+            if turn.bound_to and turn.is_undone:
+                self._sources.warnings.append(f"{quoted(turn)} was undone, but its line still sets {turn.bound_to}.")
             code = "\n".join(it.source for run in self.runs_of(turn) for it in self.run(run, is_plain=True))
             entries.setdefault(turn.prompt, []).append(f"({code!r}, {self._maker(turn)})")
         if entries:

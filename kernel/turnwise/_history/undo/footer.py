@@ -2,7 +2,7 @@
 
 from turnwise._history.undo import cells, files, variables
 from turnwise._history.undo.changes import Changes
-from turnwise._history.undo.plan import grouped
+from turnwise._history.undo.plan import grouped, some
 from turnwise._text import count, one_line
 from turnwise._views.blocks import Line
 
@@ -23,10 +23,8 @@ def footer(changes: Changes) -> Line | None:
             for kind, all_ in lasting.items()
         ),
     ]
-    lines = [f"{title}: {_some(parts)}" for title, parts in (("Changed", changed), ("Beyond %undo", beyond)) if parts]
+    lines = [
+        f"{title}: {some(parts, _SHOWN)}" for title, parts in (("Changed", changed), ("Beyond %undo", beyond)) if parts
+    ]
     is_cut = max(len(changed), len(beyond)) > _SHOWN
     return Line("\n".join(lines), detail="\n".join([*changed, *beyond]) * is_cut) if lines else None
-
-
-def _some(parts: list[str]) -> str:
-    return " · ".join(parts[:_SHOWN]) + f" · and {len(parts) - _SHOWN:,} more" * (len(parts) > _SHOWN)

@@ -54,6 +54,11 @@ class Turn(Struct, eq=False):
     def is_undone(self) -> bool:
         return self.undone_in is not None
 
+    @property
+    def binds(self) -> str | None:
+        """The name that `--out` gave its answer. A rewind leaves that bound, and an undo does not."""
+        return None if self.is_undone else self.bound_to
+
 
 class Ledger:
     """Turns begin on a cell's thread, and end on the delivery thread. `open` has the changes of the turn under way."""

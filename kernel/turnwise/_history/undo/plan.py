@@ -1,6 +1,6 @@
 """What an undo will do, in words and as steps."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -36,3 +36,7 @@ def grouped(changes: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for change in changes:
         groups.setdefault(key(change), []).append(change)
     return groups
+
+
+def some(parts: Sequence[str], most: int) -> str:
+    return " · ".join(parts[:most]) + f" · and {len(parts) - most:,} more" * (len(parts) > most)
