@@ -23,8 +23,10 @@ def with_fix(reason: str, failures: set[Failure], over_budget: str | None, *, ha
         return f"{reason.rstrip('.')}. {_LOGIN}"
     if not failures:
         return reason
-    kept = _KEPT if Failure.REFUSED not in failures else _KEPT_FOR_NOW if has_tasks else _EARLIER_KEPT
-    return f"{reason}\n{kept} {_SEND_LESS if Failure.TOO_LONG in failures else _RETRY}"
+    fix = _SEND_LESS if Failure.TOO_LONG in failures else _RETRY
+    if Failure.REFUSED not in failures:
+        return f"{reason}\n{_KEPT} {fix}"
+    return f"{reason}\n{fix} {_KEPT_FOR_NOW}" if has_tasks else f"{reason}\n{_EARLIER_KEPT} {fix}"
 
 
 def without_advice(text: str) -> str:
