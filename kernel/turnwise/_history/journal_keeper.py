@@ -1,11 +1,13 @@
 """Writing each move of the conversation to the notebook's journal, off the cell's path."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
 from turnwise._cell.cell import Cell
+from turnwise._errors import TurnwiseError
 from turnwise._history.journal import Entry, Journal
-from turnwise._history.replay.location import SUFFIX
+from turnwise._history.replay.location import beside
 from turnwise._page.document import Document
 from turnwise._page.pages import Pages
 from turnwise._session.conversation import Conversation
@@ -55,17 +57,38 @@ class JournalKeeper:
     def _notebook_moved(self, old: Path, new: Path) -> None:
         journal = self.journal if self.journal and self.journal.notebook == old else Journal(old)
         self._try(journal, lambda: journal.follow_notebook_to(new))
+        if not beside(old).exists() and beside(new).exists():
+            with contextlib.suppress(OSError, TurnwiseError):  # then it is not known whose that one is
+                self._set_aside_unless_own(journal, new)
         self._move_recording(old, new)
+
+    def _set_aside_unless_own(self, journal: Journal, notebook: Path) -> None:
+        """A recording under the new name is a deleted notebook's, or this one's that the user has moved by hand.
+
+        This can be on the control thread, where the page cannot be asked for its cells.
+        """
+        from turnwise._history.replay import moving
+
+        saved = {cell.id for cell in (self._document.saved() or {}).values() if cell.has_own_id}
+        asked_in = {id for entry in journal.read() if entry for id in (entry.cell, *entry.cells)}
+        if saved and (recorded := moving.cells_in(beside(notebook))) and recorded.isdisjoint(saved | asked_in):
+            moving.set_aside(notebook)
+
+    def _begin_afresh(self, journal: Journal, cell: Cell) -> None:
+        """The journal is that of an earlier notebook of this name. The user may have put this one's recording here."""
+        from turnwise._history.replay import moving
+
+        newest = journal.conversations()[0].session
+        said = f"An earlier notebook of this name had conversations. To go on with its last: %resume {newest}"
+        journal.set_aside()
+        if moving.cells_in(beside(journal.notebook)).isdisjoint(self._document.ids() or ()):
+            self._move_recording(journal.notebook, earlier := moving.earlier_name(journal.notebook))
+            said += f"\nAny recording of its is now {beside(earlier).name}."
+        cell.say(said)
 
     def _open(self, journal: Journal, cell: Cell) -> None:
         if journal.is_anothers(self._document.ids):
-            newest = journal.conversations()[0].session
-            journal.set_aside()
-            self._move_recording(journal.notebook, earlier := journal.notebook.with_suffix(".earlier.ipynb"))
-            cell.say(
-                f"An earlier notebook of this name had conversations. To go on with its last: %resume {newest}\n"
-                f"Any recording of its is now {earlier.stem}{SUFFIX}."
-            )
+            self._begin_afresh(journal, cell)
         if not journal.path.exists() and self._pages.current() and (old := journal.earlier_path(self._document.ids)):
             self._notebook_moved(old, journal.notebook)
         self.left_by_last_kernel = journal.last_entry()

@@ -91,16 +91,16 @@ class Replay:
             await cell.until_called_back(self._mailbox.after_posted)
 
     def notebook_moved(self, old: Path, new: Path) -> None:
-        """The recording goes along, unless one is there already or it cannot be moved."""
+        """The recording goes along, unless it cannot be moved."""
+        from turnwise._history.replay import moving
+
         source, target = beside(old), beside(new)
-        if not target.exists():
-            with contextlib.suppress(OSError):  # then this kernel goes on recording where it was
-                if source.exists():
-                    source.rename(target)
-                if not rows_beside(target).exists():
-                    rows_beside(source).rename(rows_beside(target))
-        if self._replayer is not None and self._replayer.recording.path == source and not source.exists():
-            self._replayer.recording.path = target
+        recording = self._replayer.recording if self._replayer else None
+        in_use = list(recording.ids) if recording and recording.path in (source, target) else []
+        with contextlib.suppress(OSError):  # then this kernel goes on recording where it was
+            moving.move(old, new, in_use)
+        if recording is not None and recording.path == source and not source.exists():
+            recording.path = target
 
     def close(self) -> None:
         if self._mailbox is not None:

@@ -1,0 +1,69 @@
+"""A recording follows its notebook to a name that already has one, and neither loses a turn."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from support import machine
+from turnwise._history.replay import moving
+
+
+def write(path, *ids, after=None):
+    path.write_text("".join(json.dumps({"version": 2, "id": id, "after": after}) + "\n" for id in ids))
+
+
+def ids_by_file(folder):
+    return {it.name: [json.loads(line)["id"] for line in it.read_text().splitlines()] for it in folder.glob("*.jsonl")}
+
+
+def test_each_earlier_recording_is_set_aside_under_a_name_of_its_own(tmp_path):
+    for name in ("report.earlier.turns", "report.turns", "report.rows", "draft.turns"):
+        write(tmp_path / f"{name}.jsonl", name)
+    moving.move(tmp_path / "draft.ipynb", tmp_path / "report.ipynb", ["draft.turns"])
+    assert ids_by_file(tmp_path) == {
+        "report.turns.jsonl": ["draft.turns"],
+        "report.earlier.turns.jsonl": ["report.earlier.turns"],
+        "report.earlier-2.turns.jsonl": ["report.turns"],
+        "report.earlier-2.rows.jsonl": ["report.rows"],
+    }
+
+
+@pytest.mark.parametrize(("after", "in_use"), [("first", []), (None, ["first", "second"])])
+def test_turns_that_were_recorded_after_a_move_by_hand_join_the_rest(tmp_path, after, in_use):
+    write(tmp_path / "report.turns.jsonl", "first")
+    write(tmp_path / "draft.turns.jsonl", "second", after=after)
+    moving.move(tmp_path / "draft.ipynb", tmp_path / "report.ipynb", in_use)
+    assert ids_by_file(tmp_path) == {"report.turns.jsonl": ["first", "second"], "draft.earlier.turns.jsonl": ["second"]}
+
+
+@pytest.mark.parametrize("draft", ["recorded", "never recorded", "moved by hand", "moved by hand while closed"])
+def test_a_renamed_notebook_never_gets_a_deleted_ones_answers(lab, model, folder, draft):
+    answers = iter(["Old answer", "New answer", "Asked again"])
+    message, recording = model.scene(lambda _: next(answers)), folder / "report.turns.jsonl"
+    lab.create("%replay", message, name="report.ipynb", ids="old")
+    for index in (0, 1):
+        lab.run(index)
+    lab.shut_down_kernels()
+    (folder / "report.ipynb").unlink()
+
+    lab.create("%replay", message, name="draft.ipynb", app="lab/workspaces/draft/tree", ids="new")
+    for index in (1,) if draft == "never recorded" else (0, 1):
+        lab.run(index)
+    if is_by_hand := draft.startswith("moved by hand"):
+        (folder / "draft.turns.jsonl").replace(recording)
+    if draft.endswith("closed"):
+        lab.shut_down_kernels()
+        (folder / "draft.ipynb").rename(folder / "report.ipynb")
+        lab.open("report.ipynb", app="lab/workspaces/report/tree")
+        expect(lab.toolbar).to_be_visible()
+    else:
+        lab.evaluate("await panel.context.rename('report.ipynb')")
+        machine.eventually(lambda: is_by_hand or (folder / "report.earlier.turns.jsonl").exists())
+        lab.evaluate("await panel.sessionContext.restartKernel()")
+        lab.until_idle()
+        lab.command("notebook:clear-all-cell-outputs")
+    lab.run(0)
+    expect(lab.run(1)).to_contain_text("Asked again" if draft == "never recorded" else "New answer")
+    earlier = ["Old answer" in path.read_text() for path in folder.glob("*.earlier*")]
+    assert earlier == ([] if is_by_hand else [True])
