@@ -7,7 +7,7 @@ from nbformat.v4 import new_markdown_cell
 from playwright.sync_api import expect
 
 from support import machine
-from support.lab import button
+from support.lab import Lab, button
 from support.model import Gate, call, python
 from turnwise._errors import TurnwiseError
 from turnwise._notebook.settings import parsed
@@ -205,3 +205,79 @@ def test_the_question_outlives_a_reload_and_stop_is_a_no(lab, model):
     button(lab.output(3), "Yes").click()
     expect(lab.finish(3)).to_contain_text("Undid")
     expect(lab.run(4)).to_contain_text("False")
+
+
+def test_the_pinned_question_says_what_it_is_about(lab, model):
+    scene = model.scene(python("total = 2"), call("Bash", command="touch marker"), "Set.")
+    allow = "%config Turnwise.allowed_tools = ['run_python', 'Bash']"
+    lab.create(allow, f"Set the total {scene}", "%%python\ntotal = 3", "%undo")
+    for index in range(3):
+        lab.run(index)
+    expect(button(lab.start(3), "Yes")).to_be_visible()
+    lab.evaluate("panel.content.widgets[3].outputHidden = true")
+    expect(lab.pinned).to_contain_text(re.compile("Undoing “Set the total .*” takes back total: new · its place in"))
+    expect(lab.pinned).to_contain_text("It overwrites later work. It cannot take back 1 other thing. Undo it?")
+
+
+def test_a_replayed_turn_keeps_the_caveats_of_the_live_one(start_kernel, model, folder):
+    message = model.scene(
+        call("Write", file_path=str(folder / "clean.csv"), content="a"),
+        call("Edit", file_path=str(folder / "missing.txt"), old_string="a", new_string="b"),
+        call("Bash", command="touch marker"),
+        call("Bash", command="rm marker"),
+        call("propose_cell", code="n = 1"),
+        "Tidied.",
+    )
+    for name in ("live", "replayed"):
+        kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="Write,Edit,Bash(touch:*)")
+        kernel.run("%replay")
+        turn = kernel.run(message, allow_stdin=False)
+        assert "not repeat Claude's 1 edited file and 1 shell or tool call." in kernel.run(f"%export {name}.py").text
+    assert "replayed" in turn.text
+    *listed, last = undo(kernel).partition("It cannot take back:\n")[2].splitlines()
+    named = ["the edit to clean.csv", "1 edit to the notebook's cells", "the shell command “touch marker”"]
+    assert listed == [f"• {it}, from when the turn was recorded" for it in named]
+    assert last.endswith("but for what cannot be taken back.")
+
+
+def test_cells_that_cannot_be_found_are_named(lab, model):
+    edits = [
+        {"op": "insert", "after": "c1", "source": "added = 1"},
+        {"op": "replace", "id": "c2", "source": "edited = 2"},
+        {"op": "delete", "id": "c3"},
+        {"op": "move", "id": "c4", "after": None},
+    ]
+    allow = "%load_ext turnwise\n%config Turnwise.allowed_tools = ['edit_cells']"
+    cells = [
+        "kept = 1",
+        "edited = 1",
+        "deleted = 1",
+        "moved = 1",
+        f"%ask {model.scene(call('edit_cells', edits=edits))}",
+    ]
+    lab.create(allow, *cells, "%undo --yes", kernel="python3")
+    lab.run(0)
+    other_tab = Lab(lab.page.context.new_page(), lab.port, lab.folder, lab.log)
+    other_tab.open(app="lab/workspaces/other/tree")
+    lab.run(5)
+    said = other_tab.run(6).inner_text()
+    restored, _, left = said.partition("It cannot take back:")
+    assert ("the cell" in restored, "but for what cannot be taken back" in left) == (False, True)
+    assert re.findall(r"the cell “(\w+) = 1”: \1, since .* another tab", left) == [
+        "added",
+        "edited",
+        "deleted",
+        "moved",
+    ]
+
+
+def test_an_added_cell_that_was_merged_is_named(lab, model):
+    scene = model.scene(call("edit_cells", edits=[{"op": "insert", "after": "c1", "source": "b = 2"}]), "Added.")
+    allow = "%load_ext turnwise\n%config Turnwise.allowed_tools = ['edit_cells']"
+    lab.create(allow, "a = 1", f"%ask {scene}", "%undo --yes", kernel="python3")
+    lab.run(0)
+    lab.start(2)
+    expect(lab.output(3)).to_contain_text("1 cell added")
+    lab.evaluate("panel.content.activeCellIndex = 1")
+    lab.command("notebook:merge-cell-below")
+    assert "It cannot take back:\n• the cell “b = 2”: added, since it is not in this tab" in lab.run(3).inner_text()

@@ -14,6 +14,7 @@ from turnwise._history.resume import Resume
 from turnwise._history.rewind import Rewind
 from turnwise._history.timeline import Timeline
 from turnwise._history.undo.ledger import Ledger
+from turnwise._history.undo.recorded_calls import recorded_in
 from turnwise._namespace.cell_log import CellLog
 from turnwise._notebook.attached_files import AttachedFiles
 from turnwise._notebook.settings import Turnwise
@@ -111,7 +112,8 @@ class Sender:
             answer = attempt.answer
             self._mark_told(outgoing)
             self._timeline.turn_finished(cell.number, exchange)
-            self._ledger.replayed(cell, outgoing, exchange, answer, is_scripted=attempt.is_scripted)
+            recorded = recorded_in(attempt.contents, self._conversation.folder)
+            self._ledger.replayed(cell, outgoing, exchange, answer, recorded, is_scripted=attempt.is_scripted)
             for callback in outgoing.on_answer:
                 callback(answer)
         return answer, live

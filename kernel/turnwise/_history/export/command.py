@@ -88,8 +88,10 @@ class Export:
         gaps = [] if self.conversation.at_rest() else ["A turn is still running, and is not all here. Use %wait first."]
         if self.conversation.env.get(OFFLINE) or any(turn.was_scripted for turn in shown):
             gaps.append("Answers here come from the scripted model, not from Claude.")
-        edits = {it.path for turn in shown for it in turn.changes.files}
+        edits = {it.name for turn in shown for it in turn.changes.files}
+        edits.update(name for turn in shown for name in turn.changes.recorded.files)
         calls = [it for turn in shown for it in turn.changes.lasting if not it.is_pythons]
+        calls += (it for turn in shown for it in turn.changes.recorded.calls)
         if done := [count(len(it), noun) for it, noun in ((edits, "edited file"), (calls, "shell or tool call")) if it]:
             gaps.append(f"Only Python is exported, so this does not repeat Claude's {' and '.join(done)}.")
         return gaps

@@ -39,6 +39,7 @@ class Attempt:
     replaces: str | None = None
     answer: str = ""
     is_scripted: bool = False
+    contents: tuple[Content, ...] = ()  # of the recorded turns that were played
     exchange: Exchange | None = None  # once it has been replayed
 
 
@@ -161,6 +162,7 @@ class Replayer:
         if move.outcome is not Outcome.ANSWERED:
             return _OVERTAKEN
         attempt.answer, attempt.is_scripted, attempt.exchange = first.answer, first.usage.scripted, steps[0]
+        attempt.contents = tuple(it for turn in found.turns for it in turn.contents)
         return None
 
 

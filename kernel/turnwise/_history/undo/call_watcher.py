@@ -22,6 +22,13 @@ _HARMLESS = frozenset(
 )
 
 
+def lasting_effect(tool: str, arguments: e.Json) -> Lasting | None:
+    """Of a call that is neither harmless, nor an edit, nor to one of our own tools."""
+    if tool == "Bash":
+        return Lasting("shell command", f"“{fields.text(arguments, 'command')}”")
+    return Lasting("tool call", tool) if tool not in _HARMLESS and short_name(tool) == tool else None
+
+
 class CallWatcher:
     """`before_call` is called while the CLI waits, by any thread. `hear` is called on the delivery thread."""
 
@@ -36,13 +43,13 @@ class CallWatcher:
         if (edited := edited_path(tool, arguments)) is not None:
             path = Path(os.path.realpath(self._folder / os.path.expanduser(edited)))  # noqa: PTH111 - never raises
             self._begin(call_id, files.before_edit(path, files.shown(path, self._folder)))
-        elif tool == "Bash":
-            self._begin(call_id, Lasting("shell command", f"“{fields.text(arguments, 'command')}”"))
+        elif tool == "Bash" and (command := lasting_effect(tool, arguments)):
+            self._begin(call_id, command)
 
     def hear(self, content: e.Content) -> None:
         match content:
-            case e.ToolCall(id, name) if name not in _HARMLESS and name != "Bash" and short_name(name) == name:
-                self._begin(id, Lasting("tool call", name))
+            case e.ToolCall(id, name, arguments) if name != "Bash" and (effect := lasting_effect(name, arguments)):
+                self._begin(id, effect)
             case Asked(id):
                 self._asked.add(id)
             case e.Decided(id, allowed):

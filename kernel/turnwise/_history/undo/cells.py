@@ -45,9 +45,11 @@ def add_to(plan: Plan, changes: Sequence[CellChange], document: Document) -> Non
         plan.cannot.append(f"{', '.join(summary(changes))}: {error}")
         return
     edits: list[Json] = []
+    is_reordered = _is_reordered(groups[0][0].order, now)
     for own in groups:
         before, present = own[0].before, now.get(own[0].id)
-        if before is None and present is None:
+        if why := _why_not_found(own, present, is_reordered=is_reordered):
+            plan.cannot.append(f"{_name(own)}: {_verb(own)}, since {why}")
             continue
         if before is None and present is not None and present.is_busy:
             plan.cannot.append(f"{_name(own)}: added, since it is running or queued")
@@ -57,6 +59,27 @@ def add_to(plan: Plan, changes: Sequence[CellChange], document: Document) -> Non
     edits += _placings(groups, now)
     if edits:
         plan.steps.append(("the cells", functools.partial(_edit, document, edits, now)))
+
+
+def _is_reordered(order: Sequence[str], now: Mapping[str, NotebookCell]) -> bool:
+    common = now.keys() & order
+    return [id for id in order if id in common] != [id for id in now if id in common]
+
+
+def _why_not_found(own: Sequence[CellChange], present: NotebookCell | None, *, is_reordered: bool) -> str | None:
+    """Claude's change may live on where this page cannot reach it, so its absence is no success."""
+    before = own[0].before
+    if present is None:
+        is_lost = before is None or _verb(own) == "moved"
+        return "it is not in this tab. It was deleted or merged, or is in another tab" if is_lost else None
+    if before is None:
+        return None
+    is_moved = any(it.op == "move" for it in own)
+    is_text_as_before = _verb(own) == "moved" or present.source == before.source
+    was_changed = is_moved or own[-1].left != before.source
+    if was_changed and is_text_as_before and not (is_moved and is_reordered):
+        return "this tab does not show that change. It was taken back already, or is in another tab"
+    return None
 
 
 def _text_edits(own: Sequence[CellChange], present: NotebookCell | None, plan: Plan) -> list[Json]:

@@ -1,12 +1,12 @@
 """All that happened in one turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from turnwise._jupyter.failures import Failure
-from turnwise._text import one_line
+from turnwise._text import count, one_line
 
 if TYPE_CHECKING:
     from turnwise._history.undo.cells import CellChange
@@ -36,6 +36,22 @@ class Lasting(Struct, frozen=True):
         return f"the {self.kind} {one_line(self.what, 200)}"
 
 
+class Recorded(Struct, frozen=True):
+    """What a replayed turn did when it was recorded, other than by Python, which runs again."""
+
+    files: Sequence[str] = ()  # as they are shown
+    calls: Sequence[Lasting] = ()
+    cell_edits: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.calls or self.cell_edits)
+
+    def phrases(self) -> list[str]:
+        cells = [f"{count(self.cell_edits, 'edit')} to the notebook's cells"] * bool(self.cell_edits)
+        done = [*(f"the edit to {one_line(name, 200)}" for name in self.files), *cells, *map(str, self.calls)]
+        return [f"{it}, from when the turn was recorded" for it in dict.fromkeys(done)]
+
+
 class Changes(Struct, eq=False):
     """Each list is in order, and any thread may append to it."""
 
@@ -44,7 +60,8 @@ class Changes(Struct, eq=False):
     cells: list["CellChange"] = []
     lasting: list[Lasting] = []
     runs: list[Run] = []
+    recorded: Recorded = Recorded()
     show: Callable[[], None] = lambda: None  # call this after adding to a turn that may have ended
 
     def __bool__(self) -> bool:
-        return bool(self.variables or self.files or self.cells or self.lasting or self.runs)
+        return bool(self.variables or self.files or self.cells or self.lasting or self.runs or self.recorded)

@@ -11,7 +11,7 @@ from turnwise._history.undo import cells, files, variables
 from turnwise._history.undo.call_watcher import CallWatcher
 from turnwise._history.undo.last_turns import last_turns
 from turnwise._history.undo.ledger import Ledger, Turn
-from turnwise._history.undo.plan import Plan
+from turnwise._history.undo.plan import Plan, some
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.cell_log import CellLog
 from turnwise._page.document import Document
@@ -52,7 +52,8 @@ class Undo:
         _show(cell, title, plan, leaves_conversation=target is not head)
         if plan.overwrites or not is_agreed:
             nobody = _NOBODY + " %undo --yes does not ask." * (not plan.overwrites)
-            await cell.confirm("Undo it?", "Nothing was changed." if cell.outputs.frontend.can_ask else nobody)
+            question = _question(title, plan, leaves_conversation=target is not head)
+            await cell.confirm(question, "Nothing was changed." if cell.outputs.frontend.can_ask else nobody)
         await self._pass_gate(cell, head, target)
         if (now := self._plan(turns)) != plan or self.ledger.open:
             await self._pass_gate(cell, target, head)
@@ -69,6 +70,7 @@ class Undo:
         files.add_to(plan, [it for changes in made for it in changes.files])
         variables.add_to(plan, [it for changes in made for it in changes.variables], self.code.namespace)
         plan.cannot += map(str, dict.fromkeys(it for changes in made for it in changes.lasting))
+        plan.cannot += (it for changes in made for it in changes.recorded.phrases())
         commands = (turn.prompt for turn in turns if turn.kind is Kind.COMMAND)
         plan.cannot += (f"the setting from {one_line(it)}" for it in commands if it.startswith(_SETTINGS))
         runs = [run for changes in made for run in changes.runs]
@@ -95,6 +97,15 @@ class Undo:
 def _title(turns: Sequence[Turn]) -> str:
     prompts = [f"“{one_line(turn.prompt, 60)}”" for turn in turns if turn.prompt]
     return " and ".join(prompts) or "work that no message asked for, or that was cut short"
+
+
+def _question(title: str, plan: Plan, *, leaves_conversation: bool) -> str:
+    """The page pins it above the notebook, away from the list in the cell, so it must make sense alone."""
+    taken = [*(one_line(it, 60) for it in plan.restores), *["its place in the conversation"] * leaves_conversation]
+    sentences = [f"Undoing {title} takes back {some(taken, 3) or 'nothing that was kept'}."]
+    sentences += ["It overwrites later work."] * bool(plan.overwrites)
+    sentences += [f"It cannot take back {count(len(plan.cannot), 'other thing')}."] * bool(plan.cannot)
+    return " ".join([*sentences, "Undo it?"])
 
 
 def _show(cell: Cell, title: str, plan: Plan, *, leaves_conversation: bool) -> None:

@@ -20,7 +20,7 @@ from turnwise._cell.outgoing import Outgoing
 from turnwise._driver.effects import Kind, Outcome
 from turnwise._driver.events import Content
 from turnwise._history.undo.budget import Budget
-from turnwise._history.undo.changes import Changes
+from turnwise._history.undo.changes import Changes, Recorded
 from turnwise._session.content import Finished
 from turnwise._session.exchange import Exchange, lineage
 from turnwise._session.reply import Reply
@@ -91,11 +91,14 @@ class Ledger:
         reply.listeners.append(hear)
         reply.on_end.insert(0, on_end)
 
-    def replayed(self, cell: Cell, outgoing: Outgoing, exchange: Exchange, answer: str, *, is_scripted: bool) -> None:
+    def replayed(
+        self, cell: Cell, outgoing: Outgoing, exchange: Exchange, answer: str, recorded: Recorded, *, is_scripted: bool
+    ) -> None:
         """Call this once its Python has run again."""
         turn = self._begin(cell, outgoing)
         turn.answer, turn.was_scripted = answer, is_scripted
         self._end(turn, exchange, cell.display)
+        turn.changes.recorded = recorded
 
     def roll_back_rerun(self, cell: Cell) -> list[str]:
         """Put back the variables that recorded Python has just changed in this cell, for a turn that proved stale.
