@@ -1,7 +1,10 @@
 """Which cells' outputs are kept for a front end that may have missed them."""
 
+import threading
+
 import pytest
 
+from support.model import PATIENCE
 from turnwise._page import mirror as mirror_module
 from turnwise._page.mirror import Mirror
 from turnwise._page.pages import Pages
@@ -48,6 +51,29 @@ def test_a_cell_that_is_run_again_loses_its_earlier_outputs(mirror):
     write(mirror, first := run(mirror, 1, "a"))
     write(mirror, run(mirror, 2, "a", "other"), first)
     assert missed(mirror) == [2]
+
+
+def test_a_rename_does_not_make_saved_cells_unsaved(monkeypatch):
+    monkeypatch.setattr(mirror_module, "_SAVE_SECONDS", 0)
+    sent, painted = [], threading.Event()
+
+    def send(data):
+        if data["kind"] == "repaint":
+            sent.append(data["cell"])
+            if data["cell"] == "unsaved":
+                painted.set()
+
+    def say(session, kind, path):
+        pages.receive(session, {"kind": kind, "protocol": 1, "root": "", "path": path, "first_cell": ""})
+
+    mirror = Mirror(pages := Pages(send, lambda: "first"))
+    say("first", "hello", "a.ipynb")
+    run(mirror, 1, "saved")
+    say("first", "saved", "a.ipynb")
+    run(mirror, 2, "unsaved")
+    say("first", "renamed", "b.ipynb")
+    say("reloaded", "hello", "b.ipynb")
+    assert (painted.wait(PATIENCE), sent) == (True, ["unsaved"])
 
 
 def test_only_the_latest_cells_are_kept_and_a_forgotten_one_can_run_again(mirror, monkeypatch):

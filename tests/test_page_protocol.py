@@ -60,7 +60,7 @@ def test_what_a_page_sends_is_checked(kernel, model, folder):
     page.send("seen", id=id)
     for wrong in ({"action": "always"}, {"action": "answer", "answers": [{}]}, {"action": ["allow"]}, {}):
         page.send("answer", id=id, **wrong)
-    for kind in ("answer", "reply", "renamed", "novelty", None):
+    for kind in ("answer", "reply", "renamed", "unlinked", "novelty", None):
         page.send(kind, id={"not": "text"}, action="allow", path=3)
     page.send("answer", id=id, action="deny", reason=7)
     assert "Denied by you" in kernel.finish(cell).text

@@ -1,7 +1,7 @@
 // Keeping the cells that Claude has changed across a reload. Its answer is repainted and says that it changed them, so
 // the file's older cells would pass for the repaired ones.
 
-import { hasStableIds, versionOf } from './unsaved.js';
+import { hasStableIds, placeAmong, versionOf } from './unsaved.js';
 
 /** @import { ICell } from '@jupyterlab/nbformat' */
 /** @import { Panel } from './types.d.ts' */
@@ -75,8 +75,8 @@ export class Touched {
       this.note(id, isPlaced);
       if (old >= 0) doc.deleteCell(old);
       if (!cell) continue;
-      const above = kept.order.slice(0, kept.order.indexOf(id)).reverse();
-      doc.insertCell(isPlaced ? indexOf(above.find((it) => indexOf(it) >= 0) ?? '') + 1 : old, cell);
+      const ids = doc.cells.map((it) => it.id);
+      doc.insertCell(isPlaced ? placeAmong(ids, id, kept.order) : old, cell);
     }
   }
 

@@ -2,15 +2,16 @@
 // own storage says where the cell stood, and which version of the file it was typed into.
 
 /** @import { Panel, Repaint } from './types.d.ts' */
-/** @typedef {{version: string, above: Record<string, string | null>}} Runs */
+/** @typedef {{version: string, ran: string[], order: string[]}} Runs */
 
 /** @type {WeakMap<object, Unsaved>} By document, which several views can share. */
 const documents = new WeakMap();
 
 export class Unsaved {
-  /** @type {Map<string, {above: string | null, loaded: string | undefined}>} */
+  /** @type {Map<string, string | undefined>} The cells that may yet be put back, with their text in the file. */
   #lost = new Map();
   #context;
+  #key;
 
   /** @param {Panel} panel */
   static of({ context }) {
@@ -22,20 +23,23 @@ export class Unsaved {
   /** @param {Panel['context']} context */
   constructor(context) {
     this.#context = context;
+    this.#key = keyOf(context);
     void context.ready.then(() => {
-      for (const [id, above] of Object.entries(this.#runs().above)) {
-        this.#lost.set(id, { above, loaded: this.#cell(id)?.getSource() });
-      }
+      const runs = this.#runs();
+      runs.ran = runs.ran.filter((id) => runs.order.includes(id)); // the others were deleted
+      for (const id of runs.ran) this.#lost.set(id, this.#cell(id)?.getSource());
+      this.#store(runs);
+      context.model.cells.changed.connect(() => this.#store(this.#runs()));
     });
+    context.pathChanged.connect(() => this.#followRename());
     context.disposed.connect(() => sessionStorage.removeItem(this.#key)); // closed, so saved or else discarded
   }
 
   /** @param {string} id */
   noteRun(id) {
-    const { cells } = this.#context.model.sharedModel;
     const runs = this.#runs();
-    runs.above[id] = cells[cells.findIndex((cell) => cell.id === id) - 1]?.id ?? null;
-    if (hasStableIds(this.#context)) sessionStorage.setItem(this.#key, JSON.stringify(runs));
+    this.#lost.delete(id); // the kernel's text is now the older one
+    this.#store({ ...runs, ran: [...new Set([...runs.ran, id])] });
   }
 
   /**
@@ -43,28 +47,63 @@ export class Unsaved {
    * @param {Repaint} repaint
    */
   restore({ cell: id, source }) {
-    const [lost, cell, doc] = [this.#lost.get(id), this.#cell(id), this.#context.model.sharedModel];
-    if (!this.#lost.delete(id) || !lost || cell?.getSource() !== lost.loaded || lost.loaded === source) return;
+    const [loaded, cell, doc] = [this.#lost.get(id), this.#cell(id), this.#context.model.sharedModel];
+    if (!this.#lost.delete(id) || cell?.getSource() !== loaded || loaded === source) return;
     if (cell) return cell.setSource(source);
-    const above = doc.cells.findIndex((it) => it.id === lost.above);
-    doc.insertCell(lost.above && above < 0 ? doc.cells.length : above + 1, { id, cell_type: 'code', source });
+    const ids = doc.cells.map((it) => it.id);
+    doc.insertCell(placeAmong(ids, id, this.#runs().order), { id, cell_type: 'code', source });
   }
 
-  get #key() {
-    return `turnwise:${this.#context.path}`;
+  /**
+   * With the cells' order as it is now. One that has not been put back yet keeps its place in it.
+   * @param {Runs} runs
+   */
+  #store(runs) {
+    if (!runs.ran.length || !hasStableIds(this.#context)) return sessionStorage.removeItem(this.#key);
+    const order = this.#context.model.sharedModel.cells.map((cell) => cell.id);
+    for (const [id, loaded] of this.#lost) {
+      if (loaded !== undefined) continue;
+      if (order.includes(id)) this.#lost.delete(id);
+      else order.splice(placeAmong(order, id, runs.order), 0, id);
+    }
+    sessionStorage.setItem(this.#key, JSON.stringify({ ...runs, order }));
+  }
+
+  #followRename() {
+    const stored = sessionStorage.getItem(this.#key);
+    sessionStorage.removeItem(this.#key);
+    this.#key = keyOf(this.#context);
+    if (stored) sessionStorage.setItem(this.#key, stored);
   }
 
   /** @returns {Runs} None if the file has changed since, by a save or in any other way. */
   #runs() {
     const version = versionOf(this.#context);
     const runs = JSON.parse(sessionStorage.getItem(this.#key) ?? 'null');
-    return runs?.version === version ? runs : { version, above: {} };
+    return runs?.version === version && runs.order ? runs : { version, ran: [], order: [] };
   }
 
   /** @param {string} id */
   #cell(id) {
     return this.#context.model.sharedModel.cells.find((cell) => cell.id === id);
   }
+}
+
+/** @param {Panel['context']} context */
+function keyOf(context) {
+  return `turnwise:${context.path}`;
+}
+
+/**
+ * The index that puts a cell just below the nearest of `ids` that stood above it.
+ * @param {string[]} ids
+ * @param {string} id
+ * @param {string[]} formerOrder
+ */
+export function placeAmong(ids, id, formerOrder) {
+  if (!formerOrder.includes(id)) return ids.length;
+  const above = formerOrder.slice(0, formerOrder.indexOf(id)).reverse();
+  return ids.indexOf(above.find((it) => ids.includes(it)) ?? '') + 1;
 }
 
 /**

@@ -213,9 +213,12 @@ class Mirror:
         self._saved_at[page.path] = time.monotonic()
 
     def _note_rename(self, page: Page, data: Json) -> None:
+        if (before := data["before"]) is None:
+            return
         with self._lock:
+            self._saved_at[page.path] = self._saved_at.get(before.path, 0)
             for cell in self._kept.values():
-                if data["before"] is not None and cell.path == data["before"].path:
+                if cell.path == before.path:
                     cell.path = page.path
 
     def _repaint(self) -> None:
