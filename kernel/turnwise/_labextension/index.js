@@ -9,6 +9,7 @@ import { notebook } from './lab.js';
 import { attachPastedImages } from './paste.js';
 import { repaintCells } from './repaint.js';
 import { Requests } from './requests.js';
+import { standInForWidgets } from './standin.js';
 import { tidyStatuses } from './statuses.js';
 import { addToolbar } from './toolbar.js';
 import { Unsaved } from './unsaved.js';
@@ -31,7 +32,9 @@ export const plugin = {
       createNew(panel) {
         const connection = new Connection(panel);
         attached.set(panel.content, { connection, requests: new Requests(connection) });
-        const parts = [addToolbar, tidyStatuses, repaintCells, serveCells, colourCells, addFixButtons];
+        // In this order: a stand-in replaces a widget that was just painted, and gives it back before it is tidied.
+        const outputs = [repaintCells, standInForWidgets, tidyStatuses];
+        const parts = [addToolbar, ...outputs, serveCells, colourCells, addFixButtons];
         for (const add of parts) add(connection);
         attachPastedImages(connection, app.serviceManager.contents);
       },

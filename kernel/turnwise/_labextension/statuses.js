@@ -4,7 +4,7 @@
 /** @import { ICodeCellModel } from '@jupyterlab/cells' */
 /** @import { Panel } from './types.d.ts' */
 
-const WIDGET = 'application/vnd.jupyter.widget-view+json';
+export const WIDGET = 'application/vnd.jupyter.widget-view+json';
 const NOTHING = { 'text/html': '', 'text/plain': '' };
 const CUT_SHORT = { 'text/plain': 'The kernel ended while work was going on. Nothing here is still running.' };
 
@@ -43,7 +43,7 @@ function dropSavedWidgets(panel) {
 }
 
 /** @param {Panel} panel */
-function* statuses(panel) {
+export function* statuses(panel) {
   for (const cell of panel.context.model.cells) {
     if (cell.type !== 'code') continue;
     const { outputs } = /** @type {ICodeCellModel} */ (cell);
@@ -51,9 +51,12 @@ function* statuses(panel) {
       const output = outputs.get(index);
       if (output.metadata.turnwise !== 'status') continue;
       yield {
+        output,
         data: /** @type {IMimeBundle} */ (output.data),
-        replace: (/** @type {IMimeBundle} */ data, metadata = /** @type {{}} */ ({ turnwise: 'status' })) =>
-          outputs.set(index, { output_type: 'display_data', data, metadata }),
+        replace: (/** @type {IMimeBundle} */ data, metadata = /** @type {{}} */ ({ turnwise: 'status' })) => {
+          outputs.set(index, { output_type: 'display_data', data, metadata });
+          return outputs.get(index);
+        },
       };
     }
   }
