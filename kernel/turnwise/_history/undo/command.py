@@ -105,7 +105,7 @@ def _question(title: str, plan: Plan, *, leaves_conversation: bool) -> str:
     sentences = [f"Undoing {title} takes back {some(taken, 3) or 'nothing that was kept'}."]
     sentences += ["It overwrites later work."] * bool(plan.overwrites)
     sentences += [f"It cannot take back {count(len(plan.cannot), 'other thing')}."] * bool(plan.cannot)
-    return " ".join([*sentences, "Undo it?"])
+    return revealed(" ".join([*sentences, "Undo it?"]))
 
 
 def _show(cell: Cell, title: str, plan: Plan, *, leaves_conversation: bool) -> None:
