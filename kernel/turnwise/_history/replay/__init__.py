@@ -1,6 +1,7 @@
 """`%replay`. A recorded answer is used only while all that it rested on still holds.
 
 turn, recording, events, format_2    what is stored. `format_1` reads older files
+location, moving                     where that is, and how it follows its notebook
 witness, files                       what a turn rests on, as facts
 checker, later_edits                 whether those still hold
 context, python_cells                whether the messages and cells before it are as they were
