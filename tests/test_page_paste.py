@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from support.lab import button, everywhere, text_of
 from support.model import PATIENCE, Gate, call
+from turnwise._offline.server import Answer
 
 PART, WHOLE = "The mean is 4", "The mean is 42.5"
 
@@ -122,13 +123,23 @@ def test_a_cell_that_is_moved_after_a_reload_gets_the_rest(lab, model):
 
 
 def test_a_repainted_cell_that_is_run_again_holds_only_its_new_run(lab, model):
-    lab.create(model.scene(gate := mean()))
+    more, end = threading.Event(), threading.Event()
+
+    def stream():
+        for words, then in ((PART, more), ("2.5", end)):
+            yield words
+            then.wait(PATIENCE)
+
+    lab.create(model.scene(Answer(stream())))
     expect(lab.start(0)).to_contain_text(PART)
     lab.open(ready=False)
     expect(lab.output(0)).to_contain_text(PART)
     lab.set_source("c0", "again")
     lab.start(0)
-    gate.open()
+    record_repaints(lab)
+    more.set()
+    lab.page.wait_for_function("window.repaints.length")  # of the first run, while the second is queued
+    end.set()
     expect(lab.output(0)).to_contain_text("echo: again")
     expect(lab.finish(0)).not_to_contain_text(PART)
 
