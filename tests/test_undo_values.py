@@ -264,6 +264,12 @@ def test_code_that_runs_later_is_followed(tmp_path):
     assert (session.namespace["CACHE"], session.namespace["log"]) == ({}, [])
 
 
+def test_what_was_overwritten_is_listed_before_what_is_new():
+    session = Session("n = 1")
+    session.claude("import os; fresh = 1")
+    assert session.claude("n = 2") == ["n: 1 → 2", "os: imported", "fresh: new"]
+
+
 def test_what_is_over_the_budget_is_named_and_left_alone(monkeypatch):
     monkeypatch.setattr(watch, "MAX_OBJECTS", 50)
     session = Session(

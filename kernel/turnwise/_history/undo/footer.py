@@ -12,7 +12,6 @@ _SHOWN = 6
 def footer(changes: Changes) -> Line | None:
     """It never says that nothing changed, which it cannot know."""
     changed = [*files.summary(changes.files), *cells.summary(changes.cells), *variables.summary(changes.variables)]
-    changed.sort(key=lambda it: it.endswith((": new", ": imported")))  # what was overwritten matters most
     lasting = grouped(dict.fromkeys(changes.lasting), lambda it: it.kind)
     unkept = dict.fromkeys(it.name for it in changes.files if it.is_dropped)
     unkept |= dict.fromkeys(it.name for it in changes.variables if it.is_dropped or (it.unkept and it.is_certain))

@@ -110,7 +110,8 @@ def _restorable(changes: Iterable[VariableChange]) -> list[VariableChange]:
 
 
 def summary(changes: Sequence[VariableChange]) -> list[str]:
-    groups = grouped(changes, lambda it: it.name).values()
+    """New names come last, since what was overwritten matters most."""
+    groups = sorted(grouped(changes, lambda it: it.name).values(), key=lambda own: own[0].before is None)
     return list(filter(None, map(_described, groups)))
 
 
