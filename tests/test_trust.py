@@ -151,7 +151,7 @@ def test_a_worktree_lists_what_it_takes_from_its_main_checkout(env, folder):
     git(folder / "main", "worktree", "add", "../branch")
     listing = show_trust(folder / "branch", env).listing
     assert "command = theirs" in listing
-    assert "../main/.claude/commands/a.md  (its commands are not followed)" in listing
+    assert "../main/.claude/commands/a.md  (its commands are not followed)" in listing and "Not followed: " in listing
 
 
 @pytest.mark.parametrize(
@@ -189,8 +189,15 @@ def test_a_script_is_followed_however_its_command_is_quoted(env, folder, values)
 )
 def test_a_command_that_cannot_be_followed_is_marked(env, folder, command):
     write(folder, {SHARED: hook(command), "h.sh": "true"})
-    assert f"command = {command}  (not followed)" in grant_trust(folder, env).listing
+    listing = grant_trust(folder, env).listing
+    assert f"command = {command}  (not followed)" in listing and "\n\nNot followed: " in listing
     assert not Project.read(folder, env).is_outdated()
+
+
+def test_a_value_that_reads_like_a_mark_is_not_taken_for_one(env, folder):
+    write(folder, {SHARED: {"env": {"NOTE": "(links are not followed)"}}})
+    listing = show_trust(folder, env).listing
+    assert listing.endswith("env.NOTE = (links are not followed)")
 
 
 @pytest.mark.parametrize("name", ["later.sh", ".claude/hooks/library.sh", ".claude/skills/new/SKILL.md", ".mcp.json"])
