@@ -49,6 +49,15 @@ def test_a_refusal_fails_the_cell_without_a_long_wait(cli, kernel, model, failur
     assert "before" in model.heard() or "A summary" in model.sent()
 
 
+@pytest.mark.parametrize(
+    ("status", "advice"),
+    [(400, "Earlier turns are kept, but not this one. Run this again to retry."), (401, "The conversation is kept.")],
+    ids=["400", "401"],
+)
+def test_a_refusal_ends_by_saying_what_is_kept(kernel, model, status, advice):
+    assert kernel.attempt(model.scene(Answer(status=status))).error.splitlines()[-1] == advice
+
+
 @pytest.mark.parametrize("status", [429, 529])
 def test_retries_are_shown_and_can_be_interrupted(cli, kernel, model, status):
     cell = kernel.start(model.scene(Answer(status=status)))
@@ -130,7 +139,7 @@ def test_a_cli_killed_in_a_turn_fails_that_cell_alone(cli, start_kernel, model, 
         machine.eventually(lambda: machine.running(kernel.pid, "python -c"))
     family = machine.descendants(kernel.pid)
     machine.cli_of(kernel.pid).kill()
-    assert "signal 9" in kernel.finish(cell).error
+    assert "signal 9" in kernel.finish(cell).error and "Finished turns are kept" in cell.error
     assert shown in cell.text
     machine.eventually(lambda: all(map(machine.is_gone, family)))
     goes_on(kernel, model)

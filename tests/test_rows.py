@@ -147,7 +147,19 @@ def test_a_missing_login_fails_once(rows, env, login):
     rows.answer = lambda *_: Answer(status=401)
     error = failure("Shout.", map(str, range(500)), workers=2, errors="none")
     assert str(error).count("turnwise cli auth login") == 1 and "No answer yet for 500 of 500 rows." in str(error)
+    assert "conversation" not in str(error)
     assert set(rows.asked) <= {"0", "1"}
+
+
+def test_a_failed_row_has_the_apis_own_words_and_no_advice_about_a_conversation(rows):
+    rows.answer = lambda *_: Answer(status=400, error="Not this row. Run this again to retry.")
+    assert str(failure("Shout.", ["a"]).errors[0]).endswith("Not this row. Run this again to retry.")
+
+
+def test_a_row_that_always_kills_its_cli_has_no_advice_about_a_conversation(rows):
+    rows.answer = lambda *_: workers()[0].kill()
+    said = str(failure("Shout.", ["a"], workers=1).errors[0])
+    assert ("signal 9" in said, "kept" in said) == (True, False)
 
 
 def test_a_cli_that_cannot_start_fails_once(rows, env):

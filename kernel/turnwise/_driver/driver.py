@@ -238,7 +238,9 @@ class Driver:
         self._end_change(error)
         return self._step()
 
-    def cli_lost(self, reason: str, unread: str | None = None, *, for_good: bool = False) -> list[Effect]:
+    def cli_lost(
+        self, reason: str, unread: str | None = None, *, advice: str = "", for_good: bool = False
+    ) -> list[Effect]:
         """`unread` is the uuid of a line that was left in the pipe. Only such a line may be written again."""
         never_ready, turn, lost = self._cli is not _Cli.READY, self._turn, list(self._written.values())
         self._forget_cli(_Cli.DOWN)
@@ -251,8 +253,8 @@ class Driver:
                 self._written_twice = unread  # once only, or a CLI that never reads would be launched for ever
                 self._held.appendleft(written.submission)
             else:
-                self._end(written.verdict or self._unanswered(written, reason))
-        self._end_change(reason)
+                self._end(written.verdict or self._unanswered(written, reason, advice))
+        self._end_change(reason, advice)
         while self._held and (never_ready or for_good):  # launching again for them would be a crash loop
             self._end(fx.Ended(self._held.popleft(), Outcome.FAILED, reason))
         return self._step()
@@ -461,10 +463,10 @@ class Driver:
 
     # Endings
 
-    def _unanswered(self, written: _Written, reason: str) -> fx.Ended:
+    def _unanswered(self, written: _Written, reason: str, advice: str = "") -> fx.Ended:
         if written.withdrawn and not written.failure:
             return fx.Ended(written.submission, Outcome.WITHDRAWN, "Interrupted.")
-        return fx.Ended(written.submission, Outcome.FAILED, written.failure or reason)
+        return fx.Ended(written.submission, Outcome.FAILED, written.failure or reason, advice)
 
     def _drop(self, written: _Written) -> None:
         if self._turn is not None and self._turn.presumed is written:
@@ -490,12 +492,13 @@ class Driver:
         if ended.outcome is not Outcome.ANSWERED:
             self._trace(ended.outcome.value, ended.submission.text)
 
-    def _end_change(self, error: str | None) -> None:
+    def _end_change(self, error: str | None, advice: str = "") -> None:
         change, self._change = self._change, None
         if change is not None and change.withdrawn:
             self._end(fx.Ended(change.submission, Outcome.WITHDRAWN, "Interrupted."))
         elif change is not None:
-            self._end(fx.Ended(change.submission, Outcome.ANSWERED if error is None else Outcome.FAILED, error or ""))
+            outcome = Outcome.ANSWERED if error is None else Outcome.FAILED
+            self._end(fx.Ended(change.submission, outcome, error or "", advice))
 
     def _withdraw_change(self, change: _Change) -> None:
         if change.withdrawn:

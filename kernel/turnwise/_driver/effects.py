@@ -142,6 +142,7 @@ class Ended(Effect, frozen=True):
     submission: Submission
     outcome: Outcome
     text: str = ""
+    advice: str = ""  # on how to go on with the conversation
 
 
 class Trace(Effect, frozen=True):

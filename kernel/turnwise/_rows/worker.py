@@ -10,7 +10,6 @@ from msgspec import Struct
 from turnwise._cli.options import Options
 from turnwise._driver import events as e
 from turnwise._driver.effects import Kind, Outcome, Submission
-from turnwise._session import failures
 from turnwise._session.approvals import Approver
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import Reply
@@ -153,8 +152,8 @@ class Worker:
         if self._is_stopped():
             return Verdict.UNASKED, ""
         if clear.outcome is not Outcome.ANSWERED:
-            return Verdict.NO_CLI, failures.without_advice(clear.text)
-        return _verdict_on(message.failures, watcher.was_throttled), failures.without_advice(message.text)
+            return Verdict.NO_CLI, clear.reason
+        return _verdict_on(message.failures, watcher.was_throttled), message.reason
 
 
 def _verdict_on(causes: frozenset[e.Failure], was_throttled: bool) -> Verdict:

@@ -314,9 +314,12 @@ class Conversation:
             self._driver.retire()
 
     def _on_lost(self, reason: str, unread: str | None) -> None:
-        self._last_loss = f"{reason}\n{failures.AFTER_A_CRASH if self._running().is_ready else failures.AT_START}"
+        if self._running().is_ready:
+            self._last_loss, advice = reason, failures.AFTER_A_CRASH
+        else:
+            self._last_loss, advice = f"{reason}\n{failures.AT_START}", ""
         self._dismiss_cli(gently=False)
-        self._perform(self._driver.cli_lost(self._last_loss, unread))
+        self._perform(self._driver.cli_lost(self._last_loss, unread, advice=advice))
 
     def _too_slow_to_stop(self) -> None:
         with self._lock:
@@ -417,7 +420,7 @@ class Conversation:
         self._warnings.turn_closed()
 
     def _end(self, ended: fx.Ended) -> None:
-        reply, text = self._replies.pop(ended.submission), ended.text
+        reply, text, advice = self._replies.pop(ended.submission), ended.text, ended.advice
         if reply.exchange is not None and self._cli is not None:
             reply.failures = frozenset(self._cli.failures)
         if ended.outcome is Outcome.ANSWERED:
@@ -427,8 +430,9 @@ class Conversation:
                 self._router.latest = self._delivery.listener_for(reply)
                 self._set_head(reply.head)
         elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._cli is not None:
-            text = failures.with_fix(text, self._cli.failures, self._driver.refusal, has_tasks=bool(self._driver.tasks))
-        reply.text, reply.context, reply.outcome = text, (), ended.outcome
+            has_tasks = bool(self._driver.tasks)
+            text, advice = failures.explained(text, self._cli.failures, self._driver.refusal, has_tasks=has_tasks)
+        reply.settle(ended.outcome, text, advice)
         self._delivery.end(reply)
 
     def _try_move(self, move: Reply) -> str | None:

@@ -3,7 +3,7 @@
 from turnwise._driver.events import Failure
 from turnwise._text import dollars
 
-REJECTED = "The API rejected the login (401). The conversation is kept."
+REJECTED = "The API rejected the login (401)."
 AFTER_A_CRASH = "Finished turns are kept, and nothing is sent twice. The next message restarts the CLI and goes on."
 AT_START = "Nothing was sent. `turnwise doctor` checks the set-up."
 _KEPT, _EARLIER_KEPT = "The conversation is kept.", "Earlier turns are kept, but not this one."
@@ -16,21 +16,15 @@ def over_budget(spent: float, budget: float) -> str:
     return f"{dollars(spent)} has been spent, and max_budget_usd is {dollars(budget)}. Raise it to go on."
 
 
-def with_fix(reason: str, failures: set[Failure], over_budget: str | None, *, has_tasks: bool) -> str:
+def explained(reason: str, failures: set[Failure], over_budget: str | None, *, has_tasks: bool) -> tuple[str, str]:
+    """The reason, and apart from it the advice on how to go on with the conversation."""
     if Failure.BUDGET in failures:
-        return over_budget or reason  # the CLI names only the part that was left for it
+        return over_budget or reason, ""  # the CLI names only the part that was left for it
     if Failure.LOGIN in failures:
-        return f"{reason.rstrip('.')}. {_LOGIN}"
+        return f"{reason.rstrip('.')}. {_LOGIN}", _KEPT
     if not failures:
-        return reason
+        return reason, ""
     fix = _SEND_LESS if Failure.TOO_LONG in failures else _RETRY
     if Failure.REFUSED not in failures:
-        return f"{reason}\n{_KEPT} {fix}"
-    return f"{reason}\n{fix} {_KEPT_FOR_NOW}" if has_tasks else f"{reason}\n{_EARLIER_KEPT} {fix}"
-
-
-def without_advice(text: str) -> str:
-    """For a row of `ask_each`, which has no conversation to keep."""
-    for advice in (AFTER_A_CRASH, _SEND_LESS, _RETRY, _EARLIER_KEPT, _KEPT):
-        text = text.replace(f" {advice}", "").replace(f"\n{advice}", "")
-    return text
+        return reason, f"{_KEPT} {fix}"
+    return reason, f"{fix} {_KEPT_FOR_NOW}" if has_tasks else f"{_EARLIER_KEPT} {fix}"

@@ -36,10 +36,16 @@ class Reply:
         self.on_end: list[Callable[[Reply], object]] = []
         self.exchange: Exchange | None = None  # its turn, once that has finished
         self.outcome: Outcome | None = None
-        self.text = ""
+        self.text = ""  # the answer, or why there is none and what to do
+        self.reason = ""  # only why there is none
         self.failures: frozenset[Failure] = frozenset()  # of its turn, which may have gone on to answer
         self.ended: Future[None] = Future()
         self.ended.set_running_or_notify_cancel()  # so that cancelling an `await` on it leaves it alone
+
+    def settle(self, outcome: Outcome, text: str, advice: str) -> None:
+        self.text, self.context = f"{text}\n{advice}" if advice else text, ()
+        self.reason = "" if outcome is Outcome.ANSWERED else text
+        self.outcome = outcome  # last, since other threads go by it
 
     def answer(self) -> str:
         if self.outcome is not Outcome.ANSWERED:
