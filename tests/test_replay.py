@@ -126,6 +126,14 @@ def test_a_stored_recording_still_replays_and_can_be_added_to(run_all, folder, r
     assert len(Recording(path).ids) == 3
 
 
+def test_format_1_says_by_its_words_that_nobody_could_be_asked(folder):
+    turn = json.loads(FIXTURE.read_text().splitlines()[0])
+    notes = ["Denied, since nobody can be asked here.", "Denied."]
+    turn["events"] = [{"type": "decision", "id": "call", "allowed": False, "text": note} for note in notes]
+    (path := folder / "x").write_text(json.dumps(turn))
+    assert [it.by.name for it in Recording(path).since()[0].contents] == ["NOBODY", "USER"]
+
+
 def test_a_recording_in_format_2_replays_and_notices_each_change(run_all, folder):
     shutil.copy(FIXTURE.with_name("recording-2.turns.jsonl"), folder / "work.turns.jsonl")
     load, messages = "%%python\nrows = [1, int(open('n').read())]", ("Sum @rows, café.", "And notes.txt?", "%clear")

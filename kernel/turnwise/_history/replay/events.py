@@ -6,10 +6,10 @@ import msgspec
 
 from turnwise._driver import events as e
 from turnwise._session.content import TaskState, Unprompted
-from turnwise._session.requests import NOBODY
 from turnwise._text import cut_middle
 
 _MAX_RESULT_CHARACTERS = 20_000
+_NOBODY_IN_FORMAT_1 = "since nobody can be asked here"  # which has only these words to say who decided
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=10**15)]
 _Amount = Annotated[float, msgspec.Meta(ge=0, lt=1e15)]
 _By = Literal["user", "always", "rule", "nobody", "withdrawn"]
@@ -85,7 +85,7 @@ def decode(event: AnyEvent) -> e.Content:
         case _Call(id, name, arguments):
             return e.ToolCall(id, name, arguments, parent=event.parent)
         case _Decision(id, allowed, text, by):
-            by = by or ("nobody" if NOBODY in text else "user")  # format 1 has only the sentence to say who decided
+            by = by or ("nobody" if _NOBODY_IN_FORMAT_1 in text else "user")
             return e.Decided(id, allowed, text, e.Decider[by.upper()])
         case _Result(id, text, failed, images):
             return e.ToolResult(id, text, failed, tuple(e.Image(*image) for image in images), parent=event.parent)
