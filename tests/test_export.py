@@ -357,6 +357,31 @@ def test_an_answer_that_is_left_out_is_named_with_what_it_went_into(lab, model, 
     assert value_after("out.py", "one, two") == "('1', '2')"
 
 
+@pytest.mark.parametrize(
+    ("cells", "is_named"),
+    [
+        (["{ask}", "size = len(title)"], True),
+        (["{ask}", "title = 'Mine'"], True),
+        (["{ask}\nsize = len(title)"], True),
+        (["{ask}", "second = title.split()[1]"], True),
+        (["size = len(title)\n{ask}"], False),
+        (["%ask --out title now\nsize = len(title)", "{ask}"], False),
+    ],
+    ids=["read", "set", "read in its cell", "failed without it", "read before asking", "read after a plain --out"],
+)
+def test_a_variable_that_was_used_before_its_background_answer_came_is_named(magics, model, cells, is_named):
+    ask = f"%ask --bg --out title {model.scene(gate := Gate('A ', 'title'))}"
+    for cell in ("title = 'TODO'", *cells):
+        magics.attempt(cell.format(ask=ask))
+    waiting = magics.start("print('wait' + 'ing')\n%wait\nshout = title.upper()")
+    magics.until(lambda: "waiting" in waiting.text)
+    gate.open()
+    magics.finish(waiting)
+    magics.run("whisper = title.lower()")
+    assert magics.value("shout") == "'A TITLE'"
+    assert ("Your code used title before" in magics.run("%export out.py").text) == is_named
+
+
 def test_cells_that_have_not_run_as_they_stand_are_named(lab, model, folder):
     edits = [{"op": "replace", "id": "c4", "source": "fixed = 2"}]
     fixing = model.scene(call("edit_cells", edits=edits), call("run_cells", ids=["c4"]), "Fixed.")

@@ -67,7 +67,8 @@ class TurnwiseMagics(Magics):
             raise TurnwiseError(f"--out needs a variable's name, not “{name}”. Nothing was sent.")
         message = self.notebook.composer.message(arguments.text)
         if name is not None:
-            message.on_answer.append(functools.partial(self.notebook.afterwards.python.bind, message, name))
+            bind = self.notebook.afterwards.python.bind
+            message.on_answer.append(functools.partial(bind, message, name, in_background=arguments.bg))
         return await self.notebook.sender.send(cell, [message], wait=not arguments.bg)
 
     @magic("%fix [HINT]", split=_only_prose)

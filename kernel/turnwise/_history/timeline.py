@@ -21,10 +21,15 @@ class Timeline:
 
     def __init__(self) -> None:
         self._moments: dict[int, Moment] = {}
+        self._latest = 0
         self._kernel = uuid4().hex[:8]
 
     def cell_began(self, number: int, head: Exchange | None, told: int) -> None:
-        self._moments[number] = Moment(head, told)
+        self._moments[number], self._latest = Moment(head, told), number
+
+    def latest_cell(self) -> int:
+        """The number of the one that is running, or else of the last that ran."""
+        return self._latest
 
     def went_back(self, number: int, told: int) -> None:
         """The cell has rewound, so Claude has heard of less than when it began."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from turnwise._driver.events import Json
 from turnwise._history.export.history import History
 from turnwise._history.export.parts import Said
+from turnwise._history.timeline import Timeline
 from turnwise._history.undo.budget import Budget
 from turnwise._history.undo.call_watcher import CallWatcher
 from turnwise._history.undo.ledger import Ledger
@@ -40,12 +41,13 @@ class Afterwards:
         log: CellLog,
         document: Document,
         vocabulary: Vocabulary,
+        timeline: Timeline,
         notebook_path: Callable[[], Path | None],
         megabytes: Callable[[], float],
     ) -> None:
         self._conversation, self._frontend, self._interrupts, self._log = conversation, frontend, interrupts, log
         self._document, self._vocabulary, self._notebook_path = document, vocabulary, notebook_path
-        self._code, self._budget = UserCode(shell), Budget(megabytes)
+        self._timeline, self._code, self._budget = timeline, UserCode(shell), Budget(megabytes)
         self._history = History(self._code)
         self.ledger = Ledger(lambda: conversation.head, self._code.namespace, self._budget)
         self.calls = CallWatcher(self.ledger, self._budget, conversation.folder)
@@ -73,6 +75,7 @@ class Afterwards:
             self._interrupts,
             self._document,
             self._vocabulary.python_in,
+            self._timeline.latest_cell,
             self._conversation.folder,
         )
 

@@ -111,7 +111,16 @@ class Notebook:
 
         self.composer = Composer(conversation, shell, interrupts, log, vocabulary)
         self.afterwards = afterwards = Afterwards(
-            conversation, shell, frontend, interrupts, log, document, vocabulary, path, lambda: settings.undo_memory_mb
+            conversation,
+            shell,
+            frontend,
+            interrupts,
+            log,
+            document,
+            vocabulary,
+            timeline,
+            path,
+            lambda: settings.undo_memory_mb,
         )
         approver.on_call, toolbox.watching = afterwards.calls.before_call, afterwards.watching
         self.sender = Sender(

@@ -1,6 +1,7 @@
 """Warnings of the ways in which an export is not what happened in this kernel."""
 
 import ast
+import itertools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from turnwise._driver.effects import Kind
 from turnwise._history.export import provenance
 from turnwise._history.export.entries import Entry, Steps, names_changed_by, quoted
 from turnwise._history.export.history import RanCell
+from turnwise._history.export.magics import magic_in
 from turnwise._history.export.source import Sources
 from turnwise._history.export.turns import TurnWriter
 from turnwise._history.undo.changes import Run
@@ -35,6 +37,7 @@ class Caveats:
         yield from self._messages_left_out()
         yield from self._python_left_out(lambda turn, run: id(run) in self.writer.written, "was rewound")
         yield from self._work_on_undone_turns()
+        yield from self._work_before_an_answer()
 
     def of_page(self, cells: Collection[NotebookCell]) -> Iterator[str]:
         ids = {cell.id for cell in cells}
@@ -50,6 +53,7 @@ class Caveats:
         yield from self._python_left_out(is_there, why)
         yield from self._answers_left_out(why)
         yield from self._work_on_undone_turns()
+        yield from self._work_before_an_answer()
         unseen = self._unseen_changes()
         ran = self._as_ran(lambda run: run.source in anywhere or run.own_cell_id in ids, unseen)
         yield from provenance.differences(ran, self._as_exported(unseen))
@@ -120,6 +124,23 @@ class Caveats:
         nodes = (it for step in python for node in self.sources.completed(step, None) for it in ast.walk(node))
         return {it.id for it in nodes if isinstance(it, ast.Name) and it.id == turn.bound_to}
 
+    def _work_before_an_answer(self) -> Iterator[str]:
+        """The export binds the answer to `--bg --out` at once, where the kernel went on without it."""
+        for turn in (turn for it in self.entries for turn in it.turns if turn.binds):
+            nodes = (it for statement in self._ran_before_the_answer(turn) for it in ast.walk(statement))
+            if any(isinstance(it, ast.Name) and it.id == turn.binds for it in nodes):
+                yield f"Your code used {turn.binds} before {quoted(turn)} was answered, so its results may differ."
+
+    def _ran_before_the_answer(self, turn: Turn) -> Iterator[ast.stmt]:
+        """A statement that failed counts too, since with the answer it may succeed."""
+        numbers = range(turn.cell_number, turn.bound_late_in + 1) if turn.bound_late_in else ()
+        for entry in (it for it in self.entries if it.number in numbers):
+            steps = self._python(entry.text)
+            ran: Iterable[ast.stmt] = (it for step in steps for it in self.sources.completed(step, None))
+            if entry.number == turn.cell_number:
+                ran = itertools.dropwhile(lambda it: not _runs_magic(it, "ask"), ran)
+            yield from itertools.takewhile(lambda it: not _runs_magic(it, "wait"), ran)
+
     def _unseen_changes(self) -> dict[str, set[str]]:
         """By the text of Claude's Python: the variables that it was found to change, which that text does not show."""
         runs = (run for turn in self.turns for run in turn.changes.runs if run.own_cell_id is None)
@@ -158,3 +179,7 @@ class Caveats:
             if isinstance(step, str):
                 statements = self.sources.completed(step, failure if len(steps) == 1 else None)
                 yield from map(provenance.of_statement, statements)
+
+
+def _runs_magic(statement: ast.stmt, name: str) -> bool:
+    return any(magic and magic.name.lower() == name for magic in map(magic_in, ast.walk(statement)))

@@ -42,6 +42,7 @@ class Turn(Struct, eq=False):
     is_call: bool = False  # of `turnwise.ask`
     value: object = NO_VALUE  # that such a call returned
     bound_to: str | None = None  # by `--out`
+    bound_late_in: int | None = None  # with `--bg`, the number of the last cell that had begun by then
     first_cell_told: int | None = None  # of the Python cells that went with it
     start: Exchange | None = None  # where the conversation stood, for a turn that never got its exchange
     exchange: Exchange | None = None

@@ -43,6 +43,7 @@ class PythonWatcher:
     interrupts: Interrupts
     document: Document
     python_in: Callable[[str], str | None]
+    latest_cell: Callable[[], int]
     folder: Path
 
     @contextlib.contextmanager
@@ -74,12 +75,13 @@ class PythonWatcher:
     def cells_edited(self, edits: Sequence[Json], since: Snapshot) -> None:
         self.ledger.open.cells += cells.changes_by(edits, since)
 
-    def bind(self, message: Outgoing, name: str, answer: str) -> None:
+    def bind(self, message: Outgoing, name: str, answer: str, *, in_background: bool) -> None:
         """For `--out`, on whichever thread delivers the answer."""
         turn = self.ledger.turn_of(message)
         namespace, turn.bound_to = self.code.namespace, name
         change = variables.binding_change(name, namespace.get(name, ABSENT), answer, turn.cell_number)
         self.code.shell.bind(name, answer)
+        turn.bound_late_in = self.latest_cell() if in_background else None
         variables.record([change], turn.changes.variables, namespace, self.budget)
         turn.changes.show()
 
