@@ -47,7 +47,8 @@ def test_a_dask_cluster_with_its_own_login_finishes_though_a_worker_is_killed(ro
         pids, numbers = list(client.run(os.getpid).values()), range(1, 51)
         results = turnwise.ask_each("× 100?", numbers, returns=int, workers=2, executor=client.get_executor())
     assert results == [100 * number for number in numbers]
-    assert left and all(map(machine.is_gone, left)) and not psutil.pid_exists(pids[0])
+    assert left and not psutil.pid_exists(pids[0])
+    machine.eventually(lambda: all(map(machine.is_gone, left)))  # the keeper gives the CLI a moment to exit
     assert (shown[-1].answered, shown[-1].cost > 0) == (50, True)
     rows.take()
     assert (turnwise.ask_each("× 100?", numbers, returns=int), rows.take()) == (results, [])
