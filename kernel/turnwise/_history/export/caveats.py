@@ -105,6 +105,9 @@ class Caveats:
     def _python(self, text: str) -> list[str]:
         return [step for step in self.read(text) if isinstance(step, str)]
 
+    def _statements(self, entry: Entry) -> Iterator[ast.stmt]:
+        return (it for step in self._python(entry.text) for it in self.sources.completed(step, None))
+
     def _meaning(self, python: Sequence[str]) -> str:
         return "".join(map(self.sources.meaning, python))
 
@@ -120,23 +123,20 @@ class Caveats:
                     yield f"Your code used {names} before {quoted(turn)} was undone, so its results may differ."
 
     def _answer_read_in_its_cell(self, turn: Turn) -> set[str]:
-        python = (step for it in self.entries if turn.bound_to and turn in it.turns for step in self._python(it.text))
-        nodes = (it for step in python for node in self.sources.completed(step, None) for it in ast.walk(node))
-        return {it.id for it in nodes if isinstance(it, ast.Name) and it.id == turn.bound_to}
+        own = (it for it in self.entries if turn.bound_to and turn in it.turns)
+        return _names_in(it for entry in own for it in self._statements(entry)) & {turn.bound_to}
 
     def _work_before_an_answer(self) -> Iterator[str]:
         """The export binds the answer to `--bg --out` at once, where the kernel went on without it."""
         for turn in (turn for it in self.entries for turn in it.turns if turn.binds):
-            nodes = (it for statement in self._ran_before_the_answer(turn) for it in ast.walk(statement))
-            if any(isinstance(it, ast.Name) and it.id == turn.binds for it in nodes):
+            if turn.binds in _names_in(self._ran_before_the_answer(turn)):
                 yield f"Your code used {turn.binds} before {quoted(turn)} was answered, so its results may differ."
 
     def _ran_before_the_answer(self, turn: Turn) -> Iterator[ast.stmt]:
         """A statement that failed counts too, since with the answer it may succeed."""
         numbers = range(turn.cell_number, turn.bound_late_in + 1) if turn.bound_late_in else ()
         for entry in (it for it in self.entries if it.number in numbers):
-            steps = self._python(entry.text)
-            ran: Iterable[ast.stmt] = (it for step in steps for it in self.sources.completed(step, None))
+            ran = self._statements(entry)
             if entry.number == turn.cell_number:
                 ran = itertools.dropwhile(lambda it: not _runs_magic(it, "ask"), ran)
             yield from itertools.takewhile(lambda it: not _runs_magic(it, "wait"), ran)
@@ -179,6 +179,10 @@ class Caveats:
             if isinstance(step, str):
                 statements = self.sources.completed(step, failure if len(steps) == 1 else None)
                 yield from map(provenance.of_statement, statements)
+
+
+def _names_in(statements: Iterable[ast.stmt]) -> set[str]:
+    return {it.id for statement in statements for it in ast.walk(statement) if isinstance(it, ast.Name)}
 
 
 def _runs_magic(statement: ast.stmt, name: str) -> bool:
