@@ -12,6 +12,7 @@ from turnwise._history.export.entries import Entry, Steps, names_changed_by, quo
 from turnwise._history.export.history import RanCell
 from turnwise._history.export.magics import magic_in
 from turnwise._history.export.source import Sources
+from turnwise._history.export.statements import names_in
 from turnwise._history.export.turns import TurnWriter
 from turnwise._history.undo.changes import Run
 from turnwise._history.undo.ledger import Turn
@@ -124,12 +125,12 @@ class Caveats:
 
     def _answer_read_in_its_cell(self, turn: Turn) -> set[str]:
         own = (it for it in self.entries if turn.bound_to and turn in it.turns)
-        return _names_in(it for entry in own for it in self._statements(entry)) & {turn.bound_to}
+        return names_in(it for entry in own for it in self._statements(entry)) & {turn.bound_to}
 
     def _work_before_an_answer(self) -> Iterator[str]:
         """The export binds the answer to `--bg --out` at once, where the kernel went on without it."""
         for turn in (turn for it in self.entries for turn in it.turns if turn.binds):
-            if turn.binds in _names_in(self._ran_before_the_answer(turn)):
+            if turn.binds in names_in(self._ran_before_the_answer(turn)):
                 yield f"Your code used {turn.binds} before {quoted(turn)} was answered, so its results may differ."
 
     def _ran_before_the_answer(self, turn: Turn) -> Iterator[ast.stmt]:
@@ -179,10 +180,6 @@ class Caveats:
             if isinstance(step, str):
                 statements = self.sources.completed(step, failure if len(steps) == 1 else None)
                 yield from map(provenance.of_statement, statements)
-
-
-def _names_in(statements: Iterable[ast.stmt]) -> set[str]:
-    return {it.id for statement in statements for it in ast.walk(statement) if isinstance(it, ast.Name)}
 
 
 def _runs_magic(statement: ast.stmt, name: str) -> bool:
