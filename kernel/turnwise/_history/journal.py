@@ -1,17 +1,17 @@
 """Where each of a notebook's conversations has got to. The CLI keeps what was said."""
 
 import contextlib
-import json
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from msgspec import Struct, ValidationError, convert
+from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from turnwise import _jsonl as jsonl
+from turnwise._driver.events import Json
 from turnwise._secrets import mask
 from turnwise._session.exchange import TEXT_ONLY, Exchange, remembered
 from turnwise._storage import data_file, make_room
@@ -52,7 +52,7 @@ class Journal:
             data = self.path.read_bytes()
         except OSError:
             return []
-        return list(_entries(data))
+        return _FORMAT.readable(data)
 
     def last_entry(self) -> Entry | None:
         return next(reversed(self.read()), None)
@@ -68,7 +68,9 @@ class Journal:
         for file in sorted(self.path.parent.glob("?" * 32 + ".jsonl"), key=os.path.getmtime)[::-1][:_MAX_SEARCHED]:
             with file.open("rb") as lines:
                 lines.seek(max(file.stat().st_size - _TAIL_BYTES, 0))
-                entries = [entry for entry in _entries(lines.read()) if entry and entry.notebook and entry.cells]
+                entries = [
+                    entry for entry in _FORMAT.readable(lines.read()) if entry and entry.notebook and entry.cells
+                ]
             if entries and not (old := Path(entries[-1].notebook)).exists() and Journal(old).path == file:
                 present = (cell_ids() or set()) if present is None else present
                 if not present.isdisjoint(entries[-1].cells):
@@ -142,11 +144,8 @@ class Journal:
         return entry
 
 
-def _entries(data: bytes) -> Iterator[Entry | None]:
-    for _, line in jsonl.lines(data):
-        with contextlib.suppress(ValueError, ValidationError):
-            match json.loads(line):
-                case {"version": 1, "cleared": True}:
-                    yield None
-                case {"version": 1} as fields:
-                    yield convert(fields, Entry)
+def _decode(line: Json) -> Entry | None:
+    return None if line.get("cleared") is True else convert(line, Entry)
+
+
+_FORMAT = jsonl.LineFormat("a finished turn", {VERSION: _decode})

@@ -3,26 +3,10 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import NamedTuple
+
+from turnwise._files import Stamp, stamp
 
 MAX_FILES = 5000
-
-
-class Stamp(NamedTuple):
-    """What tells one version of a file from another."""
-
-    inode: int
-    size: int
-    modified_ns: int
-    changed_ns: int
-
-
-def stamp(path: str | Path) -> Stamp | None:
-    try:
-        stat = os.stat(path)  # noqa: PTH116 - a Path would double the cost of `has_changed`
-    except (OSError, ValueError):
-        return None
-    return Stamp(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 def real(path: Path) -> Path:

@@ -13,11 +13,12 @@ from typing import Any
 from msgspec import Struct
 
 from turnwise._cli.folder import settings
-from turnwise._cli.folder.disk import MAX_FILES, Stamp, stamp
+from turnwise._cli.folder.disk import MAX_FILES
 from turnwise._cli.folder.places import Places
 from turnwise._cli.folder.restrictions import only_restricts
 from turnwise._cli.folder.scripts import Trail
 from turnwise._cli.folder.settings import JsonFile, Scope
+from turnwise._files import Stamp, stamp
 
 # The CLI looks for these in the folders above too. It takes settings.json only from the folder itself.
 _INHERITED = ("agents", "commands", "output-styles", "routines", "skills", "workflows")

@@ -14,9 +14,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from turnwise._cli.folder import patterns
-from turnwise._cli.folder.disk import real, stamp
+from turnwise._cli.folder.disk import real
 from turnwise._cli.folder.instructions import RULES, Finder
 from turnwise._cli.folder.settings import lookup
+from turnwise._files import stamp
 from turnwise._storage import data_file, make_room
 
 

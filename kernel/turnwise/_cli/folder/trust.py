@@ -9,12 +9,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from turnwise._cli.folder import trust_format_1
-from turnwise._cli.folder.disk import MAX_FILES, stamp
+from turnwise._cli.folder.disk import MAX_FILES
 from turnwise._cli.folder.inventory import Inventory
 from turnwise._cli.folder.places import Places
 from turnwise._cli.folder.settings import JsonFile
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._files import stamp
 from turnwise._storage import data_file, make_room
 
 VERSION = 2

@@ -1,10 +1,10 @@
 """Top-level `await`, which a script does not allow."""
 
 import ast
-import dis
 import inspect
 
 from turnwise._history.export.statements import Statement
+from turnwise._record.names import names_in
 
 
 class _WithoutAnnotations(ast.NodeTransformer):
@@ -25,11 +25,8 @@ def run_to_completion(statement: Statement) -> None:
     code = compile(source, "<export>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     if not code.co_flags & inspect.CO_COROUTINE:
         return
-    stored = {
-        it.argval
-        for it in dis.get_instructions(code)
-        if it.opname.startswith(("STORE_", "DELETE_")) and it.opname.endswith(("_NAME", "_GLOBAL"))
-    }
+    names = names_in(*statement.nodes)
+    stored = names.binds | names.deletes
     step, call = ast.parse("async def _step(): pass\n_loop.run_until_complete(_step())").body
     assert isinstance(step, ast.AsyncFunctionDef)
     body = _WithoutAnnotations().visit(ast.Module(statement.nodes, [])).body

@@ -2,7 +2,6 @@
 
 import ast
 import itertools
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,13 +11,13 @@ from turnwise._history.export.entries import Entry, Steps, names_changed_by, quo
 from turnwise._history.export.history import RanCell
 from turnwise._history.export.magics import magic_in
 from turnwise._history.export.source import Sources
-from turnwise._history.export.statements import names_in
 from turnwise._history.export.turns import TurnWriter
 from turnwise._history.undo.changes import Run
 from turnwise._history.undo.ledger import Turn
 from turnwise._history.undo.plan import grouped, some
 from turnwise._jupyter.failures import Failure
 from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._record.names import names_in, words_in
 from turnwise._secrets import mask
 from turnwise._text import count, one_line
 
@@ -118,19 +117,19 @@ class Caveats:
             if turn.undone_in is not None:
                 between = (it for it in self.entries if turn.cell_number < (it.number or 0) < turn.undone_in)
                 code = " ".join(step for it in between for step in self._python(it.text))
-                used = {it.name for it in turn.changes.variables}.intersection(re.findall(r"\w+", code))
+                used = {it.name for it in turn.changes.variables} & words_in(code)
                 if used := used | self._answer_read_in_its_cell(turn):
                     names = one_line(", ".join(sorted(used)))
                     yield f"Your code used {names} before {quoted(turn)} was undone, so its results may differ."
 
     def _answer_read_in_its_cell(self, turn: Turn) -> set[str]:
         own = (it for it in self.entries if turn.bound_to and turn in it.turns)
-        return names_in(it for entry in own for it in self._statements(entry)) & {turn.bound_to}
+        return names_in(*(it for entry in own for it in self._statements(entry))).uses & {turn.bound_to}
 
     def _work_before_an_answer(self) -> Iterator[str]:
         """The export binds the answer to `--bg --out` at once, where the kernel went on without it."""
         for turn in (turn for it in self.entries for turn in it.turns if turn.binds):
-            if turn.binds in names_in(self._ran_before_the_answer(turn)):
+            if turn.binds in names_in(*self._ran_before_the_answer(turn)).uses:
                 yield f"Your code used {turn.binds} before {quoted(turn)} was answered, so its results may differ."
 
     def _ran_before_the_answer(self, turn: Turn) -> Iterator[ast.stmt]:

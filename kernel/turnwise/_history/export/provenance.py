@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from turnwise._history.assignments import ANYTHING, changed_by
+from turnwise._record.names import ANYTHING, names_in
 from turnwise._secrets import mask
 from turnwise._text import count, one_line
 
@@ -26,23 +26,18 @@ class Change(Struct, frozen=True):
 
 
 def of_statement(statement: ast.stmt) -> Change:
-    if not (names := sorted(set(changed_by(statement)) - {ANYTHING})):
+    names = names_in(statement)
+    if not (sets := sorted(names.changes - {ANYTHING})):
         return Change("", ())
-    return Change(ast.unparse(statement), tuple(names), tuple(_read_by(statement)), _sets_a_part_afresh(statement))
+    is_function = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)  # it reads nothing until it is called
+    reads = () if is_function else tuple(sorted(names.reads))
+    return Change(ast.unparse(statement), tuple(sets), reads, _sets_a_part_afresh(statement))
 
 
 def unseen(statements: Sequence[ast.stmt], changed: set[str]) -> set[str]:
     """Those of the `changed` variables that these statements do not show being set, as when a function does it."""
-    shown = {name for statement in statements for name in changed_by(statement)}
-    for node in (it for statement in statements for it in ast.walk(statement)):
-        match node:
-            case ast.alias("*"):
-                return set()
-            case ast.alias(name, alias):
-                shown.add(alias or name.partition(".")[0])
-            case ast.Name(name, ast.Store()):
-                shown.add(name)
-    return changed - shown
+    names = names_in(*statements)
+    return set() if names.imports_all else changed - names.changes - names.binds
 
 
 def differences(ran: Iterable[Change], exported: Iterable[Change]) -> Iterator[str]:
@@ -72,14 +67,6 @@ def _provenance(changes: Iterable[Change]) -> dict[str, Counter[str]]:
         behind[change.text] = 1 if change.is_repeatable else behind[change.text] + 1
         made_by |= dict.fromkeys(change.sets, behind)
     return made_by
-
-
-def _read_by(statement: ast.stmt) -> Iterator[str]:
-    """A function reads nothing until it is called."""
-    for node in () if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef) else ast.walk(statement):
-        match node:
-            case ast.Name(name, ast.Load()) | ast.AugAssign(ast.Name(name)):
-                yield name
 
 
 def _sets_a_part_afresh(statement: ast.stmt) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from turnwise._history.export import awaiting, helpers, magics
 from turnwise._history.export.calls import WithoutTurnwise
-from turnwise._history.export.statements import Statement, comment, joined, names_in, split
+from turnwise._history.export.statements import Statement, comment, joined, split
 from turnwise._jupyter.failures import Failure
+from turnwise._record.names import names_in
 
 _PYTHON_MARK = re.compile(r"\A# %%py(thon)?\n", re.IGNORECASE)  # the Turnwise kernel's, for a `%%python` line
 _MAGIC_LINE = re.compile(r"^([ \t]*)(get_ipython\(\)\.\w+\(.*\))$", re.MULTILINE)
@@ -53,7 +54,7 @@ class Sources:
         if is_plain := is_plain or self._for_script:
             for statement in statements:
                 self._make_plain(statement)
-        self._names |= names_in(node for statement in statements for node in statement.nodes)
+        self._names |= names_in(*(node for statement in statements for node in statement.nodes)).reads
         return joined(statements) if is_plain else _as_typed(statements)
 
     def preamble(self) -> str:
@@ -71,7 +72,7 @@ class Sources:
         if futures := list(_futures(statement.nodes)) * self._for_script:  # they must come first in a file
             self._futures += map(ast.unparse, futures)
             statement.nodes, statement.text = [it for it in statement.nodes if it not in futures], None
-        if "get_ipython" in names_in(statement.nodes):
+        if "get_ipython" in names_in(*statement.nodes).reads:
             self.warnings.append("get_ipython() needs IPython.")
         awaiting.run_to_completion(statement)
 

@@ -46,10 +46,6 @@ def parse(source: str) -> ast.Module:
         return ast.parse(source)
 
 
-def names_in(nodes: Iterable[ast.stmt]) -> set[str]:
-    return {it.id for node in nodes for it in ast.walk(node) if isinstance(it, ast.Name)}
-
-
 def joined(statements: Iterable[Statement]) -> str:
     return "".join(map(str, statements)).strip("\n")
 

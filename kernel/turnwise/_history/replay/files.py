@@ -1,7 +1,7 @@
 """The files that a turn looked at or changed."""
 
+import contextlib
 import glob
-import hashlib
 import itertools
 import os
 import re
@@ -10,32 +10,23 @@ from pathlib import Path
 
 from turnwise._driver import fields
 from turnwise._driver.events import ToolCall
+from turnwise._files import version
 from turnwise._history.replay.location import SUFFIX
 from turnwise._history.replay.turn import short_digest
 
 ABSENT = "absent"
 MAX_NAMED = 50  # by one call
-_BLOCK_BYTES = 2**20
 _WORDS = re.compile(r"""'([^']+)'|"([^"]+)"|((?:\\.|[^\s'"<>|;&()=])+)""")
 _CHANGE_WITH_EVERY_RUN = (".ipynb", SUFFIX, "__pycache__")
 
 
 def digest(path: Path) -> str:
-    """Of a file's whole contents, or of the names in a folder. Line ends are ignored, since git changes them."""
-    try:
-        if path.is_dir():
+    """Of a file's whole contents, or of the names in a folder."""
+    found = version(path)
+    if found.stamp is not None and found.stamp.is_folder:
+        with contextlib.suppress(OSError):
             return short_digest(sorted(filter(_counts, (entry.name for entry in path.iterdir()))))
-        if not path.is_file():
-            return ABSENT
-        hashed = hashlib.sha256()
-        with path.open("rb") as file:
-            is_text = b"\0" not in file.peek()
-            while block := file.read(_BLOCK_BYTES):
-                block += file.read(1) if block.endswith(b"\r") else b""
-                hashed.update(block.replace(b"\r\n", b"\n") if is_text else block)
-        return hashed.hexdigest()[:32]
-    except (OSError, ValueError):
-        return ABSENT
+    return found.digest or ABSENT
 
 
 def label(path: Path, folder: Path) -> str:

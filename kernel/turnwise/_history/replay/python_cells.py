@@ -7,12 +7,11 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from turnwise._history.assignments import ANYTHING, changed_by
 from turnwise._history.replay.turn import ToldCell, short_digest
 from turnwise._namespace.cell_log import PythonCell, without_set_up
+from turnwise._record.names import ANYTHING, names_in, parse_cell, words_in
 from turnwise._secrets import mask
 
-_MAGIC = re.compile(r"^([ \t]*(?:[\w, ]+=[ \t]*)?)([%!].*)", re.MULTILINE)
 _ALSO_WORDS = {"a", "i"}
 
 
@@ -38,7 +37,7 @@ def changes(
     seen, now = list(known.values()), _as_before([cell for cell in now if not cell.failed], known, rewritten)
     present = {cell.digest for cell in now}
     gone, new = [cell for cell in seen if cell.digest not in present], [it for it in now if it.digest not in known]
-    then, later, words = _last_bindings(seen), _last_bindings(now), set(re.findall(r"\w+", question)) - _ALSO_WORDS
+    then, later, words = _last_bindings(seen), _last_bindings(now), words_in(question) - _ALSO_WORDS
     differing = (name for name in then | later if then.get(name) != later.get(name))
     if names := [name for name in differing if (name in then and name in later) or name in words or name == ANYTHING]:
         yield "the Python cells have changed" if ANYTHING in names else f"the Python that sets `{names[0]}` has changed"
@@ -68,24 +67,12 @@ def _last_bindings(cells: Iterable[ToldCell]) -> dict[str, str]:
 
 def bindings(source: str) -> dict[str, str]:
     try:
-        tree = _parse(source)
+        tree = parse_cell(source)
     except (SyntaxError, ValueError, RecursionError):
         return {ANYTHING: short_digest(source)}
     bound: dict[str, str] = {}
     for statement in tree.body:
-        if names := set(changed_by(statement)):
+        if names := names_in(statement).changes:
             text = ast.unparse(statement)
             bound |= {name: short_digest(bound.get(name), text) for name in sorted(names)}
     return bound
-
-
-def _parse(source: str) -> ast.Module:
-    try:
-        return ast.parse(source)
-    except SyntaxError:
-        pass
-
-    def as_python(magic: re.Match[str]) -> str:
-        return f"{magic[1]}{'exec' if magic[2].startswith(('%run', '%store')) else 'print'}({magic[2]!r})"
-
-    return ast.parse(_MAGIC.sub(as_python, re.sub(r"^([ \t]*)%time ", r"\1", source, flags=re.MULTILINE)))

@@ -4,13 +4,9 @@ Turns are only ever added, so undoing an edit finds the old answers again. The f
 checked here, and then treated like live output.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from turnwise import _jsonl as jsonl
 from turnwise._errors import TurnwiseError
@@ -19,6 +15,7 @@ from turnwise._history.replay.format_1 import line as format_1
 from turnwise._history.replay.turn import ToldCell, Turn
 
 MAX_BYTES = 500 * 2**20
+_FORMAT = jsonl.LineFormat("a recorded turn", {1: format_1.decode, 2: format_2.decode})
 
 
 class Recording:
@@ -34,14 +31,13 @@ class Recording:
         self._turns: list[Turn] = []
         self._places: dict[str, int] = {}
         self._answers: defaultdict[str, list[Turn]] = defaultdict(list)
-        for number, line in jsonl.lines(self._read()):
-            try:
-                self._index(_decode(_parse(line)))
-            except ValueError as problem:
-                raise TurnwiseError(
-                    f"{path}, line {number}: {problem}. The file was left as it is. "
-                    "Fix that line, or move the file away to record afresh."
-                ) from None
+        try:
+            for turn in _FORMAT.read(self._read()):
+                self._index(turn)
+        except jsonl.DamagedLine as problem:
+            raise TurnwiseError(
+                f"{path}, {problem}. The file was left as it is. Fix that line, or move the file away to record afresh."
+            ) from None
 
     def answers_to(self, question: str) -> Sequence[Turn]:
         """Oldest first."""
@@ -96,29 +92,4 @@ class Recording:
             return b""
         except OSError as error:
             raise TurnwiseError(f"{self.path} cannot be read: {error.strerror}.") from None
-        if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-            raise TurnwiseError(f"{self.path}, line 1: it was saved as UTF-16. Save it as UTF-8.")
         return data
-
-
-def _decode(entry: object) -> Turn:
-    try:
-        match entry:
-            case {"version": 1}:
-                return format_1.decode(entry)
-            case {"version": int(version)} if version > 2:
-                raise ValueError(f"this is format {version}, from a newer Turnwise (upgrade to read it)")
-        return format_2.decode(entry)
-    except msgspec.ValidationError as error:
-        raise ValueError(f"this is not a recorded turn ({error})") from None
-
-
-def _parse(line: bytes) -> Any:
-    if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")):
-        raise ValueError("this is a merge marker (delete the markers and keep both sides)")
-    try:
-        return json.loads(line.decode())
-    except UnicodeDecodeError:
-        raise ValueError("this is not UTF-8") from None
-    except (ValueError, RecursionError):
-        raise ValueError("this is not valid JSON") from None

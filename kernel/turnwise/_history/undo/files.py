@@ -7,16 +7,15 @@ import contextlib
 import functools
 import itertools
 import stat
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from turnwise._files import FileVersion, stamp, version
 from turnwise._history.undo.plan import DROPPED, Plan, grouped
 
 _MAX_BYTES = 256 * 2**20
-_Mark = tuple[int, int] | None  # None where there is no file
 
 
 class FileChange(Struct, eq=False):
@@ -25,29 +24,34 @@ class FileChange(Struct, eq=False):
     path: Path
     name: str  # as it is shown
     content: bytes | None  # what it held before
-    mode: int
-    before: _Mark
+    before: FileVersion
+    left: FileVersion
     new_folders: list[Path]  # deepest first
-    is_dropped: bool
-    left: _Mark = None
 
     @property
     def size(self) -> int:
         return len(self.content or b"")
 
+    @property
+    def is_dropped(self) -> bool:
+        return self.content is None and self.before.stamp is not None
+
     def is_made(self) -> bool:
         """Whether the file differs now. What it holds is noted as what the call left."""
-        self.left = _read(self.path)[1]
+        self.left = version(self.path, self.left)
         return self.left != self.before
 
     def drop(self) -> None:
-        self.content, self.is_dropped = None, True
+        self.content = None
 
 
 def before_edit(path: Path, name: str) -> FileChange:
-    content, mark, mode = _read(path)
-    missing = list(itertools.takewhile(lambda folder: _read(folder)[1] is None, path.parents))
-    return FileChange(path, name, content, mode, mark, missing, is_dropped=content is None and mark is not None)
+    before, content = version(path), None
+    if before.digest and before.stamp and before.stamp.size <= _MAX_BYTES:
+        with contextlib.suppress(OSError):
+            content = path.read_bytes()
+    missing = list(itertools.takewhile(lambda folder: stamp(folder) is None, path.parents))
+    return FileChange(path, name, content, before, before, missing)
 
 
 def shown(path: Path, folder: Path) -> str:
@@ -66,27 +70,14 @@ def add_to(plan: Plan, changes: Sequence[FileChange]) -> None:
             continue
         plan.restores.append(_described(own))
         plan.steps.append((name, functools.partial(_restore, first)))
-        if _read(path)[1] not in (own[-1].left, first.before):
+        if version(path) not in (own[-1].left, first.before):
             plan.overwrites.append(f"{name} has changed since, and that change will be lost")
         elif any(one.left != next_.before for one, next_ in itertools.pairwise(own)):
             plan.overwrites.append(f"{name} was also changed between Claude's edits, and that change will be lost")
 
 
 def _described(own: Sequence[FileChange]) -> str:
-    return f"{own[0].name}: {'new file' if own[0].before is None else 'edited'}"
-
-
-def _read(path: Path) -> tuple[bytes | None, _Mark, int]:
-    """Its content, a mark that changes with that, and its mode. A pipe or a device is never opened."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None, None, 0
-    with contextlib.suppress(OSError):
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_BYTES:
-            content = path.read_bytes()
-            return content, (len(content), zlib.crc32(content)), stat.S_IMODE(status.st_mode)
-    return None, (status.st_size, status.st_mtime_ns), 0
+    return f"{own[0].name}: {'new file' if own[0].before.stamp is None else 'edited'}"
 
 
 def _restore(change: FileChange) -> None:
@@ -96,8 +87,8 @@ def _restore(change: FileChange) -> None:
         change.path.parent.mkdir(parents=True, exist_ok=True)
         is_gone = not change.path.exists()
         change.path.write_bytes(change.content)  # in place, which keeps its owner and its other links
-        if is_gone:
-            change.path.chmod(change.mode)
+        if is_gone and change.before.stamp:
+            change.path.chmod(stat.S_IMODE(change.before.stamp.mode))
         return
     change.path.unlink(missing_ok=True)
     with contextlib.suppress(OSError):  # something else has been put there

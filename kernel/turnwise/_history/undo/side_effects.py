@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from turnwise._files import stamp
 from turnwise._history.undo.values.kinds import is_users
 
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -50,7 +51,7 @@ class SideEffects:
             _listening.remove(self)
 
     def files(self) -> list[Path]:
-        return [path for path, stamp in list(self._stamps.items()) if _stamp(path) != stamp]
+        return [path for path, before in list(self._stamps.items()) if _stamp(path) != before]
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if (event == "open" and not arguments[2] & _WRITING) or _is_importing_a_library():
@@ -81,11 +82,9 @@ def _is_importing_a_library() -> bool:
 
 
 def _stamp(path: Path) -> object:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return "a folder" if path.is_dir() else (status.st_mtime_ns, status.st_size, status.st_ino)
+    """A folder counts only by being there. What is written in it is named by itself."""
+    found = stamp(path)
+    return "a folder" if found and found.is_folder else found
 
 
 @functools.cache
