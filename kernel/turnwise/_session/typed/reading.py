@@ -1,0 +1,169 @@
+"""The one value in a reply. Numbers with a fraction or an exponent are read as `Decimal`, so that no digit is lost.
+
+A reply is JSON, or one word with no quotes, or prose around one JSON value. A value in prose must be unmistakable, so
+`It is not 42` and `See [1]` hold none. Where the prose may hold a second answer, choosing would be a guess.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_SCALAR = rf"{_STRING}|-?[0-9][0-9.eE+-]*+|true|false|null"
+_VALUE_START = re.compile(rf"^[ \t]*+(?P<scalar>{_SCALAR})[ \t\r]*+$|[\[\]{{}}]", re.MULTILINE)
+_BRACKET = re.compile(rf"{_STRING}?|[\[\]{{}}]")  # or a string, which may hold some
+_GOES_ON = re.compile(r"[ \t,]*+\w")
+_WRAPPED = re.compile(r"```(?:\w*+[ \t\r]*+\n|json)?(.+)```|\*\*(.+)\*\*|`(.+)`|\*(.+)\*|'(.+)'|“(.+)”", re.DOTALL)
+_MAX_WRAPPINGS = 4
+_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]{1,4})?")
+_FIGURE = r"-?\d++(?:[-.,:/]\d++)*+"
+
+
+class Misfit(ValueError):
+    """Why a reply does not fit, a line for each reason. The user reads it, and so does Claude on a retry."""
+
+
+class WordBeforeStop(str):
+    """It can be a date or a boolean, but not free text: in `Inc.` the full stop may be a part of it."""
+
+
+class _Span(NamedTuple):
+    """What may be a value, in prose."""
+
+    text: str
+    end: int
+    is_set_apart: bool
+
+
+def readings(reply: str, choices: Collection[str]) -> list[Any]:
+    """What the reply says. Only a word with no quotes has two readings: `2024` is a number, or else that text.
+
+    `choices` are the texts that the type's literals and enums allow, folded.
+    """
+    text = reply.removeprefix("\ufeff").strip()
+    is_sentence = False
+    for _ in range(_MAX_WRAPPINGS):
+        if folded(text) in choices:
+            return _of_word(text, choices)
+        if wrapped := _WRAPPED.fullmatch(text):
+            inner = "".join(wrapped.groups("")).strip()
+            if text[0] in inner and not inner.startswith(text[0]):  # two marked parts, and not one
+                break
+            text = inner
+        elif text.endswith(".") and not is_sentence:
+            text, is_sentence = text[:-1], True
+        else:
+            break
+    if re.fullmatch(r'[^\s"\[{]++', text) and not text.startswith(("`", "*", "'")):
+        return _of_word(WordBeforeStop(text) if is_sentence else text, choices)
+    if re.fullmatch(_STRING, text):
+        return [_parsed(text)]
+    return [_in_prose(text, choices)]
+
+
+def number_in(text: str) -> int | Decimal | None:
+    """Only where it has one meaning, so not for `1,200`, `007` or `12%`."""
+    if not _NUMBER.fullmatch(text):
+        return None
+    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,4000}", text) else Decimal(text)
+
+
+def folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _of_word(word: str, choices: Collection[str]) -> list[Any]:
+    name = folded(word)
+    if (number := number_in(word)) is not None:
+        return [number, word]
+    if name not in _CONSTANTS:
+        return [word]
+    if name in choices:
+        return [_CONSTANTS[name], word] if word in ("true", "false", "null") else [word]
+    return [None] if _CONSTANTS[name] is None else [_CONSTANTS[name], word]
+
+
+def _in_prose(text: str, choices: Collection[str]) -> Any:
+    spans = list(_spans(text))
+    answer = next((span for span in spans if span.is_set_apart), None)
+    if answer is None:
+        raise Misfit("no JSON value stands by itself")
+    value = _parsed(answer.text)
+    rivals = {span.text for span in spans if span.is_set_apart or span.text[0] == answer.text[0]} - {answer.text}
+    if not all(_says(rival, value) for rival in rivals):
+        raise Misfit("there is more than one value")
+    if not isinstance(value, dict | list) and _goes_back_on(value, text[answer.end :], choices):
+        raise Misfit("the words after the value name another")
+    return value
+
+
+def _spans(text: str) -> Iterator[_Span]:
+    """Each scalar on a line of its own, and each outermost pair of brackets, whether or not it holds JSON."""
+    position, is_code = 0, False
+    while found := _VALUE_START.search(text, position):
+        if found["scalar"]:
+            position = found.end()
+            yield _Span(found["scalar"], position, is_set_apart=True)
+            continue
+        if found[0] in "]}":
+            raise Misfit(f"not valid JSON: a {found[0]} closes nothing")
+        before, position = text[position : found.start()], _end_of_brackets(text, found.start())
+        brackets = text[found.start() : position]
+        is_code = bool(re.match(r"[\w)]", before[-1])) if before else is_code  # such as df["a"][0]
+        if is_code or text.startswith("(", position):  # or a link
+            continue
+        is_introduced = found.start() == 0 or before.rstrip(" \t*`").endswith(("\n", ":"))
+        is_followed = bool(_GOES_ON.match(text, position))
+        yield _Span(brackets, position, is_set_apart='"' in brackets or (is_introduced and not is_followed))
+
+
+def _end_of_brackets(text: str, start: int) -> int:
+    depth = 0
+    for token in _BRACKET.finditer(text, start):
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        if depth == 0:
+            return token.end()
+    return len(text)
+
+
+def _says(text: str, value: Any) -> bool:
+    try:
+        return repr(_parsed(text)) == repr(value)  # since 1 == True
+    except Misfit:
+        return False
+
+
+def _goes_back_on(value: Any, closing: str, choices: Collection[str]) -> bool:
+    """Whether closing words name another scalar of its kind, as in `Sorry, I meant 43`."""
+    listed = "|".join(map(re.escape, sorted(filter(None, choices), key=len, reverse=True)))
+    said = folded(value if isinstance(value, str) else str(value))
+    kinds = [rf"(?<!\w)(?:{listed})(?!\w)"] if listed else []
+    if value is None or isinstance(value, bool):
+        kinds.append(r"\b(?:true|false)\b")
+    if said not in choices and not isinstance(value, bool):
+        if value is None or isinstance(value, str):
+            kinds.append(r'"[^"]*+"')
+        if value is None or re.search(r"\d", said):
+            kinds.append(_FIGURE)
+    return any(mention.strip('"') != said for mention in re.findall("|".join(kinds), folded(closing)))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text, parse_float=Decimal, parse_constant=_refuse_constant, object_pairs_hook=_object)
+    except (ValueError, ArithmeticError) as error:
+        raise Misfit(f"not valid JSON: {error}") from None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError(f'the key "{Counter(key for key, _ in pairs).most_common(1)[0][0]}" is given twice')
+    return fields
