@@ -18,6 +18,7 @@ from msgspec import Struct
 
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.libraries import is_a
+from turnwise._rows import columns
 from turnwise._rows.files import File
 from turnwise._session.reply import MAX_MESSAGE_CHARACTERS
 
@@ -75,6 +76,8 @@ class _Reader:
             return None
         if isinstance(value, str | int | float):
             return value
+        if is_a(value, "pyarrow", "Scalar"):
+            return self.plain(columns.of_arrow_scalar(value))
         if isinstance(value, _EXACT_AS_TEXT) or _is_exact_as_text(value):
             return str(value)
         if (source := _file_in(value)) is not None:
@@ -89,8 +92,10 @@ class _Reader:
             return record
         if isinstance(value, set | frozenset):  # whose order differs from one process to the next
             return sorted(map(self.plain, value), key=json.dumps)
-        if isinstance(value, list | tuple) or is_a(value, "polars", "Series"):
+        if isinstance(value, list | tuple):
             return [self.plain(item) for item in value]
+        if (items := columns.values(value)) is not None:
+            return [self.plain(item) for item in items]
         if is_a(value, "numpy", "ndarray"):
             return [self.plain(item) for item in value] if value.ndim else self.plain(value[()])
         if is_a(value, "numpy", "floating"):
@@ -125,8 +130,10 @@ def _file_in(value: Any) -> Any:
 
 
 def _fields_of(value: Any) -> list[tuple[object, object]] | None:
-    if isinstance(value, Mapping) or is_a(value, "pandas", "Series"):
+    if isinstance(value, Mapping):
         return list(value.items())
+    if is_a(value, "pandas", "Series"):
+        return list(zip(value.index, columns.values(value) or (), strict=True))
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return list(zip(value._fields, value, strict=True))
     if is_a(value, "sqlite3", "Row"):

@@ -1,4 +1,4 @@
-"""The user's rows one by one, and the results in the same shape. It imports neither pandas nor polars."""
+"""The user's rows one by one, and the results in the same shape. It imports no library of frames."""
 
 import itertools
 import sys
@@ -7,6 +7,7 @@ from typing import Any
 
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.libraries import is_a
+from turnwise._rows import columns
 from turnwise._text import one_line
 
 MAX_ROWS = 1_000_000
@@ -42,10 +43,9 @@ class Table:
         return series.infer_objects() if types in _PLAIN else series
 
     def _values(self) -> Iterator[object]:
-        rows = self._rows
-        if is_a(rows, "pandas", "DataFrame"):  # not `iterrows`, which gives all the columns one type
-            return (dict(zip(rows.columns, it, strict=True)) for it in rows.itertuples(index=False, name=None))
-        return (it for it in (rows.iter_rows(named=True) if is_a(rows, "polars", "DataFrame") else rows))
+        if (frame := columns.of_frame(self._rows)) is not None:
+            return columns.records(frame)
+        return iter(columns.values(self._rows) or self._rows)
 
 
 def _check(rows: Any) -> None:
@@ -54,12 +54,14 @@ def _check(rows: Any) -> None:
         raise TurnwiseError("rows is a LazyFrame. Call its collect() first. Nothing was sent.")
     if isinstance(rows, Mapping):
         raise TurnwiseError(f"rows is a {kind}. Pass its values(), or a list of records. Nothing was sent.")
-    if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
+    frame = columns.of_frame(rows)
+    if isinstance(rows, str | bytes) or (frame is None and not isinstance(rows, Iterable)):
         raise TurnwiseError(f"rows is one {kind}. Pass a list, a Series or a frame. Nothing was sent.")
-    is_frame = is_a(rows, "pandas", "DataFrame") or is_a(rows, "polars", "DataFrame")
-    if not is_frame and hasattr(type(rows), "columns") and hasattr(type(rows), "dtypes"):  # it would give its columns
-        raise TurnwiseError(f"rows is a {kind} of neither pandas nor polars. Convert it first. Nothing was sent.")
-    if is_a(rows, "pandas", "DataFrame") and not rows.columns.is_unique:  # type: ignore[attr-defined]
+    if frame is None and hasattr(type(rows), "columns") and hasattr(type(rows), "dtypes"):  # it would give its columns
+        raise TurnwiseError(
+            f"rows is a {kind} that is not from pandas, polars or pyarrow. Convert it. Nothing was sent."
+        )
+    if frame is not None and len(dict(frame)) < len(frame):
         raise TurnwiseError("The frame has two columns of one name. Rename one. Nothing was sent.")
     if isinstance(rows, Sized) and len(rows) > MAX_ROWS:
         raise _too_many()
