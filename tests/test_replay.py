@@ -275,5 +275,5 @@ def test_what_was_said_of_an_answer_is_said_again_on_replay_and_in_its_export(ru
     model.on_notification = "end."
     run_all(scene := model.scene(Answer(["The "], stop_reason="max_tokens"), "end."))
     _, (cell, _), calls = run_all(scene, "%export out.py", TURNWISE_OFFLINE="")
-    assert (calls, "limit on its length" in cell.text) == (0, True)
+    assert (calls, "where the parts meet" in cell.text) == (0, True)
     assert all(part in (folder / "out.py").read_text() for part in ("The end.", "from the scripted model"))

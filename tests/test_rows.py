@@ -23,12 +23,14 @@ import pytest
 
 import turnwise
 from support import machine
-from support.model import Gate, near_the_limit
+from support.model import Gate, dropped_after, near_the_limit
 from support.rows import workers
 from turnwise._offline.server import Answer
 from turnwise._rows import job, pace, worker
 
 BUSY = Answer(status=429, headers=[("retry-after-ms", "1")])
+FILTERED = Answer(status=400, error="Output blocked by content filtering policy")
+SPEND_LIMIT = "You have reached your specified workspace API usage limits."
 
 
 def failure(*arguments, **options):
@@ -95,7 +97,7 @@ def test_a_misfit_is_retried_with_its_error_and_a_failed_row_loses_no_other(rows
 
     def answer(row, attempt):
         if row == "refused":
-            return Answer(status=400)
+            return FILTERED
         return json.dumps({"stars": 9 if row == "never" or (row, attempt) == ("second", 1) else 4})
 
     rows.answer = answer
@@ -103,9 +105,11 @@ def test_a_misfit_is_retried_with_its_error_and_a_failed_row_loses_no_other(rows
     error = failure("Score it.", texts, returns=Score, workers=1, retries=1)
     assert (error.results, list(error.errors)) == ([four, None, None, four], [1, 2])
     assert (error.errors[1].raw, rows.asked.count("never")) == ('{"stars": 9}', 2)
-    assert "2 of 4 rows failed.\n  row 1: The answer does not fit" in str(error) and "row 2: API Error: 400" in str(
-        error
-    )
+    assert str(error).splitlines()[:3] == [
+        "2 of 4 rows failed.",
+        '  row 1: The answer does not fit (stars: 9 is not less than or equal to 5): {"stars": 9}',
+        f"  row 2: API Error: 400 {FILTERED.error}",
+    ]
     assert "conversation" not in str(error)
     retry = "".join(rows.prompts[1].texts)
     assert '{"stars": 9}' in retry and "less than or equal to 5" in retry
@@ -115,18 +119,51 @@ def test_a_misfit_is_retried_with_its_error_and_a_failed_row_loses_no_other(rows
     assert "row 2: API Error: 400" in capsys.readouterr().err
 
 
-def test_an_answer_without_its_file_or_without_its_start_is_no_answer(cli, rows):
+def test_an_answer_without_its_file_or_after_a_refusal_is_no_answer(cli, rows):
     def answer(prompt):
         if '"base64"' in json.dumps(prompt.body):
             return Answer(
                 status=400, error="messages.0.content.4.pdf.source.base64.data: The PDF specified was not valid."
             )
-        return Answer(["The start"], stop_reason="max_tokens") if "long" in prompt.texts[-1] else "Looks right."
+        return Answer(["The start"], stop_reason="refusal") if "risky" in prompt.texts[-1] else "Looks right."
 
-    rows.answer, rows.other = lambda *_: answer, lambda _: Answer(["and the end."])
-    error = failure("Sum it up.", [b"%PDF-1.4 damaged", "long", "fine"], workers=1)
+    rows.answer, rows.other = lambda *_: answer, lambda _: Answer(["I cannot go on."])
+    error = failure("Sum it up.", [b"%PDF-1.4 damaged", "risky", "fine"], workers=1)
     assert error.results == [None, None, "Looks right."]
-    assert "could not read" in str(error.errors[0]) and "cut off" in str(error.errors[1])
+    assert "could not read" in str(error.errors[0]) and str(error).startswith("2 of 3 rows failed.")
+
+
+def test_an_answer_in_several_pieces_is_whole(cli, rows, shown, monkeypatch):
+    def answer(row, attempt):
+        if row == "dropped":
+            return dropped_after("5", monkeypatch) if attempt == 1 else "56"  # the oldest CLI does not go on
+        return Answer(["2"], earlier_blocks=["1"]) if row == "blocks" else Answer(["3"], stop_reason="max_tokens")
+
+    rows.answer, rows.other = answer, lambda prompt: Answer(["6" if "dropped" in "".join(prompt.earlier) else "4"])
+    assert turnwise.ask_each("Count.", ["blocks", "long", "dropped"], returns=int, workers=1) == [12, 34, 56]
+    (warning,) = shown[-1].warnings
+    assert warning.startswith("row 1: " if cli else "row 1, row 2: ") and "where the parts meet" in warning
+
+
+def test_an_error_that_is_known_to_be_the_rows_fails_only_that_row(cli, rows):
+    errors = {
+        "long": Answer(status=400, error="prompt is too long: 300000 tokens > 200000 maximum"),
+        "large": Answer(status=413, error="Request exceeds the maximum allowed number of bytes."),
+        "filtered": FILTERED,
+        "declined": Answer(stop_reason="refusal"),
+        "endless": Answer(["and on "], stop_reason="max_tokens"),
+    }
+    rows.answer = lambda row, _: errors.get(row)
+    rows.other = lambda prompt: errors["endless" if "endless" in "".join(prompt.earlier) else "declined"]
+    assert turnwise.ask_each("Shout.", [*errors, "fine"], workers=1, errors="none") == [*[None] * 5, "FINE"]
+
+
+@pytest.mark.parametrize(("status", "words"), [(400, SPEND_LIMIT), (402, "The card is overdue for too long.")])
+def test_any_other_error_that_repeats_stops_the_run(cli, rows, status, words):
+    rows.answer = lambda row, _: None if row == "a" else Answer(status=status, error=words)
+    error = failure("Shout.", list("abcdefghijkl"), workers=1, errors="none")
+    assert str(error).startswith(f"API Error: {status} {words}\nNo answer yet for 11 of 12 rows.")
+    assert (error.results[0], set(rows.asked)) == ("A", {"a", "b", "c"})
 
 
 def test_an_answer_from_another_model_is_said_to_be(rows, shown):
@@ -183,6 +220,18 @@ def test_a_subscription_stops_at_its_first_warning(rows, env):
     error = failure("Shout.", ["a", "b", "c", "d", "e"], workers=1)
     assert error.results == ["A", "B", "C", None, None]
     assert "limit is nearly reached. It resets on " in str(error) and "API key" in str(error)
+
+
+@pytest.mark.parametrize("limits", [{"status": "rejected"}, {"status": "allowed", "overage-in-use": "true"}])
+def test_a_subscription_stops_once_it_is_billed_for_extra_usage(cli, rows, env, limits):
+    del env["ANTHROPIC_API_KEY"]
+    env["CLAUDE_CODE_OAUTH_TOKEN"] = "scripted"
+    headers = [
+        (f"anthropic-ratelimit-unified-{name}", it) for name, it in (limits | {"overage-status": "allowed"}).items()
+    ]
+    rows.answer = lambda row, _: Answer([row], headers=headers)
+    error = failure("Echo.", ["a", "b"], workers=1, errors="none")
+    assert error.results == ["a", None] and "billed for extra usage" in str(error)
 
 
 def test_it_slows_down_on_a_429_and_recovers(rows, shown, monkeypatch):

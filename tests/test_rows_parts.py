@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import polars as pl
+import pyarrow as pa
 import pydantic
 import pytest
 
@@ -81,6 +82,17 @@ RECORDS = [f'{{"id": {2**60 + 1}, "x": 0.5, "note": "{"é" * 300}"}}', '{"id": 2
     [
         (pd.DataFrame(WIDE), RECORDS),
         (pl.DataFrame(WIDE), RECORDS),
+        (pa.table(WIDE), RECORDS),
+        (pa.record_batch(WIDE), RECORDS),
+        (pa.chunked_array([["a"], [None, "b"]]).dictionary_encode(), ["a", None, "b"]),
+        (list(pa.array([1, None])), ["1", None]),
+        (pd.Series([0.1], dtype="float32"), ["0.1"]),
+        (pd.DataFrame({"a": [0.1], "b": [True]}).astype({"a": "float32"}), ['{"a": 0.1, "b": true}']),
+        (pd.Index([0.1], dtype="float32"), ["0.1"]),
+        ([pd.Series({"a": 0.1}, dtype="float32")], ['{"a": 0.1}']),
+        (pd.Series([0.1, None], dtype="Float32"), ["0.1", None]),
+        (pd.Series([0.1], dtype="float32").astype("category"), ["0.1"]),
+        (pl.Series([0.1, 3.4028235e38, float("nan")], dtype=pl.Float32), ["0.1", "3.4028235e+38", None]),
         (pl.Series(["a", None, " \n"]), ["a", None, None]),
         (pd.Series([1, None], dtype="Int64"), ["1", None]),
         (pd.Series(["a", None], dtype="category"), ["a", None]),
@@ -103,6 +115,34 @@ def test_a_row_is_sent_whole_and_a_missing_one_is_not_sent(backend, rows, sent):
     assert (list(results), backend.asked) == (sent, list(filter(None, sent)))
 
 
+@pytest.mark.parametrize(
+    ("column", "sent"),
+    [
+        (pa.array([0.1, None], pa.float32()), 0.1),
+        (pa.array([0.1, None], pa.float16()), 0.1),
+        (pa.array([0.10000000149011612, None]), 0.10000000149011612),
+        (pa.array([[0.1, None], None], pa.list_(pa.float32())), [0.1, None]),
+        (pa.array([{"x": 0.1}, None], pa.struct({"x": pa.float32()})), {"x": 0.1}),
+        (pa.array([Decimal("1.10"), None]), "1.10"),
+        (pa.array([10**18 + 1, None], pa.timestamp("ns")), "2001-09-09 01:46:40.000000001"),
+        (pa.array([10**18, None], pa.timestamp("ns")), "2001-09-09 01:46:40"),
+        (pa.array([-1, None], pa.timestamp("ns", "Asia/Tokyo")), "1970-01-01 08:59:59.999999999+09:00"),
+        (pa.array([1001, None], pa.time64("ns")), "00:00:00.000001001"),
+    ],
+)
+def test_a_value_arrives_as_its_column_holds_it_from_any_library(backend, column, sent):
+    table = pa.table({"it": column})
+    for frame in (table, pl.from_arrow(table), table.to_pandas(types_mapper=pd.ArrowDtype)):
+        first, second = turnwise.ask_each("Echo.", frame)
+        assert (json.loads(first), second) == ({"it": sent}, None), type(frame)
+
+
+def test_a_duration_keeps_its_nanoseconds(backend):
+    column = pa.array([10**9 + 1, -1, 10**9], pa.duration("ns"))
+    sent = ["0:00:01.000000001", "-1 day, 23:59:59.999999999", "0:00:01"]
+    assert turnwise.ask_each("Echo.", column) == turnwise.ask_each("Echo.", pl.from_arrow(column)) == sent
+
+
 def test_results_keep_their_values_and_their_index(backend):
     def results(texts, returns):
         return turnwise.ask_each("Echo.", pd.Series(texts, index=index), returns=returns)
@@ -123,6 +163,7 @@ def test_results_keep_their_values_and_their_index(backend):
         ({"rows": {"a": 1}}, "values()"),
         ({"rows": pl.LazyFrame({"a": [1]})}, "collect()"),
         ({"rows": pd.DataFrame([[1, 2]], columns=["a", "a"])}, "two columns"),
+        ({"rows": pa.table([[1], [2]], names=["a", "a"])}, "two columns"),
         ({"rows": itertools.count()}, "at most 50 rows"),
         ({"prompt": " "}, "empty"),
         ({"workers": 0}, "workers cannot be 0"),
@@ -289,12 +330,34 @@ def test_what_another_call_answers_meanwhile_is_not_asked(backend):
     assert (turnwise.ask_each("Echo.", ["a", "b"]), backend.asked) == (["a", "b"], ["a", "b"])
 
 
-def test_one_fault_fails_a_row_and_an_outage_stops_the_run(backend):
-    backend.respond = lambda text: (Verdict.FAULT, "It is down.") if text != "1" else (Verdict.ANSWERED, text)
-    assert turnwise.ask_each("Echo.", range(2), errors="none") == [None, "1"]
-    with pytest.raises(turnwise.RowsError, match=r"It is down\.\nNo answer yet for 999 of"):
-        turnwise.ask_each("Echo.", range(1000), errors="none", workers=1)
-    assert len(backend.asked) == 1 + job.MAX_FAULTS * (1 + job.MAX_ROWS_LOST)
+@pytest.mark.parametrize("verdict", [Verdict.FAULT, Verdict.REJECTED])
+def test_an_unexplained_error_never_passes_for_a_failed_row_and_holds_up_no_other(backend, verdict):
+    backend.respond = lambda text: (verdict, "Nobody knows.") if text == "0" else (Verdict.ANSWERED, text)
+    with pytest.raises(turnwise.RowsError, match=r"No answer yet for 1 of 3 rows\.\n  row 0: Nobody knows") as caught:
+        turnwise.ask_each("Echo.", range(3), errors="none", workers=1)
+    assert (caught.value.results, backend.asked.count("0")) == ([None, "1", "2"], job.MAX_TRIES[verdict])
+
+
+@pytest.mark.parametrize("verdict", [Verdict.FAULT, Verdict.REJECTED])
+def test_an_error_that_does_not_repeat_costs_no_row(backend, verdict):
+    backend.respond = lambda text: (verdict, "Once.") if len(backend.asked) in (1, 3) else (Verdict.ANSWERED, text)
+    assert turnwise.ask_each("Echo.", range(3), workers=1) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(("verdict", "workers", "asked"), [(Verdict.FAULT, 1, 8), (Verdict.REJECTED, 4, 4)])
+def test_an_error_on_a_second_row_stops_the_run(backend, verdict, workers, asked):
+    backend.respond = lambda _: (verdict, "It is down.")
+    with pytest.raises(turnwise.RowsError, match=r"It is down\.\nNo answer yet for 1,000 of"):
+        turnwise.ask_each("Echo.", range(1000), errors="none", workers=workers)
+    assert len(backend.asked) == asked
+
+
+def test_a_cached_answer_is_read_by_todays_rule_and_only_a_wrong_one_is_asked_again(backend):
+    backend.respond = lambda text: (Verdict.ANSWERED, text)
+    calls(backend, rows=[".5", "**7**"], returns=int, retries=0)  # the cache holds each reply as it came
+    backend.asked, backend.respond = [], lambda _: (Verdict.ANSWERED, "1")
+    for _ in range(2):
+        assert (turnwise.ask_each("Echo.", [".5", "**7**"], returns=int), backend.asked) == ([1, 7], [".5"])
 
 
 def test_a_rate_limit_that_never_lifts_stops_the_run(backend, monkeypatch):

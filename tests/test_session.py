@@ -1,32 +1,26 @@
-"""`turnwise.Session`, and answers as values."""
+"""`turnwise.Session`."""
 
 import asyncio
-import enum
 import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
 
 import PIL.Image
-import pydantic
 import pytest
 
 import turnwise
-from support.model import Gate, call
+from support import machine
+from support.model import Gate, call, dropped_after
 from turnwise._offline.server import Answer
 from turnwise._session.status import MAX_TRACE, Trace
-from turnwise._session.typed import Shape
 
 
 @dataclass
 class Point:
     x: int
-
-
-class Row(pydantic.BaseModel):
-    name: str
 
 
 @pytest.mark.quick
@@ -88,40 +82,6 @@ def test_misuse_is_refused_at_once(start_session, model):
     assert not model.prompts
 
 
-@pytest.mark.parametrize(
-    ("returns", "answer", "value"),
-    [
-        (list[str], 'Here:\n```json\n["a"]\n```\nDone.', ["a"]),
-        (Row, 'Sure.\n{"name": "Ünal"}', Row(name="Ünal")),
-        (Literal["yes", "no"], "**yes**", "yes"),
-        (Literal["yes", "no"], "Yes.", "yes"),
-        (Literal["spam", "not spam"], "Not  Spam", "not spam"),
-        (dict[str, list[Literal["yes", "no"] | int]], '{"Yes": ["NO", 1, "Yes"]}', {"Yes": ["no", 1, "yes"]}),
-        (tuple[str, enum.StrEnum("Mood", ["glad"]) | None], '["Glad", "Glad"]', ("Glad", "glad")),
-        (int, " 4\n", 4),
-        (str, '"as it is"', '"as it is"'),
-    ],
-)
-def test_an_answer_becomes_its_type(returns, answer, value):
-    assert Shape(returns).value(answer) == value
-
-
-@pytest.mark.parametrize(
-    ("returns", "answer"),
-    [
-        (Point, '{"x": "many"}'),
-        (Literal["a"], "b"),
-        (list[int], "Sorry."),
-        (Literal["us", "US"], "Us"),
-        (Literal["yes", "no"] | None, "Yes and no"),
-    ],
-)
-def test_an_answer_of_the_wrong_type_is_kept_in_the_error(returns, answer):
-    with pytest.raises(turnwise.AnswerError) as raised:
-        Shape(returns).value(answer)
-    assert raised.value.raw == answer
-
-
 def test_ask_works_in_loops_and_keeps_the_queues_order(magics, model):
     magics.run(f"%%ask --bg\n{(first := model.scene(gate := Gate()))}")
     cell = magics.start("import turnwise\nanswers = [turnwise.ask(word) for word in 'ab']")
@@ -161,11 +121,37 @@ def test_a_warning_goes_to_the_call_that_caused_it(start_session, model, monkeyp
     assert [(name, "allowed_tools" in text) for name, text in heard] == [("denied", True)]
 
 
+def in_turn(model, *answers):
+    answers = iter(answers)
+    model.fallback = model.on_notification = lambda _: next(answers)
+
+
 def test_an_answer_that_was_cut_off_and_went_on_is_whole(cli, start_session, model):
-    parts = iter([*(Answer([text], stop_reason="max_tokens") for text in ("[1, ", "2, ")), "3]"])
-    model.fallback = model.on_notification = lambda _: next(parts)
-    with pytest.warns(UserWarning, match="limit on its length"):
-        assert start_session().ask("Count.", returns=list[int]) == [1, 2, 3]
+    in_turn(
+        model,
+        Answer(["[1, "], stop_reason="max_tokens"),
+        Answer(status=500, headers=[("retry-after-ms", "1")]),
+        Answer(["2, "], stop_reason="model_context_window_exceeded"),
+        Answer(["4]"], earlier_blocks=["3, "]),
+    )
+    with pytest.warns(UserWarning, match="where the parts meet"):
+        assert start_session(cli=cli).ask("Count.", returns=list[int]) == [1, 2, 3, 4]
+
+
+def test_an_answer_whose_connection_dropped_is_whole_or_fails(cli, start_session, model, monkeypatch):
+    in_turn(model, dropped_after("12", monkeypatch), "34")
+    session = start_session(cli=cli)
+    # The oldest CLI does not ask Claude to go on.
+    with pytest.raises(turnwise.TurnError) if cli else pytest.warns(UserWarning, match="where the parts meet"):
+        assert session.ask("Count.", returns=int) == 1234
+        assert "never finished" not in model.sent()
+
+
+def test_what_came_before_a_tool_or_a_hooks_objection_is_no_part_of_the_answer(cli, start_session, model, env):
+    machine.add_hook(Path(env["HOME"]), "test -e objected || { touch objected; echo Again >&2; exit 2; }", "Stop")
+    in_turn(model, Answer(["1"], [("Bash", {"command": "true"})]), "2", Answer(["4"], earlier_blocks=["3"]))
+    with warnings.catch_warnings(action="ignore"):
+        assert start_session(cli=cli, allowed_tools=["Bash"]).ask("Count.", returns=int) == 34
 
 
 def test_an_answer_without_its_picture_says_so_and_is_remembered(cli, start_session, model, folder):

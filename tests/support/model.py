@@ -6,6 +6,8 @@ import re
 import threading
 from collections import deque
 
+from turnwise._driver import wire
+from turnwise._driver.events import Text
 from turnwise._offline.server import Answer, ScriptedModel
 
 PATIENCE = 60  # seconds; only a failing test waits this long
@@ -27,6 +29,25 @@ def near_the_limit(text, resets_at):
     limits = {"status": "allowed_warning", "representative-claim": "five_hour", "reset": str(int(resets_at))}
     limits |= {"5h-utilization": "0.95", "5h-reset": limits["reset"], "5h-surpassed-threshold": "0.9"}
     return Answer([text], headers=[(f"anthropic-ratelimit-unified-{name}", it) for name, it in limits.items()])
+
+
+def dropped_after(text, monkeypatch):
+    """An answer whose connection is lost once a block with this text has reached this process."""
+    arrived, parse = threading.Event(), wire.parse
+
+    def watch(line):
+        events = parse(line)
+        if any(isinstance(it, Text) and it.text == text for it in events):
+            arrived.set()
+        return events
+
+    def words():
+        yield "never finished"
+        arrived.wait(PATIENCE)
+        raise ConnectionResetError
+
+    monkeypatch.setattr(wire, "parse", watch)
+    return Answer(words(), earlier_blocks=[text])
 
 
 class Gate:

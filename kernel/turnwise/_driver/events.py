@@ -62,6 +62,7 @@ class Failure(Enum):
     LOGIN = auto()
     REFUSED = auto()  # the API would refuse the same history again
     TOO_LONG = auto()
+    CONTENT = auto()  # it is known to be about what this message holds, or about the answer to it
     BUDGET = auto()
     BUSY = auto()  # a rate limit
     ACCOUNT = auto()  # it has no credit, or no such model
@@ -75,8 +76,10 @@ class ApiFailed(Event, frozen=True):
     text: str = ""
 
 
-class CutOff(Event, frozen=True):
-    """The model's message has reached the limit on its length. The CLI asks it to go on."""
+class MessageEnded(Event, frozen=True):
+    """The model's message is over, for this `stop_reason` of the API's."""
+
+    reason: str
 
 
 class Progress(Event, frozen=True):
@@ -231,7 +234,11 @@ class Compacted(Notice, frozen=True):
 
 
 class UsageLimit(Notice, frozen=True):
-    """A subscription's limit is reached, or nearly."""
+    """A subscription's limit is near, reached or passed."""
+
+
+class Withheld(Notice, frozen=True):
+    """The model's safeguards stopped its answer, so the result is what it said after that."""
 
 
 class FellBack(Notice, frozen=True):

@@ -4,6 +4,7 @@ Where the CLI tells two cases apart only by its wording, that wording is matched
 """
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -30,7 +31,11 @@ _API_FAILURES = {
     "rate_limit": e.Failure.BUSY,
     "billing_error": e.Failure.ACCOUNT,
     "model_not_found": e.Failure.ACCOUNT,
+    "max_output_tokens": e.Failure.CONTENT,
 }
+# The API has one type for a bad message and for a spend limit, so only its words tell them apart.
+_TOO_LONG = re.compile(r"(prompt|input|conversation) (is )?too long", re.IGNORECASE)
+_ABOUT_THE_CONTENT = re.compile(r"content filtering policy|\bmessages\.\d+\.content\.\d+\.(image|pdf|document)\b")
 # Ways for a turn to end before its answer, which the CLI may still call a success.
 _CUT_SHORT = {
     "hook_stopped": "A hook stopped the turn.",
@@ -64,8 +69,8 @@ def _events(line: Json) -> Iterator[e.Event]:
                     yield e.ThinkingDelta(text)
                 case {"type": "message_start"}:
                     yield e.DraftStarted()
-                case {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}}:
-                    yield e.CutOff()
+                case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
+                    yield e.MessageEnded(reason)
                 case _:
                     yield e.Progress()  # such as a piece of a tool's input
         case {"type": "stream_event" | "tool_progress"}:
@@ -84,11 +89,8 @@ def _events(line: Json) -> Iterator[e.Event]:
             yield from _tool_results(message, parent)
         case {"type": "result"}:
             yield _result(line)
-        case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected" | "allowed_warning"} as info}:
-            how = "reached" if info["status"] == "rejected" else "nearly reached"
-            which = fields.text(info, "rateLimitType").replace("_", " ") or "usage"
-            resets = system_lines.reset_time(fields.number(info, "resetsAt"))
-            yield e.UsageLimit(f"The {which} limit is {how}." + f" It resets on {resets}." * bool(resets), warning=True)
+        case {"type": "rate_limit_event", "rate_limit_info": dict(info)} if said := _usage_limit(info):
+            yield e.UsageLimit(said, warning=True)
         case {"type": "auth_status"} if said := fields.text(line, "error") or "\n".join(fields.strings(line, "output")):
             yield e.Notice(f"Logging in: {said}", warning=True)
         case {"type": "control_response", "response": {"request_id": str(id)} as reply}:
@@ -98,6 +100,18 @@ def _events(line: Json) -> Iterator[e.Event]:
             yield _request(id, fields.mapping(line, "request"))
         case {"type": "control_cancel_request", "request_id": str(id)}:
             yield e.RequestCancelled(id)
+
+
+def _usage_limit(info: Json) -> str:
+    sentences = []
+    if (status := fields.text(info, "status")) in ("rejected", "allowed_warning"):
+        which = fields.text(info, "rateLimitType").replace("_", " ") or "usage"
+        sentences.append(f"The {which} limit is {'reached' if status == 'rejected' else 'nearly reached'}.")
+        if resets := system_lines.reset_time(fields.number(info, "resetsAt")):
+            sentences.append(f"It resets on {resets}.")
+    if info.get("isUsingOverage") or info.get("overageInUse"):
+        sentences.append("The subscription is now billed for extra usage.")
+    return " ".join(sentences)
 
 
 def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Event]:
@@ -122,6 +136,8 @@ def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Even
                 yield e.Thinking(text, parent=parent, uuid=uuid)
             case {"type": "tool_use", "id": str(id), "name": str(name)}:
                 yield e.ToolCall(id, name, fields.mapping(block, "input"), parent=parent)
+    if parent is None and from_model and (reason := fields.text(message, "stop_reason")):  # it was not streamed
+        yield e.MessageEnded(reason)
 
 
 def _is_failure(line: Json, text: str) -> bool:
@@ -153,8 +169,12 @@ def _result(line: Json) -> e.Result:
     is_error, failure = line.get("is_error") is True, None
     if line.get("subtype") == "error_max_budget_usd":
         failure = e.Failure.BUDGET
-    elif is_error and (ending == "prompt_too_long" or "too long" in text.lower()):
+    elif is_error and (ending == "prompt_too_long" or _TOO_LONG.search(text)):
         failure = e.Failure.TOO_LONG
+    elif is_error and (
+        ending == "image_error" or line.get("stop_reason") == "refusal" or _ABOUT_THE_CONTENT.search(text)
+    ):
+        failure = e.Failure.CONTENT
     return e.Result(
         text=text.removesuffix(" · Please run /login") if is_error else _CUT_SHORT.get(ending, text),
         is_error=is_error or ending in _CUT_SHORT,

@@ -51,6 +51,7 @@ class Answer:
     error: str = "scripted failure"
     stop_reason: str = "end_turn"
     headers: Sequence[tuple[str, str]] = ()
+    earlier_blocks: Sequence[str] = ()  # of text, each of them whole, before the block that holds `words`
     split_input: Callable[[str], Iterable[str]] = lambda text: [text]  # into the pieces that a call's input streams in
 
 
@@ -124,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
         stop = {"stop_reason": "tool_use" if calls else answer.stop_reason, "stop_sequence": None}
         if body.get("stream"):
             return self._stream(message, answer, calls, stop)
-        text = "".join(answer.words)
+        text = "".join([*answer.earlier_blocks, *answer.words])
         return self._json(200, message | stop | {"content": [{"type": "text", "text": text}] * bool(text) + calls})
 
     def _stream(self, message: Json, answer: Answer, calls: list[Json], stop: Json) -> None:
@@ -144,6 +145,8 @@ class _Handler(BaseHTTPRequestHandler):
         if answer.thinking:
             signature = {"type": "signature_delta", "signature": "c2NyaXB0ZWQ="}
             block({"type": "thinking", "thinking": ""}, "thinking_delta", "thinking", [answer.thinking], signature)
+        for text in answer.earlier_blocks:
+            block({"type": "text", "text": ""}, "text_delta", "text", [text])
         if answer.words:
             block({"type": "text", "text": ""}, "text_delta", "text", answer.words)
         for call in calls:

@@ -26,8 +26,7 @@ from turnwise._rows.worker import Request, Response, Verdict
 from turnwise._session import failures
 from turnwise._text import count
 
-MAX_FAULTS = 4  # for one row
-MAX_ROWS_LOST = 10  # to faults, with no answer between them
+MAX_TRIES = {Verdict.FAULT: 4, Verdict.NO_CLI: 4, Verdict.REJECTED: 2}  # for one row
 MAX_BATCH_BYTES = 8 * 2**20
 TICK_SECONDS = 0.25
 
@@ -45,7 +44,10 @@ class Job:
         self._halt: TurnwiseError | None = None  # why nothing more is sent
         self._is_stopped = False  # and what is in flight is not waited for
         self._in_flight: set[str] = set()  # digests
-        self._batches_out = self._rows_paid = self._rows_lost = 0
+        self._unexplained: set[str] = (
+            set()
+        )  # rows with a lasting error that may be the account's, since the last answer
+        self._batches_out = self._rows_paid = 0
         self._cost, self._is_scripted, self._limit = 0.0, self._setup.is_scripted, ""
         self._read_caches()
         if host.is_strict:
@@ -90,7 +92,8 @@ class Job:
                 backend.close()
             while not self._inbox.empty():
                 self._inbox.get()()
-            self._halt = self._halt or TurnError("Stopped.")
+            if self._is_stopped:
+                self._halt_for("Stopped.")
             show(self._progress(is_over=True))
         except BaseException as error:  # from a validator of the user's, most likely
             self.ended.set_exception(error)
@@ -115,7 +118,8 @@ class Job:
     def _send_what_is_allowed(self, backend: Backend) -> None:
         pace = self._pace
         while self._waiting and not (self._halt or self._is_stopped):
-            if self._batches_out >= pace.limit or time.monotonic() < pace.resumes_at:
+            limit = 1 if self._unexplained else pace.limit  # one more row tells whose error it is
+            if self._batches_out >= limit or time.monotonic() < pace.resumes_at:
                 return
             share = math.ceil((len(self._waiting) + len(self._in_flight)) / self._call.workers)
             if not (size := self._affordable(min(share, backend.largest_batch))):
@@ -186,7 +190,8 @@ class Job:
             self._pace.throttled(sent_in)
         if response.verdict is Verdict.ANSWERED:
             self._pace.answered(sent_in)
-            self._rows_paid, self._rows_lost = self._rows_paid + 1, 0
+            self._rows_paid += 1
+            self._unexplained.clear()
         if response.limit:
             self._limit = response.limit
             self._halt_for(f"{response.limit} ask_each stops there, and an API key has no such limit.")
@@ -197,17 +202,32 @@ class Job:
         """What it means for its row."""
         verdict = response.verdict
         if verdict is Verdict.ANSWERED and self._sheet.take(_answer(response), is_cached=False):
+            if response.warning:
+                self._sheet.warn(entry, response.warning)
             return
         entry.misfits += verdict is Verdict.ANSWERED
-        entry.faults += verdict in (Verdict.FAULT, Verdict.NO_CLI)
-        is_lost = entry.faults >= MAX_FAULTS
-        self._rows_lost += is_lost
         if entry.misfit is not None and entry.misfits > self._call.retries:
             self._sheet.fail(entry, entry.misfit)
-        elif is_lost and (verdict is Verdict.NO_CLI or self._rows_lost >= MAX_ROWS_LOST):
-            self._halt_for(response.text)
-        elif is_lost or verdict is Verdict.REFUSED:
+        elif verdict is Verdict.BAD_ROW:
             self._sheet.fail(entry, TurnError(response.text))
+        elif verdict in MAX_TRIES:
+            self._take_error(entry, response)
+        else:
+            self._waiting.appendleft(entry)
+
+    def _take_error(self, entry: Entry, response: Response) -> None:
+        """One that is not known to be about the row, so the row never fails of it. It stays without an answer."""
+        verdict = response.verdict
+        entry.faults += 1
+        is_given_up = entry.faults >= MAX_TRIES[verdict]
+        if is_given_up or verdict is Verdict.REJECTED:
+            self._unexplained.add(response.row)
+        if len(self._unexplained) > 1 or (is_given_up and verdict is Verdict.NO_CLI):
+            self._halt_for(response.text)
+        elif is_given_up:
+            entry.error = TurnError(response.text)
+        elif verdict is Verdict.REJECTED:
+            self._waiting.append(entry)
         else:
             self._waiting.appendleft(entry)
 

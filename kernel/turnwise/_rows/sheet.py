@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from turnwise._errors import AnswerError, RowsError, TurnwiseError
+from turnwise._errors import AnswerError, RowsError, TurnError, TurnwiseError
 from turnwise._rows import row as rows
 from turnwise._rows.cache import Answer
 from turnwise._rows.progress import Progress
@@ -20,6 +20,7 @@ from turnwise._text import count, cut_middle, one_line
 
 _ERRORS_SHOWN = 3
 _FILE_NAME = re.compile(r".{1,500}\.(png|jpe?g|gif|webp|tiff?|pdf)", re.IGNORECASE)
+_GIVEN_UP = "An error kept coming back, and nothing shows that the row is its cause."
 _ONLY_NAMES = "The rows are names of files, and Claude sees only those names. To send the files, make each a Path."
 
 
@@ -30,6 +31,7 @@ class Entry:
     row: rows.Row
     positions: list[int]
     misfit: AnswerError | None = None  # about its last answer
+    error: TurnwiseError | None = None  # why it was given up, though it may not be at fault
     misfits: int = 0
     faults: int = 0
 
@@ -66,6 +68,8 @@ class Sheet:
             else:
                 self.open.setdefault(row.digest, Entry(row, [])).positions.append(position)
         first = next((entry.row.text for entry in self.open.values()), "")
+        self._doubtful: list[int] = []  # positions
+        self._doubt = ""
         self._warnings = (_ONLY_NAMES,) if _FILE_NAME.fullmatch(first) and os.path.isfile(first) else ()  # noqa: PTH113
 
     def take(self, answer: Answer, *, is_cached: bool) -> bool:
@@ -91,37 +95,54 @@ class Sheet:
     def fail(self, entry: Entry, error: TurnwiseError) -> None:
         self._errors |= dict.fromkeys(self.open.pop(entry.row.digest).positions, error)
 
+    def warn(self, entry: Entry, warning: str) -> None:
+        self._doubtful += entry.positions
+        self._doubt = warning
+
     def progress(self) -> Progress:
         counts = self._counts
         now = Progress(len(self._values), counts.answered, counts.cached, counts.missing, len(self._errors))
         now.warnings, is_mixed = self._warnings, len(self._models) > 1
+        if self._doubtful:
+            names = [self._table.name_of(it) for it in self._doubtful[:_ERRORS_SHOWN]]
+            now.warnings += (f"{', '.join(names + _the_rest(len(self._doubtful)))}: {self._doubt}",)
         now.models = tuple(f"{name} for {rows:,}" if is_mixed else name for name, rows in self._models.most_common())
         return now
 
     def failures(self) -> list[str]:
         """A line for each of the first few."""
-        first = sorted(self._errors)[:_ERRORS_SHOWN]
-        lines = [f"{self._table.name_of(it)}: {_gist(self._errors[it])}" for it in first]
-        return lines + [f"and {len(self._errors) - len(first):,} more"] * (len(self._errors) > len(first))
+        errors = self._errors | {
+            it: entry.error for entry in self.open.values() if entry.error for it in entry.positions
+        }
+        lines = [f"{self._table.name_of(it)}: {_gist(errors[it])}" for it in sorted(errors)[:_ERRORS_SHOWN]]
+        return lines + _the_rest(len(errors))
 
     def results(self) -> Any:
         return self._table.results(self._values)
 
     def error(self, halt: TurnwiseError | None, *, is_cached: bool) -> RowsError | None:
-        """`halt` is why the job ended early."""
-        unasked = {position: halt for entry in self.open.values() for position in entry.positions if halt}
+        """`halt` is why the job ended early, if it did."""
+        halt = halt or TurnError(_GIVEN_UP)
+        unasked = {position: entry.error or halt for entry in self.open.values() for position in entry.positions}
         if not (errors := dict(sorted((self._errors | unasked).items()))):
             return None
         some = f"{len(errors):,} of {count(len(self._values), 'row')}"
         lines = [str(halt), f"No answer yet for {some}."] if unasked else [f"{some} failed."]
         lines += (f"  {line}" for line in self.failures())
-        lines += ["Running this again asks only for what is missing."] * is_cached
-        lines += ['With errors="none", a failed row gives None.'] * (not unasked)
+        if is_cached:
+            lines.append("Running this again asks only for what is missing.")
+        if not unasked:
+            lines.append('With errors="none", a failed row gives None.')
         lines += ["This error's `results` holds the answers, and `errors` the reasons."]
         return RowsError("\n".join(lines), self.results(), errors)
 
 
+def _the_rest(total: int) -> list[str]:
+    return [f"and {total - _ERRORS_SHOWN:,} more"] if total > _ERRORS_SHOWN else []
+
+
 def _gist(error: TurnwiseError) -> str:
     if isinstance(error, AnswerError) and error.raw:
-        return f"The answer does not fit the type: {one_line(error.raw, 120)}"
+        reasons = one_line("; ".join(str(error.__cause__).splitlines()), 200)
+        return f"The answer does not fit ({reasons}): {one_line(error.raw, 120)}"
     return one_line(str(error), 300)

@@ -20,7 +20,7 @@ _ROWS_BETWEEN_WEIGHINGS = 10
 _POLL_SECONDS = 0.1
 _BUSY_STATUSES = (429, 529)
 _FILE_REFUSED = "The API could not read this row's image or PDF. It may be damaged, encrypted or too long."
-_CUT_OFF = "The answer was cut off, by the limit on its length or by the model's safeguards."
+_WITHHELD = "The answer was cut off by the model's safeguards."
 # Not `--bare`, which loses the login, nor `--disable-slash-commands`, with which `/clear` fails.
 _FLAGS = (
     *("--tools=", "--strict-mcp-config", "--safe-mode", "--no-session-persistence", "--thinking=disabled"),
@@ -70,9 +70,10 @@ class Verdict(Enum):
     UNASKED = auto()  # the job was stopped, or its batch ended first
     BUSY = auto()  # ask again, more slowly
     FAULT = auto()  # the CLI died or the API failed: ask again
+    REJECTED = auto()  # the API turned the request down, and nothing shows that the row is why
     NO_CLI = auto()  # likewise, but if this goes on no row will do better
-    REFUSED = auto()  # this row would fail again
-    FATAL = auto()  # every row would
+    BAD_ROW = auto()  # the error is known to be about this row. No other error fails one
+    FATAL = auto()  # every row would meet it
 
 
 class Response(Struct, frozen=True):
@@ -86,6 +87,7 @@ class Response(Struct, frozen=True):
     is_scripted: bool = False
     was_throttled: bool = False
     limit: str = ""  # a subscription's warning
+    warning: str = ""  # about the answer
 
 
 class Worker:
@@ -120,7 +122,17 @@ class Worker:
         if verdict is not Verdict.ANSWERED or watcher.fallback:  # or it would go on with that model
             self.close()
         model, cost = watcher.fallback or facts.model, facts.spent - spent
-        return Response(request.row, verdict, text, cost, model, facts.scripted, watcher.was_throttled, watcher.limit)
+        return Response(
+            request.row,
+            verdict,
+            text,
+            cost,
+            model,
+            facts.scripted,
+            watcher.was_throttled,
+            watcher.limit,
+            watcher.warning,
+        )
 
     def close(self, *, gently: bool = True) -> None:
         conversation, self._conversation = self._conversation, None
@@ -145,9 +157,9 @@ class Worker:
     def _judge(self, clear: Reply, message: Reply, watcher: "_Watcher") -> tuple[Verdict, str]:
         if message.outcome is Outcome.ANSWERED:
             if e.Failure.REFUSED in message.failures:  # the CLI then asks again without the file, and reports success
-                return Verdict.REFUSED, _FILE_REFUSED
-            if len(watcher.parts) > 1:  # and its result is the last part alone
-                return Verdict.REFUSED, _CUT_OFF
+                return Verdict.BAD_ROW, _FILE_REFUSED
+            if watcher.was_withheld:  # and the result is what Claude said about that
+                return Verdict.BAD_ROW, _WITHHELD
             return Verdict.ANSWERED, message.text
         if self._is_stopped():
             return Verdict.UNASKED, ""
@@ -161,23 +173,25 @@ def _verdict_on(causes: frozenset[e.Failure], was_throttled: bool) -> Verdict:
         return Verdict.FATAL
     if e.Failure.BUSY in causes or (was_throttled and causes == {e.Failure.API}):
         return Verdict.BUSY
-    return Verdict.REFUSED if causes & {e.Failure.REFUSED, e.Failure.TOO_LONG} else Verdict.FAULT
+    if causes & {e.Failure.CONTENT, e.Failure.TOO_LONG}:
+        return Verdict.BAD_ROW
+    return Verdict.REJECTED if e.Failure.REFUSED in causes else Verdict.FAULT
 
 
 class _Watcher:
     """Listens to one turn for what its result does not say."""
 
     def __init__(self, on_throttled: Callable[[], object]) -> None:
-        self.was_throttled, self.limit, self.fallback = False, "", ""
-        self.parts: list[str] = []  # the uuids of the model's texts
+        self.was_throttled = self.was_withheld = False
+        self.limit = self.fallback = self.warning = ""
         self._on_throttled = on_throttled
 
     def __call__(self, content: e.Content) -> None:
         match content:
-            case e.Text(text, from_model=True) if text.strip():
-                self.parts.append(content.uuid)
-            case e.Retracted(uuids):
-                self.parts = [it for it in self.parts if it not in uuids]
+            case e.Withheld():
+                self.was_withheld = True
+            case e.Notice(text, is_about_the_answer=True):
+                self.warning = text
             case e.UsageLimit(text):
                 self.limit = text
             case e.FellBack(model=model):
