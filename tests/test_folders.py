@@ -154,7 +154,7 @@ def test_rules_of_the_wrong_shape_are_named(env, folder, values):
 def test_a_settings_file_that_the_cli_rejects_is_named(cli, env, folder):
     write(home := Path(env["HOME"]), {SHARED: {"model": 3, "cleanupPeriodDays": "x"}})
     with bare_cli.launched(cli, folder, env) as bare:
-        [caution] = Project.read(folder, env).rejected_settings(bare.request("get_settings"))
+        [caution] = Project.read(folder, env).not_in_force({}, bare.request("get_settings"), "")
     assert caution.text.startswith(f"Nothing in {home / SHARED} applies, not even a deny rule, since the CLI rejects")
 
 

@@ -115,7 +115,7 @@ def test_an_outline_of_500_cells_stays_within_its_budget_and_a_longer_one_is_pag
 def test_a_wrong_edit_is_refused_before_anybody_is_asked(edit, cause):
     document = SimpleNamespace(read=lambda: Snapshot({it.id: it for it in cells_of("password = 'hunter2'")}, 0))
     with pytest.raises(TurnwiseError, match=cause):
-        EditCells(document, KnownSources(), CellLog(), bool, prose=False).preview({"edits": [edit]})
+        EditCells(document, KnownSources(), CellLog(), bool, prose=False).plan({"edits": [edit]})
 
 
 def greet(pages, session, path, root="", kind="hello"):

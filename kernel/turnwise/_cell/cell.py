@@ -140,10 +140,10 @@ class Cell:
         register(callback)
         await self._wait(called.is_set, serve=serve)
 
-    def run_tool(self, name: str, arguments: Json) -> ToolOutput:
+    def run_tool(self, name: str, arguments: Json, call_id: str = "") -> ToolOutput:
         self.display.hint(None)
         self.display.paint()
-        return self._toolbox.call(name, arguments, ToolOutputArea(self.display, self._frontend))
+        return self._toolbox.call(name, arguments, ToolOutputArea(self.display, self._frontend), call_id)
 
     def interruptible(self) -> contextlib.AbstractContextManager[None]:
         """For long work that the stop button may break off at any point."""
@@ -197,7 +197,7 @@ class Cell:
         return self._queue.run_next(self._run_use) or self._presenter.show_one_of(self._conversation.requests())
 
     def _run_use(self, use: ToolUse) -> ToolOutput:
-        output = self.run_tool(use.name, use.arguments)
+        output = self.run_tool(use.name, use.arguments, use.call_id)
         if self._interrupts.is_pending:  # before the result is sent, or the model would be called with it
             self._conversation.interrupt()
         return output

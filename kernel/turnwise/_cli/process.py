@@ -83,8 +83,11 @@ class Process:
         """Keep something that the CLI said with its stderr, for the error if it exits."""
         self._keep_tail(text.encode(errors="replace") + b"\n")
 
+    def stderr_tail(self) -> str:
+        return uncoloured(self._tail.decode(errors="replace"))
+
     def explain(self, what_happened: str) -> str:
-        lines = uncoloured(self._tail.decode(errors="replace")).strip().splitlines()
+        lines = self.stderr_tail().strip().splitlines()
         tail = "\n".join(f"  {line}" for line in dict.fromkeys(lines[-20:]))
         return f"{what_happened} Its last words:\n{tail}" if tail else what_happened
 

@@ -59,6 +59,12 @@ class Project:
             self.at_start.trust.trusted and self._now().trust.inventory.digests != self.at_start.trust.inventory.digests
         )
 
+    def setup(self) -> object:
+        """The settings and servers as last seen, for comparing. A running CLI takes up changes to the user's own."""
+        latest = self._latest
+        files = (*latest.others, *latest.trust.inventory.settings, *latest.trust.inventory.servers)
+        return latest.trust.trusted, [file.values for file in files], self.state.servers
+
     def callbacks(self, cli_args: Sequence[str]) -> Callbacks:
         """The hook callbacks to register with this CLI."""
         if self.at_start.trust.trusted:
@@ -105,9 +111,10 @@ class Project:
         now = self._now()
         return now.finder(Arguments.parse(cli_args, now.places.folder)).is_denied
 
-    def rejected_settings(self, reply: Json) -> tuple[Caution, ...]:
-        """The files that the CLI has refused, from the body of its reply to the control request `get_settings`."""
-        return tuple(cautions.about_rejected(reply, self._latest))
+    def not_in_force(self, introduction: Json, settings: Json, stderr: str) -> tuple[Caution, ...]:
+        """What the settings ask for and the CLI does not do, from its replies to `initialize` and `get_settings`."""
+        rejected = cautions.about_rejected(settings, self._latest)
+        return (*rejected, *cautions.about_sandbox(introduction, settings, stderr))
 
     def _now(self) -> Snapshot:
         with self._lock:

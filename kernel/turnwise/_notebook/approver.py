@@ -1,6 +1,7 @@
 """Who decides in a notebook, and its one rule of its own: the open notebook's file is never changed unasked."""
 
 import fnmatch
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -52,8 +53,13 @@ class NotebookApprover(Approver):
                 request.preview = self._toolbox.preview(short_name(request.tool), request.arguments)
             except TurnwiseError as error:
                 request.settle(Decision(False, str(error), str(error), Decider.RULE))
+            request.when_settled(functools.partial(self._hold_to_preview, request))
         if not self._frontend.can_ask:
             super().decide(request)
+
+    def _hold_to_preview(self, request: ToolRequest, decision: Decision) -> None:
+        if decision.allowed and request.preview is not None:
+            self._toolbox.hold_to(request.call_id, request.preview)
 
     def _touches_notebook(self, tool: str, arguments: Json) -> bool:
         if (notebook := self._notebook_path()) is None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from turnwise._driver.events import Decided, Json
 from turnwise._session.content import Asked, Listener
 from turnwise._session.requests import COVERED, WITHDRAWN, Decision, Request, ToolRequest
+from turnwise._session.scopes import Scope
 
 
 class Approver:
@@ -36,12 +37,13 @@ class Approvals:
         self._approver, self._on_change = approver, on_change
         self._lock = threading.Lock()
         self._pending: dict[str, Request] = {}
-        self._always: frozenset[str] = frozenset()
+        self._always: frozenset[Scope] = frozenset()
+        self._setup: object = None
 
     @property
     def always(self) -> frozenset[str]:
-        """The scopes that are allowed for this conversation."""
-        return self._always
+        """What is allowed for this conversation, in words."""
+        return frozenset(map(str, self._always))
 
     def pending(self) -> tuple[Request, ...]:
         with self._lock:
@@ -72,6 +74,13 @@ class Approvals:
     def forget_always(self) -> None:
         with self._lock:
             self._always = frozenset()
+
+    def note_setup(self, setup: object) -> None:
+        """Once the CLI is set up otherwise, the same command may do something else."""
+        with self._lock:
+            if setup != self._setup:
+                self._always = frozenset(scope for scope in self._always if not scope.needs_same_setup)
+            self._setup = setup
 
     def _record(self, request: Request, decision: Decision, listener: Listener) -> None:
         goes_on = decision.allowed or not isinstance(request, ToolRequest)  # a server's tool outlives its question

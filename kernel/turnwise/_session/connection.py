@@ -46,7 +46,7 @@ class CliConnection:
         self.has_stale_budget = False  # it was told what was left, and some of that has been spent elsewhere
         self.folder_hooks: Callbacks | None = None
         self._project: Project | None = None
-        self._rejected_settings: tuple[Caution, ...] = ()
+        self._cautions_at_start: tuple[Caution, ...] = ()
         self.history = CliHistory()
         self.failures: set[e.Failure] = set()  # of the running turn, or else the last one
         self._restart_note = _RESTARTED.format(recipe.folder) if any(remembered(recipe.head)) else ""
@@ -85,7 +85,12 @@ class CliConnection:
         self.write(wire.request_line(id, subtype, **fields))
 
     def cautions(self) -> tuple[Caution, ...]:
-        return (*self._project.cautions, *self._rejected_settings) if self._project else ()
+        return (*self._project.cautions, *self._cautions_at_start) if self._project else ()
+
+    def setup(self) -> object:
+        """All that decides what a command or a server's tool does, for comparing."""
+        assert self._project is not None
+        return self._recipe.surroundings.users_variables(), self._recipe.options.cli_args, self._project.setup()
 
     def end_turn(self, *, cleared: bool) -> Checkpoint | None:
         if cleared:
@@ -122,9 +127,10 @@ class CliConnection:
             self._on_lost(f"The CLI refused to start: {reply.error}", None)
 
     def _settings_read(self, introduction: e.Json, settings: e.ControlReply) -> None:
-        """Only the CLI knows which settings files it has rejected, and the first message must say so."""
+        """Only the CLI knows which of the settings are not in force, and the first message must say so."""
         assert self._project is not None
-        self._rejected_settings, self.is_ready = self._project.rejected_settings(settings.body), True
+        self._cautions_at_start = self._project.not_in_force(introduction, settings.body, self.process.stderr_tail())
+        self.is_ready = True
         self._alarm.cancel()
         self._on_ready(introduction)
 

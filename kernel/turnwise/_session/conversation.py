@@ -380,6 +380,7 @@ class Conversation:
 
     def _write(self, reply: Reply) -> None:
         cli, listener = self._running(), self._delivery.listener_for(reply)
+        self._delivery.post(self._approvals.note_setup, cli.setup())
         cli.send(reply, listener)
         self._facts.note_activity()
         if reply.submission.kind is Kind.MESSAGE:

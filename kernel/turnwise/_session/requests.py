@@ -1,19 +1,17 @@
 """Things that wait for the user's decision, and the decisions."""
 
 import contextlib
-import json
-import os
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 from msgspec import Struct
 
 from turnwise._driver.events import Decider, Json, PermissionAsked
 from turnwise._session.questions import Question, asked_by_claude
-from turnwise._session.tool_names import EDIT_CELLS, PLAN, QUESTION, RUN_CELLS, RUN_PYTHON, edited_path, short_name
+from turnwise._session.scopes import Scope, links_in, scope_of
+from turnwise._session.tool_names import PLAN, QUESTION, edited_path, short_name
 
 NOBODY = "since nobody can be asked here"
 
@@ -57,12 +55,18 @@ class Preview(Struct, frozen=True):
 
 COVERED = Decision(True, "Allowed by your earlier “always”", by=Decider.ALWAYS)
 WITHDRAWN = Decision(False, "The request was withdrawn", "The request was withdrawn.", Decider.WITHDRAWN)
+OVERTAKEN = Decision(
+    False,
+    "Not run, because a file that it names changed while you were being asked",
+    "A file that this call names has changed since the user was asked, so nothing was done. Look at it again.",
+    Decider.RULE,
+)
 
 
 class Request:
     """One thing that waits for a decision. Any thread may settle it, and the first to do so wins."""
 
-    scope: str | None = None  # what "always" would cover, in words
+    scope: Scope | None = None  # what "always" would cover
     questions: Sequence[Question] = ()
 
     def __init__(self, id: str, call_id: str) -> None:
@@ -99,21 +103,29 @@ class Request:
 class ToolRequest(Request):
     """May this tool run? Claude's questions and plans come this way too."""
 
-    def __init__(self, asked: PermissionAsked, folder: Path, warning: str = "") -> None:
-        """With a `warning`, it is never covered by an "always"."""
+    def __init__(self, asked: PermissionAsked, folder: Path, warning: str = "", cwd: Path | None = None) -> None:
+        """With a `warning`, it is never covered by an "always". `cwd` is where the CLI would make the call."""
         super().__init__(asked.id, asked.call_id)
         self.tool, self.arguments = asked.tool, asked.input
         self.preview: Preview | None = None
         self.warnings = list(dict.fromkeys(filter(None, [warning, asked.reason])))
-        self.scope = _scope(asked.tool, asked.input, folder) if asked.may_remember and not warning else None
+        self._is_asked_every_time = bool(warning) or not asked.may_remember
+        self.scope = None if self._is_asked_every_time else scope_of(asked.tool, asked.input, folder, cwd)
         self.questions = asked_by_claude(asked.input) if asked.tool == QUESTION else ()
+        self.other_folder = cwd if cwd != folder and "command" in asked.input else None  # where a command would run
+        self._cwd = cwd or folder
+        self._files_as_shown = self._files()
+
+    def settle(self, decision: Decision) -> None:
+        is_overtaken = decision.allowed and self._files() != self._files_as_shown
+        super().settle(OVERTAKEN if is_overtaken else decision)
 
     def with_nobody_to_ask(self) -> Decision:
         if self.tool in (QUESTION, PLAN):
             fix = " Set permission_mode to something other than plan." if self.tool == PLAN else ""
             return Decision(False, f"Not answered, {NOBODY}.{fix}", "Nobody is here to answer.", Decider.NOBODY)
         note = f'Denied, {NOBODY}. To allow it, add "{short_name(self.tool)}" to allowed_tools.'
-        if self.scope is None and self.warnings:  # a rule or a hook asks, and would ask whatever was allowed
+        if self._is_asked_every_time and self.warnings:  # a rule or a hook asks, and would ask whatever was allowed
             note = f"Denied, {NOBODY}. {' '.join(self.warnings)}"
         return Decision(False, note, note, Decider.NOBODY)
 
@@ -125,6 +137,11 @@ class ToolRequest(Request):
             return {"behavior": "deny", "message": decision.message}
         answers = {} if decision.answers is None else {"answers": decision.answers}
         return {"behavior": "allow", "updatedInput": self.arguments | answers}
+
+    def _files(self) -> object:
+        """Where the call's paths lead, and the file that a Write is shown to replace. The CLI checks neither again."""
+        replaced = edited_path(self.tool, self.arguments) if self.tool == "Write" else None
+        return links_in(self.arguments, self._cwd), replaced and _version(self._cwd / replaced)
 
 
 class Confirmation(Request):
@@ -138,24 +155,9 @@ class Confirmation(Request):
         return Decision(False, f"Not answered, {NOBODY}.", by=Decider.NOBODY)
 
 
-def _scope(tool: str, arguments: Json, folder: Path) -> str | None:
-    """Two requests with the same scope are covered by one "always"."""
-    if tool in (QUESTION, PLAN):
+def _version(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
         return None
-    if tool in (RUN_PYTHON, RUN_CELLS):
-        return "any Python in this kernel"
-    if tool == EDIT_CELLS:
-        return "edits to this notebook's cells"
-    if path := edited_path(tool, arguments):
-        target = Path(os.path.realpath(folder / path))  # unlike `resolve`, it never raises
-        return f"edits to files in {folder}" if target.is_relative_to(folder) else f"edits to {target}"
-    if tool == "WebFetch":
-        try:
-            return f"pages from {urlsplit(str(arguments.get('url'))).netloc}"
-        except ValueError:
-            return None
-    if tool.startswith("mcp__"):
-        return f"any use of {tool}"
-    exact = {key: value for key, value in arguments.items() if key not in ("description", "timeout")}
-    shown = exact["command"] if list(exact) == ["command"] else json.dumps(exact, sort_keys=True, ensure_ascii=False)
-    return f"this same {tool} call: {shown}"
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -37,6 +37,7 @@ class Responder:
         self._approver, self._approvals, self._router = approver, approvals, router
         self._delivery, self._folder = delivery, folder
         self._server = mcp.McpServer(tools) if tools else None
+        self._cwds: dict[str, Path] = {}  # of each agent's latest call, by its id
 
     def respond(self, request: CliRequest, write: Write, folder_hooks: Callbacks | None, *, mode: str) -> None:
         match request:
@@ -77,7 +78,8 @@ class Responder:
         self._delivery.post(run)
 
     def _ask_permission(self, asked: e.PermissionAsked, send: Callable[[e.Json], None], listener: Listener) -> None:
-        request = ToolRequest(asked, self._folder, self._approver.warning(asked.tool, asked.input))
+        warning = self._approver.warning(asked.tool, asked.input)
+        request = ToolRequest(asked, self._folder, warning, self._cwds.get(asked.task_id or ""))
 
         def answer(body: e.Json) -> None:
             try:
@@ -102,8 +104,12 @@ class Responder:
         self._approvals.ask(request, listener)
 
     def _screen(self, call: e.HookCalled, send: Callable[[e.Json], None]) -> None:
-        """A call to a watched tool, before the CLI applies its own permission rules."""
+        """A call to any tool, before the CLI applies its own permission rules."""
         tool, arguments = fields.text(call.input, "tool_name"), fields.mapping(call.input, "tool_input")
+        self._cwds[fields.text(call.input, "agent_id")] = Path(call.input["cwd"])
+        if tool not in self._approver.watched_tools:
+            send({})
+            return
         self._approver.before_call(fields.text(call.input, "tool_use_id"), tool, arguments)
         if call.input.get("permission_mode") == "bypassPermissions" or not self._approver.must_ask(tool, arguments):
             send({})

@@ -77,9 +77,8 @@ def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
     if recipe.offer.tools:
         request["sdkMcpServers"] = [SERVER]
         request["sdkMcpServerConfigs"] = {SERVER: {"timeout": launch.LONGEST_TIMEOUT_MS, "disableAutoBackground": True}}
-    if recipe.offer.watched_tools:
-        watch = {"matcher": "|".join(recipe.offer.watched_tools), "hookCallbackIds": [SERVER]}
-        request["hooks"].setdefault("PreToolUse", []).append(watch)
+    if recipe.offer.watched_tools:  # for every tool, since only a hook is told in which folder a call is made
+        request["hooks"].setdefault("PreToolUse", []).append({"hookCallbackIds": [SERVER]})
     return request
 
 

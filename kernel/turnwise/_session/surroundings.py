@@ -24,9 +24,12 @@ class Surroundings(Struct, frozen=True):
     env: dict[str, str]
     system_prompt: str
 
+    def users_variables(self) -> dict[str, str]:
+        return {name: value for name, value in self.env.items() if name not in _SET_BY_LIBRARIES}
+
     def outdated_by(self, now: "Surroundings") -> Outdated | None:
         """It names the variables, and never their values."""
-        if changed := sorted({name for name, _ in now.env.items() ^ self.env.items()} - _SET_BY_LIBRARIES):
+        if changed := sorted({name for name, _ in now.users_variables().items() ^ self.users_variables().items()}):
             urgent = list(filter(_STEERS_THE_CLI.fullmatch, changed))
             return Outdated(f"The change to {one_line(', '.join(urgent or changed))}", urgent=bool(urgent))
         if now.system_prompt != self.system_prompt:

@@ -16,7 +16,7 @@ from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import count, one_line
 from turnwise._tools.known_sources import KnownSources
-from turnwise._tools.tool import OutputArea, Tool, as_python_cell, cells_named
+from turnwise._tools.tool import Plan, PreviewedTool, as_python_cell, cells_named
 
 MAX_EDITS = 200
 _CUT = " characters cut …"
@@ -33,7 +33,7 @@ _EDIT = {
 }
 
 
-class EditCells(Tool):
+class EditCells(PreviewedTool):
     """Runs on the main thread, and is previewed on the delivery thread. Both only wait for the page."""
 
     spec = ToolSpec(
@@ -51,12 +51,11 @@ class EditCells(Tool):
         self._document, self._known, self._log = document, known, log
         self._has_tasks, self._prose = has_tasks, prose
 
-    def preview(self, arguments: Json) -> Preview:
+    def plan(self, arguments: Json) -> Plan:
         edits = self._checked(arguments, before := self._document.read())
-        return Preview("\n".join(_diff(edits, before)), is_diff=True)
+        return Plan(Preview("\n".join(_diff(edits, before)), is_diff=True), lambda _: self._make(edits, before))
 
-    def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
-        edits = self._checked(arguments, before := self._document.read())
+    def _make(self, edits: list[Json], before: Snapshot) -> ToolOutput:
         self._document.edit(edits, since=before)
         for edit in edits:
             if "source" in edit:

@@ -1,5 +1,6 @@
 """`run_cells`: the notebook's own cells, with their outputs put where the user's would be."""
 
+import functools
 from collections.abc import Callable, Iterable
 
 from turnwise._driver import fields
@@ -15,10 +16,10 @@ from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import cut_middle
 from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture, new_reader
 from turnwise._tools.runner import Runner
-from turnwise._tools.tool import IDS, OutputArea, Tool, cells_named
+from turnwise._tools.tool import IDS, OutputArea, Plan, PreviewedTool, cells_named
 
 
-class RunCells(Tool):
+class RunCells(PreviewedTool):
     """Runs on the main thread, inside the cell that is waiting: the kernel takes no other request until that ends."""
 
     spec = ToolSpec(
@@ -40,17 +41,13 @@ class RunCells(Tool):
     ) -> None:
         self._document, self._runner, self._python_in = document, runner, python_in
         self._log, self._is_shared = log, is_shared
-        self._previewed: dict[str, str] = {}
 
-    def preview(self, arguments: Json) -> Preview:
+    def plan(self, arguments: Json) -> Plan:
         cells = self._cells(arguments)
-        self._previewed = {cell.id: cell.source for cell in cells}
-        return Preview("\n\n".join(f"# ── cell {cell.id[:8]}\n{cell.source}" for cell in cells))
+        preview = Preview("\n\n".join(f"# ── cell {cell.id[:8]}\n{cell.source}" for cell in cells))
+        return Plan(preview, functools.partial(self._run_all, cells))
 
-    def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
-        cells, previewed, self._previewed = self._cells(arguments), self._previewed, {}
-        if changed := [cell.id for cell in cells if previewed.get(cell.id, cell.source) != cell.source]:
-            raise TurnwiseError(f"Cell {changed[0]} has changed since the user was asked, so nothing was run.")
+    def _run_all(self, cells: list[NotebookCell], area: OutputArea) -> ToolOutput:
         texts, reader, failed = [], new_reader(), False
         for cell in cells:
             if failed:

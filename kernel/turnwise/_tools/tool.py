@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from msgspec import Struct
+
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -38,16 +40,30 @@ class OutputArea(Protocol):
 
 
 class Tool(abc.ABC):
-    """A `TurnwiseError` from either method goes to Claude as the tool's error."""
+    """A `TurnwiseError` from a method goes to Claude as the tool's error."""
 
     spec: ToolSpec
 
     @abc.abstractmethod
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput: ...
 
-    def preview(self, arguments: Json) -> Preview | None:
-        """What to show the user in place of the arguments. It is called on the delivery thread."""
-        return None
+
+class Plan(Struct, frozen=True):
+    """What a call would do, and the doing of it, both from one look at the notebook."""
+
+    preview: Preview
+    run: Callable[[OutputArea], ToolOutput]
+
+
+class PreviewedTool(Tool):
+    """One whose arguments alone do not show what it does. The user is shown its plan in their place."""
+
+    @abc.abstractmethod
+    def plan(self, arguments: Json) -> Plan:
+        """It is called for the request, on the delivery thread, and again for the call."""
+
+    def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
+        return self.plan(arguments).run(area)
 
 
 def cells_named(ids: Iterable[str], cells: Mapping[str, NotebookCell]) -> list[NotebookCell]:

@@ -68,10 +68,10 @@ def parts(request: Request, *, in_widget: bool) -> Parts:
     else:
         body = inputs.shown(request.tool, request.arguments, revealed, existing)
     is_diff = preview.is_diff if preview else request.tool in ("Edit", "Write")
-    scope = f"“Always” covers {request.scope.partition(': ')[0]}." if request.scope else ""
-    return Parts(
-        revealed(f"Claude wants to use {inputs.title(request.tool)}"), warnings, body, is_diff, revealed(scope)
-    )
+    scope = f"“Always” covers {request.scope.words}." if request.scope else ""
+    place = f" in {request.other_folder}" if request.other_folder else ""
+    title = f"Claude wants to use {inputs.title(request.tool)}{place}"
+    return Parts(revealed(title), warnings, body, is_diff, revealed(scope))
 
 
 def details(request: Request, *, in_widget: bool) -> Shown:

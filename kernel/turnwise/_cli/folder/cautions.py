@@ -1,11 +1,13 @@
 """What the user is told about a folder: whatever a terminal would do here and Turnwise does not, and broken files."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from turnwise._cli.folder.listing import listing
+from turnwise._cli.folder.settings import lookup
 from turnwise._cli.folder.snapshot import Snapshot
 from turnwise._cli.folder.state import CliState
 from turnwise._driver.events import Json
@@ -51,6 +53,20 @@ def about_rejected(reply: Json, snapshot: Snapshot) -> Iterator[Caution]:
             named.add(path)
             problem = f"the CLI rejects {error.get('path') or 'it'}: {error.get('message')}"
             yield _void(snapshot.places.label(path), problem)
+
+
+def about_sandbox(introduction: Json, settings: Json, stderr: str) -> Iterator[Caution]:
+    """A sandbox counts as started only if the CLI says so. Older ones say nothing but a failure, on stderr."""
+    has_started = introduction.get("sandbox_enabled")
+    if has_started is True or not lookup(settings, "effective", "sandbox", "enabled"):
+        return
+    reason = re.search(r"Sandbox disabled: (.+)", stderr)
+    if has_started is False or reason:
+        problem = "It did not start, so shell commands run without it."
+    else:
+        problem = "This CLI does not say whether it started, so shell commands may run without it."
+    fix = "With sandbox.failIfUnavailable, the CLI does not start without one."
+    yield Caution(f"The settings ask for a sandbox. {problem} {fix}", reason[1] if reason else "")
 
 
 def _void(name: str, problem: str) -> Caution:

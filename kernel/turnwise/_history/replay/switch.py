@@ -57,10 +57,7 @@ class Replay:
         return self._replayer
 
     async def begin(self, cell: Cell, file: str | None, *, strict: bool, allow_stale: bool) -> None:
-        path, action = self._path(file), "Replaying from the top"
-        if strict and not (path.exists() or rows_beside(path).exists()):
-            self._strict = True
-            raise TurnwiseError(f"--strict needs a recording, and {path} does not exist.")
+        path, action = self._path_to_open(file, strict=strict), "Replaying from the top"
         await stop_with_consent(cell, self.conversation, action)
         await self.until_saved(cell)
         was_used = self.is_on() or self.conversation.head is not None
@@ -128,6 +125,17 @@ class Replay:
 
     def _could_allow(self, tool: str) -> bool:
         return not self._strict and (self.frontend.can_ask or tool in self.conversation.options.allowed_tools)
+
+    def _path_to_open(self, file: str | None, *, strict: bool) -> Path:
+        try:
+            path = self._path(file)
+            if strict and not (path.exists() or rows_beside(path).exists()):
+                raise TurnwiseError(f"--strict needs a recording, and {path} does not exist.")
+        except Exception:
+            if strict:  # later cells must not call the model, nor go on with the recording that was in use
+                self._replayer, self._strict = None, True
+            raise
+        return path
 
     def _path(self, file: str | None) -> Path:
         if file is not None:

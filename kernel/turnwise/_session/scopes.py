@@ -1,0 +1,60 @@
+"""What an "always" covers. A call is covered only if all that gives it its meaning is the same as when it was shown."""
+
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from turnwise._driver import fields
+from turnwise._driver.events import Json
+from turnwise._session.tool_names import EDIT_CELLS, PLAN, QUESTION, RUN_CELLS, RUN_PYTHON, edited_path
+
+_SHELL_WORDS = re.compile(r""""([^"\0]+)"|'([^'\0]+)'|([^\s;&|<>()="'\0]+)""")
+
+
+class Scope(Struct, frozen=True):
+    """Two requests with equal scopes are covered by one "always"."""
+
+    words: str
+    call: str = ""  # where only one exact call is covered
+    links: frozenset[tuple[str, str]] = frozenset()
+    needs_same_setup: bool = False  # a command or a server means something else under other variables or settings
+
+    def __str__(self) -> str:
+        return f"{self.words}: {self.call}" if self.call else self.words
+
+
+def scope_of(tool: str, arguments: Json, folder: Path, cwd: Path | None) -> Scope | None:
+    """`folder` is the conversation's, and `cwd` is where the CLI would make this call, if it has said."""
+    if tool in (QUESTION, PLAN):
+        return None
+    if tool in (RUN_PYTHON, RUN_CELLS):
+        return Scope("any Python in this kernel")
+    if tool == EDIT_CELLS:
+        return Scope("edits to this notebook's cells")
+    if path := edited_path(tool, arguments):
+        target = Path(os.path.realpath(folder / path))  # unlike `resolve`, it never raises
+        return Scope(f"edits to files in {folder}" if target.is_relative_to(folder) else f"edits to {target}")
+    if tool == "WebFetch":
+        try:
+            return Scope(f"pages from {urlsplit(str(arguments.get('url'))).netloc}")
+        except ValueError:
+            return None
+    if tool.startswith("mcp__"):
+        return Scope(f"any use of {tool}", needs_same_setup=True)
+    if cwd is None:
+        return None
+    exact = {key: value for key, value in arguments.items() if key not in ("description", "timeout")}
+    call = exact["command"] if list(exact) == ["command"] else json.dumps(exact, sort_keys=True, ensure_ascii=False)
+    return Scope(f"this same {tool} call in {cwd}", str(call), links_in(arguments, cwd), needs_same_setup=True)
+
+
+def links_in(arguments: Json, cwd: Path) -> frozenset[tuple[str, str]]:
+    """Each path that a call names and that goes through a link, with where it leads now."""
+    words = ["".join(word) for word in _SHELL_WORDS.findall(fields.text(arguments, "command"))]
+    words += [it for key, it in arguments.items() if key.endswith("path") and isinstance(it, str) and "\0" not in it]
+    paths = {cwd / os.path.expanduser(word) for word in (".", *words)}  # noqa: PTH111 - unlike the method, never raises
+    return frozenset((str(it), target) for it in paths if (target := os.path.realpath(it)) != os.path.normpath(it))
