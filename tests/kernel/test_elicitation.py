@@ -22,7 +22,7 @@ PUBLISH = call("publish", message="Publish <b>the</b> table?", requestedSchema=F
 
 @pytest.fixture
 def with_server(env, folder):
-    server = layouts.server(sys.executable, str(Path(__file__).parent / "support/asking_server.py"), name="db")
+    server = layouts.server(sys.executable, str(Path(__file__).parents[1] / "support/asking_server.py"), name="db")
     layouts.write(folder, {"servers.json": server})
     env.update(TURNWISE_CLI_ARGS="--mcp-config=servers.json", TURNWISE_ALLOWED_TOOLS="mcp__db__publish")
 

@@ -14,7 +14,7 @@ from turnwise._cli.folder import trust
 from turnwise._cli.project import Project, grant_trust, revoke_trust, show_trust
 from turnwise._storage import data_file, make_room
 
-FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 SHARED, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
 
 

@@ -169,7 +169,7 @@ def test_a_frozen_cli_is_replaced_by_an_interrupt(kernel, model):
 
 
 def test_noise_from_the_cli_is_survived(start_kernel, folder):
-    fake = script_at(folder / "cli", f'exec {sys.executable} {Path(__file__).parent}/support/fake_cli.py "$@"')
+    fake = script_at(folder / "cli", f'exec {sys.executable} {Path(__file__).parents[1]}/support/fake_cli.py "$@"')
     kernel = start_kernel(TURNWISE_CLI=str(fake))
     for fault in ("flood", "garbage", "request", "huge"):
         assert "surviv" in (cell := kernel.run(fault)).text

@@ -109,7 +109,7 @@ def test_a_disk_that_cannot_be_written_gives_a_warning(start_kernel, model, fold
 def test_a_stored_journal_still_opens(env, folder, version):
     journal = Journal(folder / "work.ipynb")
     make_room(journal.path)
-    shutil.copy(Path(__file__).parent / f"fixtures/conversations-{version}.jsonl", journal.path)
+    shutil.copy(Path(__file__).parents[1] / f"fixtures/conversations-{version}.jsonl", journal.path)
     assert [(it.title, it.message, it.cost) for it in journal.conversations()] == [("Über", "m3", 1), ("Hi", "m2", 0.5)]
     assert journal.read()[2] is None
 

@@ -14,7 +14,7 @@ from turnwise import _jsonl as jsonl
 from turnwise._history.replay.recording import Recording
 from turnwise._offline.server import Answer
 
-FIXTURE = Path(__file__).parent / "fixtures/recording-1.turns.jsonl"
+FIXTURE = Path(__file__).parents[1] / "fixtures/recording-1.turns.jsonl"
 
 
 def test_unchanged_cells_replay_and_the_first_changed_one_goes_on_live(cli, run_all, model):

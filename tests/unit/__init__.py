@@ -1,0 +1,1 @@
+"""Tests of logic alone. They start no CLI and no kernel."""
