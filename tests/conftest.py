@@ -20,14 +20,13 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--soak", type=int, default=120, help="how many steps the soak takes on each CLI")
-    parser.addoption("--quick", action="store_true", help="only the tests that start no CLI, and a few that do")
+    parser.addoption("--quick", action="store_true", help="only the unit tests, and a few others")
     parser.addoption("--environment", choices=machine.ENVIRONMENTS, help="start every kernel in this environment")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
-        needs = {"model", "environment"}  # `./dev test --quick` builds no other environment
-        slow = [it for it in items if (it.cls or needs & {*it.fixturenames}) and not it.get_closest_marker("quick")]
+        slow = [it for it in items if (it.cls or it.path.parent.name != "unit") and not it.get_closest_marker("quick")]
         config.hook.pytest_deselected(items=slow)
         items[:] = [it for it in items if it not in slow]
 

@@ -5,33 +5,19 @@ import io
 import re
 import shutil
 
-import nbformat
 import PIL.Image
-import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 from playwright.sync_api import expect
 
 from support import machine
+from support.edits import edit, insert, picture
 from support.lab import button, everywhere, text_of
 from support.model import call
 from turnwise._offline import demo_script
 
 
-def edit(*edits):
-    return call("edit_cells", edits=edits)
-
-
 def replace(id, source):
     return {"op": "replace", "id": id, "source": source}
-
-
-def insert(after, source, type="code"):
-    return {"op": "insert", "after": after, "type": type, "source": source}
-
-
-def picture():
-    PIL.Image.new("RGB", (9, 4)).save(png := io.BytesIO(), "png")
-    return {"image/png": base64.b64encode(png.getvalue()).decode()}
 
 
 def test_claude_reads_the_notebook_as_it_is_in_the_page(lab, model):
@@ -163,25 +149,6 @@ def test_proposals_arrive_as_separate_cells(lab, model):
         ("code", "%%python\nb = 2"),
         ("code", "below"),
     ]
-
-
-@pytest.mark.parametrize("step", [edit(insert(None, "x")), call("run_cells", ids=["a"])], ids=["edit", "run"])
-def test_with_no_page_editing_and_running_say_so_at_once(kernel, model, step):
-    assert not kernel.run(model.scene(step)).prompts
-    assert "No notebook page is connected" in model.result()
-
-
-def test_with_no_page_the_saved_file_and_the_history_are_read_and_named(kernel, model, folder):
-    cells = [
-        new_markdown_cell("# Saved\nnotes", id="top"),
-        new_code_cell("1", outputs=[nbformat.v4.new_output("display_data", picture())], id="plot"),
-    ]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "work.ipynb")
-    kernel.run("%%python\nran = 1")
-    kernel.run(model.scene(call("read_cells"), call("read_cells", ids=["plot"])))
-    outline = model.prompts[-2].results[0]
-    assert re.search(r"from the saved file.*top markdown: # Saved notes.*kernel's history.*ran = 1", outline, re.DOTALL)
-    assert len(model.images()) == 1
 
 
 def test_the_bundled_analysis_is_repaired_and_documented(lab, model, folder):

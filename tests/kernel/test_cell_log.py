@@ -9,7 +9,6 @@ import nbformat
 from support import machine
 from support.kernel import Kernel
 from support.model import call, python
-from turnwise._namespace.cell_log import CellLog
 from turnwise._namespace.withheld import Withheld
 from turnwise._offline.server import Answer
 
@@ -55,26 +54,6 @@ def test_such_a_cell_is_not_read_from_the_saved_file(magics, model, folder):
     magics.run(f"%ask {model.scene(call('read_cells'), call('read_cells', ids=[*sources]))}")
     assert ("'public'" in model.result(), "Not shared" in model.result()) == (True, True)
     assert not re.search("'private'|private output", model.sent())
-
-
-def test_such_a_cell_is_not_read_run_or_overwritten_in_the_page(lab, model):
-    changes = [{"op": "replace", "id": "c1", "source": ""}, {"op": "delete", "id": "c1"}]
-    refused = [call("run_cells", ids=["c1"]), *(call("edit_cells", edits=[it]) for it in changes)]
-    scene = model.scene(call("read_cells"), call("read_cells", ids=["c1", "c3"]), *refused, "Done.")
-    lab.create(OFF, "%%python\nprint('private' + '-row')", ON, "%%python\nprint('public' + '-row')", scene)
-    lab.command("notebook:run-all-cells")
-    assert ("public-row" in model.sent(), re.search("private['-]", model.sent())) == (True, None)
-    assert model.sent().count("Cell c1 ran while share_cells was off") == len(refused)
-
-
-def test_a_cell_is_withheld_by_its_id_or_its_text_until_it_runs_with_sharing_on():
-    log = CellLog()
-    log.add_unshared(1, "a", "x = 1\r\n", None)
-    assert log.withheld.covers("a", "edited since")
-    assert log.withheld.covers("a copy", "x = 1")
-    assert not log.withheld.covers("b", "x = 2")
-    log.withheld.release("a", "x = 1")
-    assert not log.withheld.covers("a", "x = 1")
 
 
 def test_a_cell_stays_withheld_after_its_kernel_has_died(start_kernel, monkeypatch, tmp_path):

@@ -1,8 +1,5 @@
 """However the kernel ends or is abused, nothing is left behind."""
 
-import subprocess
-import sys
-
 import psutil
 import pytest
 
@@ -89,18 +86,3 @@ def test_it_works_from_inside_another_agents_shell(cli, start_kernel, model):
     kernel.run("two")
     assert model.heard() == ["one", "two"]
     assert "theirs" not in machine.cli_of(kernel.pid).environ().values()
-
-
-@pytest.mark.parametrize("platform", ["darwin", "win32"])
-def test_the_source_is_well_typed_for_other_systems(platform, tmp_path):
-    """mypy knows which calls each system lacks."""
-    command = [
-        sys.executable,
-        "-m",
-        "mypy",
-        f"--platform={platform}",
-        f"--cache-dir={tmp_path}",
-        "--follow-imports=skip",
-    ]
-    result = subprocess.run([*command, "kernel/turnwise/_system.py"], cwd=machine.ROOT, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout

@@ -10,8 +10,6 @@ import pytest
 
 from support import layouts, machine
 from support.model import Gate, call, near_the_limit
-from turnwise._driver import events as e
-from turnwise._session.setup_warnings import server_down
 
 STOP = f"echo '{json.dumps({'continue': False, 'stopReason': 'the tests are red'})}'"
 
@@ -89,10 +87,6 @@ def test_a_usage_limit_says_when_it_resets(start_kernel, env, model):
     kernel = start_kernel(CLAUDE_CODE_OAUTH_TOKEN="scripted", TZ="UTC")
     cell = kernel.run(model.scene(near_the_limit("Done.", resets.timestamp())))
     assert f"It resets on {resets:%a %d %b, %H:%M} UTC" in cell.text
-
-
-def test_a_servers_error_shows_no_secret():
-    assert "hunter2" not in server_down(e.ServerDown("db", needs_login=False), "no route to db://me:hunter2@host").text
 
 
 @pytest.fixture

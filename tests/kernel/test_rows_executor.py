@@ -19,7 +19,7 @@ import turnwise
 from support import machine
 from support.model import Gate
 from support.rows import workers
-from turnwise._rows import batches, job
+from turnwise._rows import job
 
 
 class Recording(ThreadPoolExecutor):
@@ -94,8 +94,3 @@ def test_large_rows_make_small_batches(rows, monkeypatch):
     with Recording() as executor:
         turnwise.ask_each("Shout.", [letter * 1000 for letter in "abc"], workers=1, executor=executor)
     assert [len(batch) for *_, batch, _ in executor.sent] == [2, 1]
-
-
-def test_a_machine_with_another_version_says_so():
-    request = batches.Request("digest", "text")
-    assert "Install one version everywhere" in batches.run_batch("0.0", "id", None, [request], "")[0].text

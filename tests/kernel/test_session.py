@@ -15,7 +15,6 @@ import turnwise
 from support import machine
 from support.model import Gate, call, dropped_after
 from turnwise._offline.server import Answer
-from turnwise._session.status import MAX_TRACE, Trace
 
 
 @dataclass
@@ -93,16 +92,6 @@ def test_ask_works_in_loops_and_keeps_the_queues_order(magics, model):
     assert magics.value("answers") == str([f"echo: {word}" for word in "abcde"])
     assert model.heard() == [first, *"abcde"]
     assert "echo" not in cell.text
-
-
-def test_the_trace_keeps_only_its_newest_events():
-    trace = Trace()
-    for number in range(MAX_TRACE + 1):
-        trace.add("event", f"{number}\nand more")
-    assert [line.split(maxsplit=1)[1] for line in trace.lines()[:: MAX_TRACE - 1]] == [
-        "event 1 and more",
-        f"event {MAX_TRACE} and more",
-    ]
 
 
 def test_a_warning_goes_to_the_call_that_caused_it(start_session, model, monkeypatch):

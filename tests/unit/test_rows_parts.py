@@ -25,7 +25,7 @@ import pytest
 
 import turnwise
 from support import machine
-from turnwise._rows import job, pace, row, script, table
+from turnwise._rows import batches, job, pace, row, script, table
 from turnwise._rows.cache import Answer, Cache
 from turnwise._rows.progress import Progress
 from turnwise._rows.worker import Response, Verdict
@@ -387,3 +387,8 @@ def test_progress_gives_the_counts_the_cost_and_the_time_left(backend, monkeypat
     monkeypatch.setattr("turnwise._rows.script.show", (shown := []).append)
     calls(backend, rows=[*range(15), *[14] * 50], workers=1)
     assert {round(it.projected_cost, 6) for it in shown if it.cost} == {0.10}
+
+
+def test_a_machine_with_another_version_says_so():
+    request = batches.Request("digest", "text")
+    assert "Install one version everywhere" in batches.run_batch("0.0", "id", None, [request], "")[0].text

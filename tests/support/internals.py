@@ -1,0 +1,36 @@
+"""The names in other libraries that `_jupyter` leans on and that nobody has promised to keep."""
+
+# Expressions in a kernel, where `ip` is the shell and `button` a widget.
+INTERNALS = [
+    "asyncio._enter_task",
+    "asyncio._get_running_loop",
+    "asyncio._leave_task",
+    "asyncio._set_running_loop",
+    "nest._patch_loop",
+    "IPython.core.async_helpers._asyncio_runner",
+    "IPython.core.inputtransformer2.HelpEnd",
+    "IPython.core.prefilter.PrefilterChecker",
+    "ip.ask_exit",
+    "ip.configurables",
+    "ip.display_pub.publish",
+    "ip.displayhook.prompt_count",
+    "ip.history_manager.output_hist_reprs",
+    "ip.input_transformer_manager.token_transformers",
+    "ip.input_transformers_cleanup",
+    "ip.loop_runner",
+    "ip.magics_manager.lazy_magics",
+    "ip.magics_manager.registry",
+    "ip.user_ns_hidden",
+    'ip.kernel.comm_manager.targets["jupyter.widget.control"]',
+    "ip.kernel.control_handlers",
+    "ip.kernel.get_parent",
+    "ip.kernel.session.deserialize",
+    "ip.kernel.session.send",
+    "ip.kernel.iopub_socket",
+    "ip.kernel.raw_input",
+    'ip.kernel.shell_handlers["history_request"]',
+    'ip.kernel.shell_handlers["is_complete_request"]',
+    "button._handle_msg",
+    "button._view_count",
+]
+ONLY_IN_NEW_ONES = ["button.comm._reply_subshell_for", "ip.history_manager.outputs"]
