@@ -1,12 +1,18 @@
 """A decision covers what was shown when it was made, and nothing else."""
 
+import ast
 import json
+import re
+import sys
 from pathlib import Path
 
+import PIL.Image
 import pytest
 
-from support import layouts
+from support import bare_cli, layouts, machine
 from support.model import call
+from turnwise import TurnwiseError
+from turnwise._cli.options import checked
 
 REMOVE = call("Bash", command="rm -f real.csv")
 
@@ -105,3 +111,86 @@ def test_a_sandbox_that_did_not_start_is_reported_above_the_first_answer(cli, st
     before, _, _ = kernel.run("hello").text.partition("echo: hello")
     assert "The settings ask for a sandbox. It did not start, so shell commands run without it." in before
     assert "sandbox" not in kernel.run("again").text
+
+
+def test_another_cli_of_the_same_user_cannot_start_a_turn(cli, start_session, model, env, folder):
+    def heard(words):
+        return any(words in text for prompt in model.prompts for text in prompt.texts)
+
+    layouts.write(Path(env["HOME"]), {".claude/settings.json": {"crossSessionInbound": "accept"}})
+    session = start_session(cli=cli, cli_args=["--name=notebook"])
+    session.ask("first")
+    with bare_cli.plain(None, folder, env, "--name=terminal") as terminal, bare_cli.plain(None, folder, env) as peer:
+        terminal.say("first")
+        for name in ("notebook", "terminal"):
+            peer.say(model.scene(call("SendMessage", to=name, message=f"for the {name}", summary="hello")))
+        machine.eventually(lambda: heard("for the terminal"))
+    assert (session.ask("second"), heard("for the notebook")) == ("echo: second", False)
+
+
+def test_the_users_time_out_holds_for_their_own_servers(cli, start_kernel, model, env):
+    server = {"command": sys.executable, "args": [str(machine.ROOT / "tests/support/asking_server.py")]}
+    layouts.write(Path(env["HOME"]), {".claude.json": {"mcpServers": {"db": server}}})
+    kernel = start_kernel(MCP_TOOL_TIMEOUT="1000", TURNWISE_ALLOWED_TOOLS="mcp__db")
+    kernel.run(model.scene(call("mcp__db__publish", is_silent=True)))
+    assert "timed out" in model.result()
+
+
+def test_the_cli_gets_each_of_the_users_variables_as_it_is(cli, start_kernel):
+    kernel = start_kernel(MCP_TOOL_TIMEOUT="5000", CLAUDE_CODE_EAGER_FLUSH="true")
+    kernel.run("hello")
+    users = ast.literal_eval(kernel.value("dict(__import__('os').environ)"))
+    assert machine.cli_of(kernel.pid).environ() == users
+
+
+def test_an_added_folders_instructions_stay_off_if_the_users_variable_says_so(cli, model, env, folder):
+    layouts.write(folder, {"work/CLAUDE.md": "OWN-WORDS", "added/CLAUDE.md": "ADDED-WORDS"})
+    env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "0"
+    with bare_cli.launched(cli, folder / "work", env, f"--add-dir={folder / 'added'}") as bare:
+        bare.say("hello")
+    assert ("OWN-WORDS" in model.sent(), "ADDED-WORDS" in model.sent()) == (True, False)
+
+
+def test_a_file_whose_contents_were_not_sent_is_not_shown_as_attached(cli, kernel, model, folder):
+    for name in ("report.pdf", "plot.png"):
+        PIL.Image.new("RGB", (9, 9)).save(folder / name)
+    layouts.write(folder, {f"many/{number}": "" for number in range(1001)})
+    text = kernel.run("See @report.pdf @plot.png @many").text
+    assert ('"type": "document"' in model.sent(), len(model.images())) == (False, 1)
+    assert "@report.pdf was not attached: Claude was given only its name" in text
+    assert ("Attached @plot.png" in text, "Attached only the start of @many" in text) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("rule", "step"),
+    [
+        ("Write(./made)", call("Write", file_path="made", content="")),
+        ("Bash(touch:* made)", shell("touch -c made")),
+        ("Bash(touch * && touch *)", shell("touch a && touch b")),
+        ("Bash(touch * | tee *)", shell("touch a | tee b")),
+        ("Bash(touch 'f(a) b')", shell("touch 'f(a) b'")),
+        ("WebSearch(pandas)", call("WebSearch", query="pandas")),
+    ],
+    ids=lambda it: it if isinstance(it, str) else "",
+)
+def test_the_cli_agrees_that_a_refused_rule_never_matches(cli, model, env, folder, rule, step):
+    with pytest.raises(TurnwiseError, match="can never match"):
+        checked("allowed_tools", [rule])
+    with bare_cli.plain(cli, folder, env, f"--allowedTools={rule}") as bare:
+        bare.say(model.scene(step))
+    assert bare.asked
+
+
+def test_a_rule_for_a_tool_that_claude_does_not_have_is_named(cli, kernel):
+    rules = ["Shell", "run_pyton", "mcp__turnwise__run"]
+    rules += ["Agent", "Glob", "WebFetch(domain:a.org)", "run_cells", "mcp__later__tool"]
+    kernel.run(f"%config Turnwise.allowed_tools = {rules}")
+    assert re.findall(r"The rule (\S+) in allowed_tools does nothing", kernel.run("hello").text) == rules[:3]
+    assert "does nothing" not in kernel.run("again").text
+
+
+def test_a_deny_rule_in_the_settings_that_guards_nothing_is_named(start_kernel, folder):
+    denied = ["mcp__turnwise__run_python(os.*)", "run_cells", "Read(./private.txt)"]
+    layouts.write(folder, {".claude/settings.json": layouts.permissions(deny=denied)})
+    named = re.findall(r"The rule (\S+) in .claude/settings.json guards nothing", start_kernel().run("hello").text)
+    assert named == denied[:2]

@@ -25,10 +25,12 @@ def cautions(folder, env):
 
 
 def handed_over(folder, env, *cli_args):
-    """The settings that the CLI has accepted from Turnwise."""
+    """The settings that the CLI has accepted from Turnwise, less the one that it always gets."""
     with bare_cli.launched(None, folder, env, *cli_args) as bare:
         sources = bare.request("get_settings")["sources"]
-    return next(source["settings"] for source in sources if source["source"] == "flagSettings")
+    settings = next(source["settings"] for source in sources if source["source"] == "flagSettings")
+    assert settings.pop("crossSessionInbound") == "refuse"
+    return settings
 
 
 def test_a_deny_rule_that_appears_applies_to_the_next_message(cli, start_session, model, folder):

@@ -17,6 +17,8 @@ for message in map(json.loads, sys.stdin):
             send(id=id, result={"protocolVersion": version, **about})
         case {"method": "tools/list", "id": id}:
             send(id=id, result={"tools": [TOOL]})
+        case {"method": "tools/call", "params": {"arguments": {"is_silent": True}}}:
+            pass
         case {"method": "tools/call", "id": id, "params": {"arguments": question}}:
             send(id=f"for-{id}", method="elicitation/create", params=question)
         case {"method": _, "id": id}:

@@ -16,7 +16,6 @@ PROTOCOL_FLAGS = (
     *("--include-partial-messages", "--include-hook-events", "--replay-user-messages"),
     *("--permission-prompt-tool", "stdio"),
 )
-LONGEST_TIMEOUT_MS = 2**31 - 1  # what a JavaScript timer can hold: 24 days
 _FIRST_CAREFUL = (2, 1, 358)  # the oldest CLI that is known to ignore all of a folder when told to
 
 # Set in the shell of another agent. With them the CLI would act as part of that session, or refuse to start.
@@ -36,11 +35,14 @@ def invocation(options: Options, project: Project, resume: Path | None) -> Itera
     folder, env = project.at_start.places.folder, project.at_start.places.env
     check_mode(options.permission_mode, folder, env)
     cli = binary.find(options.cli)
-    is_old = options.cli is not None and (binary.version(cli) or ()) < _FIRST_CAREFUL
     arguments = Arguments.parse(options.cli_args, folder)
-    with hand_over(project.at_start, project.state.servers, arguments, cli, is_old=is_old) as handover:
+    with hand_over(project.at_start, project.state.servers, arguments, cli, is_old=is_old(options)) as handover:
         argv = [str(cli), *handover.flags, *_flags(options, resume), *options.cli_args, *handover.last_flags]
         yield Invocation(argv, folder, _environment(env) | handover.env)
+
+
+def is_old(options: Options) -> bool:
+    return options.cli is not None and (binary.version(binary.find(options.cli)) or ()) < _FIRST_CAREFUL
 
 
 def _flags(options: Options, resume: Path | None) -> list[str]:
@@ -57,7 +59,5 @@ def _flags(options: Options, resume: Path | None) -> list[str]:
 
 
 def _environment(base: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in base.items() if name not in _ANOTHER_SESSION} | {
-        "CLAUDE_CODE_EAGER_FLUSH": "1",  # or older CLIs report a result before they have saved it
-        "MCP_TOOL_TIMEOUT": str(LONGEST_TIMEOUT_MS),  # older CLIs have no time-out for one server alone
-    }
+    defaults = {"CLAUDE_CODE_EAGER_FLUSH": "1"}  # or older CLIs report a result before they have saved it
+    return defaults | {name: value for name, value in base.items() if name not in _ANOTHER_SESSION}

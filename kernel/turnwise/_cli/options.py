@@ -5,8 +5,11 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from turnwise._cli import rules
+from turnwise._cli.folder.arguments import Arguments
 from turnwise._errors import TurnwiseError
 
 EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -67,9 +70,10 @@ def checked(name: str, value: Any) -> Any:
                 return _choice(value, EFFORTS)
             case "permission_mode":
                 return "default" if str(value).strip().lower() == "manual" else _choice(value, MODES)
-            case "allowed_tools":  # a comma inside brackets belongs to its rule
-                rules = re.findall(r"(?:\([^)]*\)|[^,])+", value) if isinstance(value, str) else value
-                return tuple(filter(None, (str(rule).strip() for rule in rules)))
+            case "allowed_tools":
+                allowed = rules.split([value] if isinstance(value, str) else value)
+                rules.check(allowed, allows=True, short_names=True)
+                return allowed
             case "max_budget_usd":
                 if not 0 < (amount := float(value)) < math.inf:
                     raise ValueError("it must be more than 0")
@@ -94,4 +98,7 @@ def _arguments(arguments: Sequence[object]) -> tuple[str, ...]:
     for argument in arguments:
         if (flag := str(argument).partition("=")[0]) in _OUR_FLAGS:
             raise ValueError(f"Turnwise sets {flag} itself")
-    return tuple(map(str, arguments))
+    given = Arguments.parse(texts := tuple(map(str, arguments)), Path())
+    rules.check(given.allow_rules, allows=True)
+    rules.check(given.deny_rules, allows=False)
+    return texts

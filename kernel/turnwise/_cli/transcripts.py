@@ -8,7 +8,7 @@ import itertools
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from enum import Enum, auto
+from enum import IntEnum, auto
 from pathlib import Path
 
 from turnwise._driver.events import Json
@@ -37,11 +37,12 @@ def resumable_ids(transcript: Path) -> set[str]:
     return whole
 
 
-class Attached(Enum):
+class Attached(IntEnum):
     """How much of a file the model got."""
 
-    WHOLE = auto()
+    NAME = auto()
     START = auto()
+    WHOLE = auto()
 
 
 def attached_paths(transcript: Path, message_id: str) -> dict[Path, Attached] | None:
@@ -53,11 +54,21 @@ def attached_paths(transcript: Path, message_id: str) -> dict[Path, Attached] | 
                 paths = {}
             case {"type": "assistant"} if paths is not None:
                 break
-            case {"attachment": {"type": "file" | "already_read_file" | "directory"} as it} if paths is not None:
-                paths[Path(it.get("filename") or it.get("path", ""))] = (
-                    Attached.START if it.get("truncated") else Attached.WHOLE
-                )
+            case {"attachment": dict(attachment)} if paths is not None:
+                named = attachment.get("mentions") or [attachment.get("filename") or attachment.get("path")]
+                for path in (Path(name) for name in named if isinstance(name, str)):
+                    paths[path] = max(paths.get(path, Attached.NAME), _extent(attachment))
     return paths
+
+
+def _extent(attachment: Json) -> Attached:
+    """The CLI also records files whose contents it does not send, such as a PDF. So only these kinds count as sent."""
+    match attachment:
+        case {"type": "file" | "already_read_file", "content": {"type": "text" | "image" | "notebook"}}:
+            return Attached.START if attachment.get("truncated") else Attached.WHOLE
+        case {"type": "directory", "content": str(listing)}:
+            return Attached.START if re.search(r"\n… and \d+ more entries\Z", listing) else Attached.WHOLE
+    return Attached.NAME
 
 
 def copy_until(transcript: Path, message_id: str, copy: Path) -> None:

@@ -21,6 +21,7 @@ class Init(Event, frozen=True):
     session_id: str
     model: str = ""
     mode: str = ""
+    tools: tuple[str, ...] = ()
 
 
 class Lifecycle(Event, frozen=True):

@@ -79,7 +79,8 @@ def reset_time(timestamp: float) -> str:
 
 
 def _init(line: Json) -> Iterator[e.Event]:
-    yield e.Init(fields.text(line, "session_id"), fields.text(line, "model"), fields.text(line, "permissionMode"))
+    session_id, model, mode = (fields.text(line, key) for key in ("session_id", "model", "permissionMode"))
+    yield e.Init(session_id, model, mode, fields.strings(line, "tools"))
     for server in fields.objects(line, "mcp_servers"):
         if (status := fields.text(server, "status")) in ("failed", "needs-auth"):
             yield e.ServerDown(fields.text(server, "name"), needs_login=status == "needs-auth")

@@ -8,10 +8,18 @@ from collections.abc import Mapping, Sequence
 
 from turnwise._cell.outgoing import MentionedFile
 from turnwise._cli import transcripts
+from turnwise._cli.transcripts import Attached
 from turnwise._session.reply import Reply
 from turnwise._views import markup
 from turnwise._views.blocks import Line
 from turnwise._views.display import CellDisplay
+
+_OUTCOMES = {
+    Attached.WHOLE: "Attached {}",
+    Attached.START: "Attached only the start of {}, since it is long",
+    Attached.NAME: "{} was not attached: Claude was given only its name, and can read it with a tool",
+    None: "{} was not attached: a rule denies it, or it is too large or not readable",
+}
 
 
 class AttachedFiles:
@@ -39,13 +47,9 @@ class AttachedFiles:
             for file, line in self._lines.items():
                 if attached is None:
                     line.text = f"Mentioned {file.typed}. The CLI left no record of whether it was attached"
-                elif attached.get(file.path) is transcripts.Attached.START:
-                    line.text = f"Attached only the start of {file.typed}, since it is long"
-                    line.colour = markup.AMBER
-                elif file.path in attached:
-                    line.text = f"Attached {file.typed}"
                 else:
-                    line.text = f"{file.typed} was not attached: a rule denies it, or it is too large or not readable"
-                    line.colour = markup.AMBER
+                    line.text = _OUTCOMES[extent := attached.get(file.path)].format(file.typed)
+                    if extent is not Attached.WHOLE:
+                        line.colour = markup.AMBER
                 self._display.touch(line)
             self._display.paint()

@@ -253,6 +253,9 @@ class Conversation:
 
     def _on_event(self, cli: CliConnection, event: e.Event) -> None:
         changes_status = self._facts.observe(event)
+        if isinstance(event, e.Init):
+            for problem in setup_warnings.rules_without_a_tool(self._options.allowed_tools, event.tools):
+                self._warn_of(cli, problem)
         match event:
             case e.Init(mode=mode) | e.ModeChanged(mode) if mode in MODES and not self._driver.configuring:
                 self._options = dataclasses.replace(self._options, permission_mode=mode)

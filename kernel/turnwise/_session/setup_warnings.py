@@ -1,9 +1,11 @@
 """Warnings about the CLI's set-up, which it may repeat in every turn or give while no cell is listening."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 
+from turnwise._cli import rules
 from turnwise._driver import events as e
 from turnwise._secrets import mask
+from turnwise._session.tool_names import full_name
 from turnwise._text import one_line
 
 _MAX_WAITING = 20
@@ -41,6 +43,17 @@ class SetupWarnings:
     def take(self) -> list[e.Content]:
         waiting, self._waiting = self._waiting, []
         return waiting
+
+
+def rules_without_a_tool(allowed: Sequence[str], tools: Sequence[str]) -> Iterator[e.Problem]:
+    """Only a running CLI says which tools it has. A server that has none in the list may still be connecting."""
+    known = [*tools, *(["Agent"] if "Task" in tools else [])]  # it is listed by its older name
+    for rule in allowed:
+        name = full_name(rule) if rules.is_short_name(rule) else rule
+        server = "__".join(name.split("__")[:2])
+        is_listed = not name.startswith("mcp__") or any(rules.names(server, tool) for tool in tools)
+        if tools and is_listed and not any(rules.names(name, tool) for tool in known):
+            yield e.Problem(f"The rule {rule} in allowed_tools does nothing, since Claude has no such tool.")
 
 
 def server_down(server: e.ServerDown, error: str) -> e.Notice:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from turnwise._session.tools import ToolSpec
 from turnwise._text import cut_middle
 
 MAX_RECAP_CHARACTERS = 300_000
+_LONGEST_TIMEOUT_MS = 2**31 - 1  # what a JavaScript timer can hold: 24 days
 
 
 class Offer(Struct, frozen=True):
@@ -54,15 +56,31 @@ def prepare(recipe: Recipe) -> Iterator[Startup]:
     env = recipe.surroundings.env
     project = Project.read(recipe.folder, env)
     hooks = project.callbacks(recipe.options.cli_args)
-    free = (full_name(tool.name) for tool in recipe.offer.tools if tool.read_only)
-    ours = {tool.name: full_name(tool.name) for tool in recipe.offer.tools}
-    allowed = (*free, *(ours.get(rule, rule) for rule in recipe.options.allowed_tools))
+    server_flags, server_fields = _our_server(recipe)
+    cli_args = (*server_flags, *recipe.options.cli_args)
+    options = dataclasses.replace(recipe.options, allowed_tools=_allowed(recipe), cli_args=cli_args)
     with contextlib.ExitStack() as cleanup:
         resume, recap = _restore(recipe.head, env, cleanup)
-        with launch.invocation(
-            dataclasses.replace(recipe.options, allowed_tools=allowed), project, resume
-        ) as invocation:
-            yield Startup(invocation, _initialize(recipe, hooks), project, hooks, recap)
+        with launch.invocation(options, project, resume) as invocation:
+            yield Startup(invocation, _initialize(recipe, hooks) | server_fields, project, hooks, recap)
+
+
+def _our_server(recipe: Recipe) -> tuple[list[str], Json]:
+    """The flags, or the fields of `initialize`, that declare it. MCP_TOOL_TIMEOUT is left to the user's servers."""
+    if not recipe.offer.tools:
+        return [], {}
+    if launch.is_old(recipe.options):  # which takes no time-out in `initialize`
+        server = {"type": "sdk", "name": SERVER, "timeout": _LONGEST_TIMEOUT_MS}
+        return [f"--mcp-config={json.dumps({'mcpServers': {SERVER: server}})}"], {}
+    config = {"timeout": _LONGEST_TIMEOUT_MS, "disableAutoBackground": True}
+    return [], {"sdkMcpServers": [SERVER], "sdkMcpServerConfigs": {SERVER: config}}
+
+
+def _allowed(recipe: Recipe) -> tuple[str, ...]:
+    """The user's rules and our read-only tools, by the CLI's names."""
+    ours = {tool.name: full_name(tool.name) for tool in recipe.offer.tools}
+    free = (full_name(tool.name) for tool in recipe.offer.tools if tool.read_only)
+    return (*free, *(ours.get(rule, rule) for rule in recipe.options.allowed_tools))
 
 
 def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
@@ -74,9 +92,6 @@ def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
         "hooks": folder_hooks.hooks,
         "perTaskStopAffordance": True,  # or an interrupt would end background agents along with the turn
     }
-    if recipe.offer.tools:
-        request["sdkMcpServers"] = [SERVER]
-        request["sdkMcpServerConfigs"] = {SERVER: {"timeout": launch.LONGEST_TIMEOUT_MS, "disableAutoBackground": True}}
     if recipe.offer.watched_tools:  # for every tool, since only a hook is told in which folder a call is made
         request["hooks"].setdefault("PreToolUse", []).append({"hookCallbackIds": [SERVER]})
     return request

@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from turnwise._cli import rules
 from turnwise._cli.folder.disk import real
 from turnwise._cli.folder.patterns import anchored
 from turnwise._cli.folder.settings import JsonFile
@@ -16,6 +16,7 @@ from turnwise._errors import TurnwiseError
 _PARSER = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
 _PARSER.add_argument("--settings", nargs="?")
 _PARSER.add_argument("--add-dir", nargs="*", action="extend", default=[])
+_PARSER.add_argument("--allowedTools", "--allowed-tools", nargs="*", action="extend", default=[], dest="allowed")
 _PARSER.add_argument("--disallowedTools", "--disallowed-tools", nargs="*", action="extend", default=[], dest="denied")
 _PARSER.add_argument("--bare", "--safe-mode", nargs="?", const=True)
 _PARSER.add_argument("--strict-mcp-config", nargs="?", const=True)
@@ -28,6 +29,7 @@ class Arguments:
     folder: Path
     settings_argument: str | None = field(repr=False)
     added_folders: tuple[Path, ...]
+    allow_rules: tuple[str, ...]
     deny_rules: tuple[str, ...]
     is_bare: bool  # the CLI is to look for no instructions
     has_own_servers: bool  # nor for servers
@@ -35,10 +37,14 @@ class Arguments:
     @classmethod
     def parse(cls, cli_args: Sequence[str], folder: Path) -> "Arguments":
         known, _ = _PARSER.parse_known_args(cli_args)
-        rules = re.findall(r"(?:\([^)]*\)|[^,\s])+", ",".join(known.denied))
-        added = tuple(map(Path, known.add_dir))
         return cls(
-            folder, known.settings, added, tuple(rules), bool(known.bare), bool(known.bare or known.strict_mcp_config)
+            folder,
+            known.settings,
+            tuple(map(Path, known.add_dir)),
+            rules.split(known.allowed),
+            rules.split(known.denied),
+            is_bare=bool(known.bare),
+            has_own_servers=bool(known.bare or known.strict_mcp_config),
         )
 
     def settings(self) -> Json:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from turnwise._cli import rules
 from turnwise._cli.folder.listing import listing
 from turnwise._cli.folder.settings import lookup
 from turnwise._cli.folder.snapshot import Snapshot
@@ -29,6 +30,9 @@ def about(snapshot: Snapshot, state: CliState) -> Iterator[Caution]:
     for file in (*snapshot.others, *standing.inventory.settings, *standing.inventory.servers):
         if file.problem:
             yield _void(label(file.path), file.problem)
+        for rule in (*file.strings("permissions.deny"), *file.strings("permissions.ask")):
+            if why := rules.fault(rule, allows=False):
+                yield Caution(f"The rule {rule} in {label(file.path)} guards nothing, since {why}.")
     if standing.inventory.needs_trust and not standing.trusted:
         yield _untrusted(snapshot)
     if links := snapshot.instructions.links_out:

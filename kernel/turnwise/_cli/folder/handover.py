@@ -45,6 +45,7 @@ def hand_over(
     """The files that the flags name last as long as the context."""
     places, instructions = snapshot.places, snapshot.instructions
     handover = Handover()
+    handover.add_settings({"crossSessionInbound": "refuse"})  # or another CLI of this user could start a turn here
     handover.exclude(exclusions.of_start(instructions, places))
     if snapshot.trust.trusted or is_old:
         handover.exclude(exclusions.of_links_below(places))
@@ -62,10 +63,9 @@ def hand_over(
                 handover.exclude(exclusions.of_later_rules(instructions, places))
             if is_old and snapshot.trust.inventory.has_schedule:  # which it would run, whatever its sources
                 handover.env["CLAUDE_CODE_DISABLE_CRON"] = "1"
-        if handover.settings:  # the CLI takes only the last --settings, so the user's must be in ours
-            if users := arguments.settings():
-                _check(_private_file(users, cleanup), cli, snapshot)
-            handover.last_flags.append(f"--settings={_private_file(merged(handover.settings, users), cleanup)}")
+        if users := arguments.settings():  # the CLI takes only the last --settings, so the user's must be in ours
+            _check(_private_file(users, cleanup), cli, snapshot)
+        handover.last_flags.append(f"--settings={_private_file(merged(handover.settings, users), cleanup)}")
         yield handover
 
 
@@ -78,7 +78,7 @@ def _add_instructions(
         handover.flags += (f"--add-dir={folder}" for folder in folders)
         handover.env[_ADDED_INSTRUCTIONS] = "1"
         handover.add_settings({"permissions": {"deny": [f"Edit(/{escaped(folders[0].parent)}/**)"]}})
-        if not snapshot.places.env.get(_ADDED_INSTRUCTIONS):
+        if snapshot.places.env.get(_ADDED_INSTRUCTIONS, "").strip().lower() not in ("1", "true", "yes", "on"):
             handover.exclude(exclusions.of_added_folders(arguments.added_folders, snapshot.places))
 
 

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
+from turnwise._cli import rules
 from turnwise._cli.folder import settings
 from turnwise._cli.folder.places import Places
 from turnwise._driver.events import Json
@@ -55,6 +56,4 @@ def could_cover(rule: str, tool: str, arguments: Json) -> bool:
 
 
 def _covers(rule: str, tool: str) -> bool:
-    name = rule.removesuffix("(*)").removesuffix("()")
-    is_its_server = name.startswith("mcp__") and tool.startswith(f"{name}__")
-    return is_its_server or fnmatchcase(tool, name)
+    return "(" not in rule.removesuffix("(*)").removesuffix("()") and rules.names(rule, tool)
