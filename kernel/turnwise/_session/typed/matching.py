@@ -27,6 +27,7 @@ Path = tuple[str | int, ...]
 
 _MAX_DIGITS = 4000  # Python writes no integer that is much longer
 _MAX_REASONS = 20
+_FRACTION_AS_TEXT = {"type": "string", "format": "fraction"}
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _BOUNDS = {
     "minimum": (operator.ge, "greater than or equal to"),
@@ -44,9 +45,9 @@ _KINDS = {
     "array": "an array",
     "object": "an object",
 }
-_DAY, _FRACTION = r"\d{4}-\d\d-\d\d", r"(?:[.,]\d{1,6}0*)?"  # Python keeps only microseconds
-_CLOCK = rf"\d\d:\d\d(?::\d\d{_FRACTION})?(?:[Zz]|[-+]\d\d:?\d\d)?"
-_PERIOD = rf"[-+]?P(?:\d+{_FRACTION}[WD])*(?:T(?:\d+{_FRACTION}[HMS])+)?"  # months and years have no one length
+_DAY, _DECIMALS = r"\d{4}-\d\d-\d\d", r"(?:[.,]\d{1,6}0*)?"  # Python keeps only microseconds
+_CLOCK = rf"\d\d:\d\d(?::\d\d{_DECIMALS})?(?:[Zz]|[-+]\d\d:?\d\d)?"
+_PERIOD = rf"[-+]?P(?:\d+{_DECIMALS}[WD])*(?:T(?:\d+{_DECIMALS}[HMS])+)?"  # months and years have no one length
 
 
 class _TimeFormat(NamedTuple):
@@ -67,7 +68,7 @@ _TIME_FORMATS = {
     ),
     "duration": _TimeFormat(
         datetime.timedelta,
-        rf"{_PERIOD}|(?:\d+ days?, )?\d+:\d\d:\d\d{_FRACTION}",
+        rf"{_PERIOD}|(?:\d+ days?, )?\d+:\d\d:\d\d{_DECIMALS}",
         "a duration such as P2DT1H30M, with no months or years",
     ),
 }
@@ -90,6 +91,8 @@ class _FullSchema(GenerateJsonSchema):
         described = super().generate_inner(schema)
         if schema["type"] == "decimal":
             return {"type": "decimal"}
+        if _FRACTION_AS_TEXT in described.get("anyOf", ()):
+            return {"anyOf": [_FRACTION_AS_TEXT, {"type": "decimal"}]}
         if "keys_schema" in schema:
             return described | {"propertyNames": self.generate_inner(schema["keys_schema"])}
         return described
@@ -225,7 +228,7 @@ class _Walk:
         match kind, said:
             case (None, None | int() | str()) | ("null", None) | ("boolean", bool()):
                 return said
-            case "decimal", int() | Decimal() if not isinstance(said, bool):
+            case "decimal", int() | Decimal() if not isinstance(said, bool) and _is_modest(Decimal(said)):
                 return str(said)  # pydantic would read a JSON number as a float first
             case "number" | None, int() | Decimal() if not isinstance(said, bool):
                 return _within(_float(said), schema)
@@ -260,9 +263,14 @@ def _float(said: int | Decimal) -> float | int:
     return said if isinstance(said, int) else number
 
 
+def _is_modest(said: Decimal) -> bool:
+    """`1e999999999` would fill the memory as an integer or a fraction."""
+    return abs(said.adjusted()) < _MAX_DIGITS
+
+
 def _is_whole(said: Decimal) -> bool:
     """Not `12.000`, which is twelve thousand in much of the world."""
-    return said.adjusted() < _MAX_DIGITS and said == said.to_integral_value() and said.as_tuple().exponent != -3
+    return _is_modest(said) and said == said.to_integral_value() and said.as_tuple().exponent != -3
 
 
 def _within(number: float, schema: Schema) -> float:

@@ -36,7 +36,12 @@ class _Span(NamedTuple):
 
     text: str
     end: int
-    is_set_apart: bool
+    starts_line: bool
+    is_value: bool  # unmistakably
+
+    def competes_with(self, answer: "_Span") -> bool:
+        """A list that the reasoning mentions on its way to an object does not."""
+        return self.text[0] == answer.text[0] or (self.is_value and (self.starts_line or self.end > answer.end))
 
 
 def readings(reply: str, choices: Collection[str]) -> list[Any]:
@@ -89,12 +94,12 @@ def _of_word(word: str, choices: Collection[str]) -> list[Any]:
 
 def _in_prose(text: str, choices: Collection[str]) -> Any:
     spans = list(_spans(text))
-    answer = next((span for span in spans if span.is_set_apart), None)
+    answer = max((span for span in spans if span.is_value), key=lambda span: span.starts_line, default=None)
     if answer is None:
         raise Misfit("no JSON value stands by itself")
     value = _parsed(answer.text)
-    rivals = {span.text for span in spans if span.is_set_apart or span.text[0] == answer.text[0]} - {answer.text}
-    if not all(_says(rival, value) for rival in rivals):
+    rivals = {span.text for span in spans if span.competes_with(answer)} - {answer.text}
+    if rivals and not _all_say(value, rivals):
         raise Misfit("there is more than one value")
     if not isinstance(value, dict | list) and _goes_back_on(value, text[answer.end :], choices):
         raise Misfit("the words after the value name another")
@@ -107,7 +112,7 @@ def _spans(text: str) -> Iterator[_Span]:
     while found := _VALUE_START.search(text, position):
         if found["scalar"]:
             position = found.end()
-            yield _Span(found["scalar"], position, is_set_apart=True)
+            yield _Span(found["scalar"], position, starts_line=True, is_value=True)
             continue
         if found[0] in "]}":
             raise Misfit(f"not valid JSON: a {found[0]} closes nothing")
@@ -116,9 +121,10 @@ def _spans(text: str) -> Iterator[_Span]:
         is_code = bool(re.match(r"[\w)]", before[-1])) if before else is_code  # such as df["a"][0]
         if is_code or text.startswith("(", position):  # or a link
             continue
-        is_introduced = found.start() == 0 or before.rstrip(" \t*`").endswith(("\n", ":"))
-        is_followed = bool(_GOES_ON.match(text, position))
-        yield _Span(brackets, position, is_set_apart='"' in brackets or (is_introduced and not is_followed))
+        lead = before.rstrip(" \t*`")[-1:]
+        starts_line = lead == "\n" or found.start() == 0
+        is_set_apart = (starts_line or lead == ":") and not _GOES_ON.match(text, position)
+        yield _Span(brackets, position, starts_line, is_value=is_set_apart or '"' in brackets)
 
 
 def _end_of_brackets(text: str, start: int) -> int:
@@ -130,9 +136,9 @@ def _end_of_brackets(text: str, start: int) -> int:
     return len(text)
 
 
-def _says(text: str, value: Any) -> bool:
+def _all_say(value: Any, texts: set[str]) -> bool:
     try:
-        return repr(_parsed(text)) == repr(value)  # since 1 == True
+        return {repr(_parsed(text)) for text in texts} == {repr(value)}  # since 1 == True
     except Misfit:
         return False
 
