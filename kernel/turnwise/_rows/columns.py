@@ -13,12 +13,13 @@ from typing import Any
 from turnwise._namespace.libraries import is_a
 
 _NARROW_FLOATS = {"Float32": "f", "Float16": "e", "float": "f", "halffloat": "e"}  # polars' and Arrow's, for `struct`
+_SURE_DIGITS = {"f": 6, "e": 3}  # that each always keeps
 
 
 def values(column: Any) -> Iterator[Any] | None:
     """None for anything but a column."""
     if is_a(column, "pandas", "Series") or (is_a(column, "pandas", "Index") and column.nlevels == 1):
-        return _of_pandas(column.array)
+        return _of_pandas(column)
     if is_a(column, "polars", "Series"):
         return _of_polars(column)
     if is_a(column, "pyarrow", "Array") or is_a(column, "pyarrow", "ChunkedArray"):
@@ -57,15 +58,15 @@ def of_arrow_scalar(scalar: Any) -> Any:
     return scalar.as_py()
 
 
-def _of_pandas(array: Any) -> Iterator[Any]:
-    """Unlike its Series, an array gives numpy's own scalars, unless Arrow backs it."""
-    if is_a(array, "pandas", "Categorical"):
+def _of_pandas(column: Any) -> Iterator[Any]:
+    array, kind = column.array, str(column.dtype).lower()
+    if kind == "category":
         categories = list(values(array.categories) or array.categories)
         return (None if code < 0 else categories[code] for code in array.codes)
-    arrow_type = str(getattr(array.dtype, "pyarrow_dtype", ""))
-    if "float" in arrow_type or "time64[ns]" in arrow_type:
+    if kind.endswith("[pyarrow]") and ("float" in kind or "time64[ns]" in kind):
         return map(of_arrow_scalar, array.__arrow_array__())
-    return (it for it in array)
+    is_narrow = "float32" in kind or "float16" in kind
+    return (it for it in (array if is_narrow else column))  # the array gives numpy's own scalars, but is slower
 
 
 def _of_polars(series: Any) -> Iterator[Any]:
@@ -90,7 +91,7 @@ def records(columns: list[tuple[Any, Any]]) -> Iterator[dict[Any, Any]]:
 
 def _shortest(number: float, code: str) -> float:
     """The float with the fewest digits that is the same once it is narrowed."""
-    for digits in range(1, 10):
+    for digits in range(_SURE_DIGITS[code], 10):
         with contextlib.suppress(OverflowError):
             if struct.pack(code, rounded := float(f"{number:.{digits}g}")) == struct.pack(code, number):
                 return rounded

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
-from turnwise._session.typed.reading import Misfit, WordBeforeStop, folded, number_in, readings
+from turnwise._session.typed.reading import Misfit, TrimmedWord, folded, number_in, readings
 from turnwise._text import one_line
 
 Schema = dict[str, Any]
@@ -150,8 +150,8 @@ class _Walk:
                     return self._object(said, schema, path)
                 case "array" | None, list():
                     return self._array(said, schema, path)
-                case "string" | None, WordBeforeStop() if schema.get("format") not in _TIME_FORMATS:
-                    raise _Mismatch("needs quotes, to show whether the full stop is a part of it")
+                case "string" | None, TrimmedWord() if schema.get("format") not in _TIME_FORMATS:
+                    raise _Mismatch("needs quotes, to show where it starts and ends")
                 case "string", str():
                     return _text(said, schema, path)
             return self._scalar(said, schema)
@@ -195,7 +195,7 @@ class _Walk:
         others = next(iter(schema.get("patternProperties", {}).values()), None)
         others = others or schema.get("additionalProperties", "properties" not in schema)
         self.problems += (_Problem((*path, key), "missing") for key in schema.get("required", ()) if key not in said)
-        matched = {}
+        matched, keys_seen = {}, set()
         for key, value in said.items():
             place = (*path, key)
             if key in known:
@@ -204,8 +204,12 @@ class _Walk:
                 self.problems.append(_Problem(place, "unknown key"))
             else:
                 keys = _Walk(self._definitions, forgives=True)  # since JSON puts every key in quotes
-                name = keys.match(key, schema.get("propertyNames", {}), place)
-                self.problems += keys.problems or ([_Problem(place, "given twice")] if name in matched else [])
+                name = keys.match(key, key_schema := schema.get("propertyNames", {}), place)
+                self.problems += keys.problems
+                if not keys.problems and (identity := _key_identity(name, key_schema)) in keys_seen:
+                    self.problems.append(_Problem(place, "given twice"))
+                elif not keys.problems:
+                    keys_seen.add(identity)
                 matched[name] = self.match(value, {} if others is True else others, place)
         return matched
 
@@ -253,6 +257,14 @@ def _text(said: str, schema: Schema, path: Path) -> str:
         raise _Mismatch(f"is not {form.description}") from None
     # No other member of a union may take it, since pydantic would still choose this one.
     raise Misfit(str(_Problem(path, f"{_shown(said)} is not {form.description}")))
+
+
+def _key_identity(name: Any, schema: Schema) -> Any:
+    """Two spellings of one key would leave only the later value."""
+    if schema.get("type") == "decimal":
+        return Decimal(name)
+    form = _TIME_FORMATS.get(schema.get("format", ""))
+    return TypeAdapter[Any](form.kind).validate_python(name) if form else name
 
 
 def _float(said: int | Decimal) -> float | int:

@@ -16,7 +16,8 @@ _SCALAR = rf"{_STRING}|-?[0-9][0-9.eE+-]*+|true|false|null"
 _VALUE_START = re.compile(rf"^[ \t]*+(?P<scalar>{_SCALAR})[ \t\r]*+$|[\[\]{{}}]", re.MULTILINE)
 _BRACKET = re.compile(rf"{_STRING}?|[\[\]{{}}]")  # or a string, which may hold some
 _GOES_ON = re.compile(r"[ \t,]*+\w")
-_WRAPPED = re.compile(r"```(?:\w*+[ \t\r]*+\n|json)?(.+)```|\*\*(.+)\*\*|`(.+)`|\*(.+)\*|'(.+)'|“(.+)”", re.DOTALL)
+_FENCE = r"```(?:(?:json|text|plaintext|python)?[ \t\r]*+\n|json)?(.+)```"
+_WRAPPED = re.compile(rf"{_FENCE}|\*\*(.+)\*\*|`(.+)`|\*(?P<starred>.+)\*|(?P<quoted>'.+'|“.+”)", re.DOTALL | re.I)
 _MAX_WRAPPINGS = 4
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]{1,4})?")
@@ -27,8 +28,8 @@ class Misfit(ValueError):
     """Why a reply does not fit, a line for each reason. The user reads it, and so does Claude on a retry."""
 
 
-class WordBeforeStop(str):
-    """It can be a date or a boolean, but not free text: in `Inc.` the full stop may be a part of it."""
+class TrimmedWord(str):
+    """It can be a date or a boolean, but not free text: in `Inc.` and `*.csv*` the marks may be a part of it."""
 
 
 class _Span(NamedTuple):
@@ -50,21 +51,24 @@ def readings(reply: str, choices: Collection[str]) -> list[Any]:
     `choices` are the texts that the type's literals and enums allow, folded.
     """
     text = reply.removeprefix("\ufeff").strip()
-    is_sentence = False
+    is_sentence = is_starred = is_quoted = False
     for _ in range(_MAX_WRAPPINGS):
         if folded(text) in choices:
-            return _of_word(text, choices)
+            return [text] if is_quoted else _of_word(text, choices)
         if wrapped := _WRAPPED.fullmatch(text):
-            inner = "".join(wrapped.groups("")).strip()
+            inner = (wrapped["quoted"][1:-1] if wrapped["quoted"] else "".join(wrapped.groups(""))).strip()
             if text[0] in inner and not inner.startswith(text[0]):  # two marked parts, and not one
                 break
             text = inner
+            is_starred |= bool(wrapped["starred"])
+            is_quoted |= bool(wrapped["quoted"])
         elif text.endswith(".") and not is_sentence:
             text, is_sentence = text[:-1], True
         else:
             break
     if re.fullmatch(r'[^\s"\[{]++', text) and not text.startswith(("`", "*", "'")):
-        return _of_word(WordBeforeStop(text) if is_sentence else text, choices)
+        word = TrimmedWord(text) if is_sentence or is_starred else text
+        return [word] if is_quoted else _of_word(word, choices)
     if re.fullmatch(_STRING, text):
         return [_parsed(text)]
     return [_in_prose(text, choices)]
@@ -150,6 +154,8 @@ def _goes_back_on(value: Any, closing: str, choices: Collection[str]) -> bool:
     kinds = [rf"(?<!\w)(?:{listed})(?!\w)"] if listed else []
     if value is None or isinstance(value, bool):
         kinds.append(r"\b(?:true|false)\b")
+    if isinstance(value, bool):
+        kinds.append(rf"\b{'no' if value else 'yes'}(?=[.,!]|$)")
     if said not in choices and not isinstance(value, bool):
         if value is None or isinstance(value, str):
             kinds.append(r'"[^"]*+"')
