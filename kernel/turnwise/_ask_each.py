@@ -16,6 +16,7 @@ def ask_each(
     rows: Iterable[object],
     *,
     returns: object = None,
+    columns: bool = False,
     model: str | None = None,
     workers: int = 4,
     retries: int = 2,
@@ -30,6 +31,7 @@ def ask_each(
 
     A row is text, a record, an image, or the `Path` of an image or a PDF. A missing one gives None. Each is asked
     alone, with no tools, `workers` at a time. An answer that does not fit `returns` is retried `retries` times.
+    With `columns=True` the result is a frame of the rows' library, with a column for each field of `returns`.
 
     Answers are cached as they arrive, so running this again asks only for what is missing. `cache` can be False, or
     a path. If rows fail, the others are finished and `RowsError` is raised; with `errors="none"` those rows give None.
@@ -39,7 +41,7 @@ def ask_each(
     from turnwise._rows.call import Call
     from turnwise._rows.job import Job
 
-    call = Call(prompt, rows, returns, model, workers, retries, cache, errors, max_budget_usd, executor)
+    call = Call(prompt, rows, returns, columns, model, workers, retries, cache, errors, max_budget_usd, executor)
     return asker.run(call) if (asker := _in_notebook()) else script.run(Job(call, script.host()))
 
 
@@ -48,6 +50,7 @@ async def ask_each_async(
     rows: Iterable[object],
     *,
     returns: object = None,
+    columns: bool = False,
     model: str | None = None,
     workers: int = 4,
     retries: int = 2,
@@ -61,7 +64,7 @@ async def ask_each_async(
     from turnwise._rows.call import Call
     from turnwise._rows.job import Job
 
-    call = Call(prompt, rows, returns, model, workers, retries, cache, errors, max_budget_usd, executor)
+    call = Call(prompt, rows, returns, columns, model, workers, retries, cache, errors, max_budget_usd, executor)
     return await (asker.run_async(call) if (asker := _in_notebook()) else script.run_async(Job(call, script.host())))
 
 

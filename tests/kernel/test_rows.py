@@ -70,8 +70,21 @@ def test_each_row_is_alone_and_is_never_a_command_or_a_mention(cli, rows, folder
         assert "NOT-FOR-THE-MODEL" not in sent and str(folder) not in sent
         sizes.add(len(sent) - len(json.dumps(text)))
     assert len(sizes) == 1 and max(sizes) < 2500
+    assert "cache_control" not in sent  # this prompt is too short for the cache, and a marked row costs extra
     assert sorted(path.name for path in folder.iterdir()) == ["CLAUDE.md", "notes.txt"]
     assert not list(Path(os.environ["HOME"]).glob(".claude/projects/**/*.jsonl"))
+
+
+def test_a_long_prompt_has_a_cache_mark_of_its_own_ahead_of_every_row(cli, rows):
+    """The API reuses only a prefix that ends at a mark, in the order tools, system, messages, under equal settings."""
+    prompt = "Follow the codebook. " * 500
+    rows.answer = lambda row, attempt: "many" if attempt == 1 and row.startswith("Another") else "1"
+    texts = ["The first of several rows", "Another one, which is asked twice", PIL.Image.new("RGB", (9, 9))]
+    turnwise.ask_each(prompt, texts, returns=int, workers=2)
+    bodies = [{key: it.body[key] for key in it.body.keys() - {"messages", "metadata"}} for it in rows.prompts]
+    assert bodies == [bodies[0]] * 4
+    shared = bodies[0]["system"][-1]
+    assert (prompt in shared["text"], "JSON Schema" in shared["text"], "cache_control" in shared) == (True, True, True)
 
 
 def test_images_and_pdfs_reach_the_model_and_a_bad_file_fails_with_no_call(cli, rows, folder):

@@ -7,6 +7,7 @@ import threading
 from support import machine
 from turnwise._cli import binary
 from turnwise._offline.server import Answer
+from turnwise._rows.worker import Response, Verdict
 
 
 class Rows:
@@ -50,3 +51,19 @@ def _arguments(process):
         return process.cmdline()
     except machine.psutil.Error:
         return []
+
+
+class Backend:
+    """Stands in for the workers, and answers at once."""
+
+    largest_batch = 1
+
+    def __init__(self):
+        self.asked, self.respond = [], lambda text: (Verdict.ANSWERED, text)
+
+    def send(self, batch, on_done, on_throttled):
+        self.asked.append(text := batch[0].text.removeprefix("<row>\n").partition("\n</row>")[0])
+        on_done([Response(batch[0].row, *self.respond(text), cost=0.01, model="a-model")])
+
+    def close(self):
+        pass

@@ -1,7 +1,12 @@
+import os
 import re
 import subprocess
+from unittest import mock
 
 import pytest
+
+from support.rows import Backend
+from turnwise._rows import job
 
 _CLI_OR_KERNEL = re.compile(r"(^|/)claude( |$)|-S .*_system\.py|-m (ipykernel|turnwise)")  # `_system.py` keeps a CLI
 
@@ -21,3 +26,11 @@ def started(monkeypatch):
     monkeypatch.setattr(subprocess.Popen, "__init__", guarded)
     yield commands
     assert not commands, "this test belongs in tests/kernel"
+
+
+@pytest.fixture
+def backend(folder, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(job, "Pool", lambda *_: backend)
+    with mock.patch.dict(os.environ, {"HOME": str(tmp_path_factory.mktemp("home"))}, clear=True):
+        yield (backend := Backend())

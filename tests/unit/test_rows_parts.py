@@ -28,33 +28,9 @@ from support import machine
 from turnwise._rows import batches, job, pace, row, script, table
 from turnwise._rows.cache import Answer, Cache
 from turnwise._rows.progress import Progress
-from turnwise._rows.worker import Response, Verdict
+from turnwise._rows.worker import Verdict
 
 FIXTURE = machine.ROOT / "tests/fixtures/rows-1.jsonl"
-
-
-class Backend:
-    """Stands in for the workers, and answers at once."""
-
-    largest_batch = 1
-
-    def __init__(self):
-        self.asked, self.respond = [], lambda text: (Verdict.ANSWERED, text)
-
-    def send(self, batch, on_done, on_throttled):
-        self.asked.append(text := batch[0].text.removeprefix("<row>\n").partition("\n</row>")[0])
-        on_done([Response(batch[0].row, *self.respond(text), cost=0.01, model="a-model")])
-
-    def close(self):
-        pass
-
-
-@pytest.fixture
-def backend(folder, tmp_path_factory, monkeypatch):
-    monkeypatch.chdir(folder)
-    monkeypatch.setattr(job, "Pool", lambda *_: backend)
-    with mock.patch.dict(os.environ, {"HOME": str(tmp_path_factory.mktemp("home"))}, clear=True):
-        yield (backend := Backend())
 
 
 def calls(backend, prompt="Echo.", rows=("a",), **options):

@@ -36,7 +36,10 @@ def test_the_functions():
         "cli model effort permission_mode allowed_tools max_budget_usd append_system_prompt cli_args approve cwd env"
     )
     for function in (turnwise.ask_each, turnwise.ask_each_async):
-        assert parameters(function) == "prompt rows returns model workers retries cache errors max_budget_usd executor"
+        assert (
+            parameters(function)
+            == "prompt rows returns columns model workers retries cache errors max_budget_usd executor"
+        )
     assert issubclass(turnwise.RowsError, turnwise.TurnwiseError)
     assert issubclass(turnwise.TurnError, turnwise.TurnwiseError)
     assert issubclass(turnwise.AnswerError, turnwise.TurnwiseError)

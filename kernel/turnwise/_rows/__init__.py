@@ -1,6 +1,7 @@
 """`ask_each`: one question over many rows, each in a conversation of its own. Nothing here needs IPython.
 
 table, columns, row   the user's rows, as messages with digests, and the results in the same shape
+frames       the results with a column for each field
 cache        answers on disk
 job          one call: it decides what to ask, checks each answer, and keeps the budget
 pace         how many rows may be in flight

@@ -15,6 +15,7 @@ from turnwise._cli.options import Options, checked
 from turnwise._cli.project import Project
 from turnwise._errors import TurnwiseError
 from turnwise._rows.cache import Cache
+from turnwise._rows.frames import FrameMaker
 from turnwise._rows.row import digest
 from turnwise._rows.table import Table
 from turnwise._rows.worker import Machine, Task
@@ -48,6 +49,7 @@ class Call:
         prompt: str,
         rows: object,
         returns: object,
+        columns: bool,
         model: str | None,
         workers: int,
         retries: int,
@@ -66,7 +68,10 @@ class Call:
                 f"executor is a {type(executor).__name__}, not a concurrent.futures.Executor. "
                 "For a Dask client, pass client.get_executor()."
             )
-        self.prompt, self.table, self.shape = prompt, Table(rows), Shape(returns)
+        if not isinstance(columns, bool):
+            raise TurnwiseError(f"columns cannot be {columns!r}: give True or False. The fields of returns name them.")
+        self.prompt, self.shape = prompt, Shape(returns)
+        self.table = Table(rows, FrameMaker(rows, returns) if columns else None)
         self.model: str | None = checked("model", model)
         self.workers = _whole("workers", workers, 1, MAX_WORKERS if executor is None else MAX_IN_EXECUTOR)
         self.retries = _whole("retries", retries, 0, 100)

@@ -8,6 +8,7 @@ from typing import Any
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.libraries import is_a
 from turnwise._rows import columns
+from turnwise._rows.frames import FrameMaker
 from turnwise._text import one_line
 
 MAX_ROWS = 1_000_000
@@ -17,9 +18,9 @@ _PLAIN = ({str}, {bool}, {int}, {float})
 class Table:
     """Its rows can be read once, since they may come from a generator."""
 
-    def __init__(self, rows: Any) -> None:
+    def __init__(self, rows: Any, frame_maker: FrameMaker | None) -> None:
         _check(rows)
-        self._rows = rows
+        self._rows, self._frame_maker = rows, frame_maker
         self._index = rows.index if is_a(rows, "pandas", "Series") or is_a(rows, "pandas", "DataFrame") else None
 
     def __iter__(self) -> Iterator[object]:
@@ -34,6 +35,8 @@ class Table:
         return f"row {position} (index {one_line(label, 40)})"
 
     def results(self, values: list[Any]) -> Any:
+        if self._frame_maker is not None:
+            return self._frame_maker.frame(values, self._index)
         if self._index is None:
             return values
         series = sys.modules["pandas"].Series(values, index=self._index, dtype=object)

@@ -18,6 +18,7 @@ MAX_ROWS = 250  # for one CLI, since it and its `Conversation` keep something of
 MAX_GROWTH_BYTES = 64 * 2**20
 _ROWS_BETWEEN_WEIGHINGS = 10
 _POLL_SECONDS = 0.1
+_SHORTEST_CACHED_BYTES = 1500  # of instructions. The API caches no prefix of under about 500 tokens
 _BUSY_STATUSES = (429, 529)
 _FILE_REFUSED = "The API could not read this row's image or PDF. It may be damaged, encrypted or too long."
 _WITHHELD = "The answer was cut off by the model's safeguards."
@@ -102,6 +103,10 @@ class Worker:
             append_system_prompt=task.instructions,  # the API caches the system prompt, across workers
             cli_args=(*machine.cli_args, *_FLAGS),
         )
+        self._env = {**machine.env, **_ENV}
+        if len(task.instructions.encode(errors="replace")) < _SHORTEST_CACHED_BYTES:
+            # The CLI also marks each row for the cache. That costs extra, and no other row can use it.
+            self._env["DISABLE_PROMPT_CACHING"] = "1"
         self._conversation: Conversation | None = None
         self._rows = self._first_weight = 0
 
@@ -143,8 +148,8 @@ class Worker:
         if self._conversation is not None and (self._rows >= MAX_ROWS or self._has_grown(self._conversation)):
             self.close()
         if self._conversation is None:
-            machine, self._rows = self._machine, 0
-            self._conversation = Conversation(self._options, machine.folder, Approver(), env={**machine.env, **_ENV})
+            self._rows = 0
+            self._conversation = Conversation(self._options, self._machine.folder, Approver(), env=self._env)
         self._rows += 1
         return self._conversation
 
