@@ -244,7 +244,19 @@ def test_stored_trust_still_opens(env, folder, version):
     assert "changed since you trusted" in Project.read(folder, env).cautions[0].text
 
 
-def test_format_1_holds_until_a_script_that_it_missed_is_edited(env, folder):
+def test_format_1_is_converted_once(env, folder, monkeypatch):
+    add_hook(folder, "false")
+    record = Path(store(folder, 1))
+    assert not is_trusted(folder, env)
+    add_hook(folder, "true")  # as when another branch is checked out
+    assert is_trusted(folder, env)
+    assert json.loads(record.read_text())["files"] == json.loads((FIXTURES / "trust-2.json").read_text())["files"]
+    monkeypatch.delattr("turnwise._cli.folder.trust_format_1.digest_of")
+    assert is_trusted(folder, env)
+
+
+@pytest.mark.parametrize("is_converted", [False, True])
+def test_format_1_holds_until_a_script_that_it_missed_is_edited(env, folder, is_converted):
     files = {
         f"p/{SHARED}": hook('sh "$CLAUDE_PROJECT_DIR/tools/h.sh"; python plain.py'),
         "p/.mcp.json": server("node", "server.js"),
@@ -253,7 +265,8 @@ def test_format_1_holds_until_a_script_that_it_missed_is_edited(env, folder):
     }
     write(folder, files)
     record = Path(store(folder / "p", "1-scripts"))
-    assert is_trusted(folder / "p", env)
+    if is_converted:
+        assert is_trusted(folder / "p", env)
     script = folder / "p/tools/h.sh"
     eventually(lambda: script.write_text("false") and script.stat().st_ctime_ns > record.stat().st_ctime_ns)
     os.utime(script, (0, 0))  # as an archive would leave it

@@ -2,6 +2,8 @@
 
 import json
 import os
+import threading
+import time
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -48,20 +50,27 @@ def scan(folder: Path, env: Mapping[str, str]) -> Standing:
             changes = sorted(name for name in {*agreed, *digests} if agreed.get(name) != digests.get(name))
             return Standing(inventory, not changes, changes or None, str(record.get("granted_at", "")))
         case {"version": 1, "digest": str(digest)}:
-            is_valid = _is_valid_format_1(inventory, digest, path)
-            return Standing(inventory, is_valid, None if is_valid else [])
+            return _converted(inventory, digest, path)
     return Standing(inventory)
 
 
 def grant(standing: Standing) -> bool:
     """Returns whether the trust could be saved for later kernels."""
-    folder, digests = standing.inventory.places.folder, standing.inventory.digests
-    if len(digests) > MAX_FILES:
+    if len(standing.inventory.digests) > MAX_FILES:
         raise TurnwiseError(f"This folder's .claude/ holds over {MAX_FILES:,} files, which is too many to check.")
-    now = datetime.now().astimezone().isoformat(" ", "milliseconds")
-    record = {"version": VERSION, "folder": str(folder), "granted_at": now, "files": digests}
+    return _save(standing.inventory, _as_text(time.time_ns()))
+
+
+def revoke(folder: Path) -> None:
+    _unsaved.pop(folder, None)
+    data_file("trust", folder, ".json").unlink(missing_ok=True)
+
+
+def _save(inventory: Inventory, granted_at: str) -> bool:
+    folder = inventory.places.folder
+    record = {"version": VERSION, "folder": str(folder), "granted_at": granted_at, "files": inventory.digests}
     path = data_file("trust", folder, ".json")
-    draft = path.with_suffix(f".{os.getpid()}")
+    draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
     try:
         make_room(path)
         draft.write_text(json.dumps(record))
@@ -73,17 +82,22 @@ def grant(standing: Standing) -> bool:
     return True
 
 
-def revoke(folder: Path) -> None:
-    _unsaved.pop(folder, None)
-    data_file("trust", folder, ".json").unlink(missing_ok=True)
+def _converted(inventory: Inventory, digest: str, record: Path) -> Standing:
+    """Trust in format 1 that still holds is saved anew. One that does not is kept, since the files may change back.
 
-
-def _is_valid_format_1(inventory: Inventory, digest: str, record: Path) -> bool:
-    """Its digest missed some scripts. Those count as unchanged if they were last touched before it was stored."""
-    covered = trust_format_1.covered(inventory.places)
+    Its digest missed some scripts. Those count as unchanged if they were last touched before it was stored.
+    """
+    covered, stored_at = trust_format_1.covered(inventory.places), _touched(record)
     missed = {*inventory.loaded, *inventory.watched}.difference(covered)
     is_same = trust_format_1.digest_of(covered, inventory.places.folder) == digest
-    return is_same and all(_touched(path) <= _touched(record) for path in missed)
+    if not is_same or any(_touched(path) > stored_at for path in missed) or len(inventory.digests) > MAX_FILES:
+        return Standing(inventory, changes=[])
+    _save(inventory, granted_at := _as_text(stored_at))
+    return Standing(inventory, trusted=True, granted_at=granted_at)
+
+
+def _as_text(time_ns: int) -> str:
+    return datetime.fromtimestamp(time_ns / 1e9).astimezone().isoformat(" ", "milliseconds")
 
 
 def _touched(path: Path) -> int:

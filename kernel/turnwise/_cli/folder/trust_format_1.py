@@ -1,4 +1,4 @@
-"""The digest that trust was stored as in format 1. It must always give the same answer, so nothing here may change."""
+"""The digest that trust was stored as in format 1, for converting it. Its answer must never change."""
 
 import hashlib
 import json
