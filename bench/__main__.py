@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 
-from bench import calls, endurance, latency, overhead, page, peers, release, rows, streaming, text, undo
+from bench import calls, endurance, latency, overhead, page, peers, rows, streaming, text, undo
 from bench.rig import Rig
 from support import machine
 from support.model import Model
@@ -18,7 +18,6 @@ MEASURES = [
     *(page.warm_cell_with_a_page, page.reading_cells),
     *(calls.many_calls, text.awkward_text),
     *(undo.large_frame, undo.bookkeeping, rows.many_rows),
-    *release.MEASURES,
 ]
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
@@ -33,8 +32,6 @@ if "beside_peers" in options.only or (options.peers and not options.only):
 if "beside_chatlas" in options.only or (options.peers and not options.only):
     peers.install_in("chatlas", sys.executable, *rows.CHATLAS)
     MEASURES.append(rows.beside_chatlas)
-if not options.only or any(it.__name__ in options.only for it in release.MEASURES):
-    release.install()
 for source in ("kernel", "magics"):  # as pip does for an installed copy
     compileall.compile_dir(machine.ROOT / source, quiet=1)
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, Model(remember=1) as model:

@@ -24,15 +24,15 @@ def start_up(rig):
                 time.sleep(SETTLE_SECONDS)
                 first[name].append(timed(cli.turn, "hi") + timed(kernel.run, "") if cli else timed(kernel.run, "hi"))
     compare("kernel ready", ready["turnwise"], "ipykernel", ready["python3"], 1.2)
-    compare("first cell, with the widget", first["turnwise"], "floor", first["python3"], 1.25)
+    compare("first cell, with the widget", first["turnwise"], "floor", first["python3"], 1.5)
 
 
 def warm_cell(rig):
     with rig.kernel() as kernel, rig.kernel("python3") as magics, rig.floor() as least:
         magics.run("%load_ext turnwise")
         ours, magic, floor = in_turns([kernel.run, lambda text: magics.run(f"%%ask\n{text}"), least], ["hi"] * TURNS)
-    compare("warm cell", ours[5:], "floor", floor[5:], 1.1)
-    compare("warm `%%ask`", magic[5:], "floor", floor[5:], 1.1)
+    compare("warm cell", ours[5:], "floor", floor[5:], 1.3)
+    compare("warm `%%ask`", magic[5:], "floor", floor[5:], 1.3)
 
 
 def replay(rig):

@@ -13,7 +13,7 @@ from turnwise._offline.server import Answer
 SHAPES = {
     "prose": ("", lambda n: f"word{n}" + ("\n\n" if n % 60 == 59 else " "), ""),
     "one code block": ("```python\n", lambda n: f"word{n}" + ("\n" if n % 8 == 7 else " "), "```"),
-    "one table": ("| a | b | c | d |\n|-|-|-|-|\n", lambda n: f"| word{n} " + "|\n" * (n % 4 == 3), ""),
+    "one table": ("| a | b | c | d |\n|-|-|-|-|\n", lambda n: f"| word{n} " + ("|\n" if n % 4 == 3 else ""), ""),
 }
 
 
