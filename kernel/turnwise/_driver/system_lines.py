@@ -92,7 +92,8 @@ def _hook_response(line: Json) -> Iterator[e.Event]:
     name, code = fields.text(line, "hook_name"), int(fields.number(line, "exit_code"))
     said = one_line(fields.text(line, "stderr") or fields.text(line, "output"), 300)
     if line.get("outcome") == "error":
-        what = "objected" if code == _BLOCKING_EXIT_CODE else "failed" + f" with exit code {code}" * bool(code)
+        failed = f"failed with exit code {code}" if code else "failed"
+        what = "objected" if code == _BLOCKING_EXIT_CODE else failed
         yield e.HookFailed(f"The {name} hook {what}" + (f": {said}" if said else "."))
         return
     if line.get("outcome") == "cancelled":

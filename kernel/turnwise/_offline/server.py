@@ -57,7 +57,7 @@ class Answer:
 
 def paced(text: str, seconds: float) -> Iterator[str]:
     for index, word in enumerate(text.split(" ")):
-        yield " " * bool(index) + word
+        yield f" {word}" if index else word
         time.sleep(seconds)
 
 
@@ -126,7 +126,8 @@ class _Handler(BaseHTTPRequestHandler):
         if body.get("stream"):
             return self._stream(message, answer, calls, stop)
         text = "".join([*answer.earlier_blocks, *answer.words])
-        return self._json(200, message | stop | {"content": [{"type": "text", "text": text}] * bool(text) + calls})
+        content = [{"type": "text", "text": text}, *calls] if text else calls
+        return self._json(200, message | stop | {"content": content})
 
     def _stream(self, message: Json, answer: Answer, calls: list[Json], stop: Json) -> None:
         self._begin(200, "transfer-encoding", "chunked", "text/event-stream")

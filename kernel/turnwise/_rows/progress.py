@@ -31,17 +31,19 @@ class Progress:
     def line(self) -> str:
         rows = count(self.total, "row")
         if not self.is_over or self.done < self.total:
-            rows = f"{'Stopped at ' * self.is_over}{self.done:,} of {rows}"
+            rows = f"Stopped at {self.done:,} of {rows}" if self.is_over else f"{self.done:,} of {rows}"
         kinds = {"answered": self.answered, "cached": self.cached, "missing": self.missing, "failed": self.failed}
         kinds_text = ", ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number)
         parts = [
             f"{rows}: {kinds_text}" if kinds_text else rows,
             *(self._totals() if self.is_over else self._outlook()),
         ]
-        return " · ".join(filter(None, [*parts, "scripted model, not Claude" * self.is_scripted]))
+        if self.is_scripted:
+            parts.append("scripted model, not Claude")
+        return " · ".join(filter(None, parts))
 
     def _totals(self) -> list[str]:
-        return [duration(self.seconds) * bool(self.cost), dollars(self.cost), ", ".join(self.models)]
+        return [duration(self.seconds) if self.cost else "", dollars(self.cost), ", ".join(self.models)]
 
     def _outlook(self) -> list[str]:
         return [
@@ -55,4 +57,6 @@ def duration(seconds: float) -> str:
     minutes, rest = divmod(max(round(seconds), 1), 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min" + f" {rest} s" * bool(rest) if minutes else f"{rest} s"
+    if not minutes:
+        return f"{rest} s"
+    return f"{minutes} min {rest} s" if rest else f"{minutes} min"

@@ -68,7 +68,7 @@ async def run_async(job: Job) -> Any:
 def show(progress: Progress) -> None:
     """A log gets only the last line."""
     is_terminal = sys.stderr is not None and sys.stderr.isatty()
-    erase = "\r\x1b[K" * is_terminal
+    erase = "\r\x1b[K" if is_terminal else ""
     if progress.is_over:
         print(erase + printable("\n".join([progress.line(), *progress.warnings])), file=sys.stderr, flush=True)
     elif is_terminal:

@@ -91,5 +91,5 @@ def _untrusted(snapshot: Snapshot) -> Caution:
 
 
 def _names(names: list[str]) -> str:
-    more = len(names) - _MAX_NAMES
-    return ", ".join(names[:_MAX_NAMES]) + f" and {more:,} more" * (more > 0)
+    shown, more = ", ".join(names[:_MAX_NAMES]), len(names) - _MAX_NAMES
+    return f"{shown} and {more:,} more" if more > 0 else shown

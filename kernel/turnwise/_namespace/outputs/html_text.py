@@ -25,7 +25,9 @@ def text_of(html: str, image: Callable[[str], str], script: Callable[[str], str]
     text = "\n".join(line.rstrip() for line in "".join(parser.parts).splitlines() if line.strip())
     if not is_whole:
         return f"{text[:MAX_CHARACTERS]}\n… the rest of this HTML is cut …"
-    return text or "[HTML that a script draws, which was not run]" * parser.has_script
+    if not text and parser.has_script:
+        return "[HTML that a script draws, which was not run]"
+    return text
 
 
 class _Enough(Exception):
@@ -119,13 +121,14 @@ class _Parser(HTMLParser):
                 separators = separators[1:]
             self._add(separators)
         elif tag == "img":
-            words = attributes.get("alt", "")
-            self._add(self._image(attributes.get("src", "")) + f" {words}" * (words not in ("", "image")))
+            image, words = self._image(attributes.get("src", "")), attributes.get("alt", "")
+            self._add(image if words in ("", "image") else f"{image} {words}")
         elif tag == "progress":
             self._add(f"[{attributes.get('value', '?')} of {attributes.get('max', '1')}] ")
         elif _EMBEDDED.fullmatch(tag):
             source = attributes.get("src", "")
-            self._add(f"[{tag}{f' of {source[:200]}' * (source[:5] not in ('', 'data:'))}, which cannot be read]")
+            what = tag if source[:5] in ("", "data:") else f"{tag} of {source[:200]}"
+            self._add(f"[{what}, which cannot be read]")
         else:
             self._add(_MARKS.get(tag, ""))
 

@@ -94,7 +94,7 @@ class KeptOutputs:
     def __iter__(self) -> Iterator[Output]:
         yield from self._head
         if self.cut_characters or self._cut_displays:
-            gap, displays = Stream("stdout"), f" and {self._cut_displays:,} displays" * bool(self._cut_displays)
+            gap, displays = Stream("stdout"), f" and {self._cut_displays:,} displays" if self._cut_displays else ""
             gap.write(f"\n… {self.cut_characters:,} characters{displays} cut …\n")
             yield gap
         yield from self._tail

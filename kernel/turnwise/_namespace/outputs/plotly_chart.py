@@ -30,13 +30,15 @@ def in_script(source: str) -> Json | None:
 
 def describe(figure: Json) -> str:
     traces, frames = fields.objects(figure, "data"), fields.objects(figure, "frames")
-    animated = f", the first of {count(len(frames), 'frame')}" * bool(frames)
+    animated = f", the first of {count(len(frames), 'frame')}" if frames else ""
     lines = [f"A plotly chart of {count(len(traces), 'trace')}{animated}.", *_labels(fields.mapping(figure, "layout"))]
     for trace in traces[:_TRACES]:
         about = (fields.text(trace, key) for key in ("mode", "name"))
         lines.append(" ".join([fields.text(trace, "type") or "scatter", *(f"({it})" for it in about if it)]) + ":")
         lines += (f"  {line}" for line in _values(trace))
-    return "\n".join(lines + [f"… {count(len(traces) - _TRACES, 'more trace')}"] * (len(traces) > _TRACES))
+    if len(traces) > _TRACES:
+        lines.append(f"… {count(len(traces) - _TRACES, 'more trace')}")
+    return "\n".join(lines)
 
 
 def is_self_contained(figure: Json) -> bool:
@@ -57,8 +59,10 @@ def _labels(layout: Json) -> Iterator[str]:
     for name, part in [("title", layout), *layout.items(), *scene.items()]:
         if isinstance(part, dict) and part is not layout.get("title"):
             title = fields.text(part, "title") or fields.text(fields.mapping(part, "title"), "text")
-            if title or part.get("type") == "log":
-                yield f"{name}: {title}" + " (log scale)" * (part.get("type") == "log")
+            if part.get("type") == "log":
+                yield f"{name}: {title} (log scale)"
+            elif title:
+                yield f"{name}: {title}"
     if notes := [fields.text(it, "text") for it in fields.objects(layout, "annotations")]:
         yield f"annotations: {glimpse(notes, items=_TRACES)}"
 
@@ -84,5 +88,7 @@ def _typed_array(array: Json) -> str:
     kind: Any = _FORMATS[array["dtype"]]
     first = memoryview(base64.b64decode(encoded[: 32 * _VALUES])).cast(kind)  # 32 characters are whole values
     rest = (len(encoded) * 3 // 4 - encoded[-2:].count("=")) // first.itemsize - _VALUES
-    shown = [*map(glimpse, first[:_VALUES].tolist()), *[f"… {rest:,} more"] * (rest > 0)]
+    shown = list(map(glimpse, first[:_VALUES].tolist()))
+    if rest > 0:
+        shown.append(f"… {rest:,} more")
     return f"[{', '.join(shown)}]" + (f" of shape ({array['shape']})" if "shape" in array else "")

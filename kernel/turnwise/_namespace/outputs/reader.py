@@ -58,7 +58,7 @@ class Reader:
 
     def bundle(self, data: Json, metadata: Json | None = None) -> str:
         """The richest form that can be read, in about the order in which JupyterLab prefers them."""
-        problem = "[a part of this output is too large to read]\n" * (None in data.values())  # the page says so
+        problem = "[a part of this output is too large to read]\n" if None in data.values() else ""  # the page says so
         for read in (self._chart, self._widget, self._picture, self._svg, self._markup, _json):
             try:
                 if text := read(data, metadata or {}):
@@ -103,7 +103,9 @@ class Reader:
         content = data[kind] if isinstance(data[kind], bytes) else joined(data[kind])
         with images.opened(content) as picture:
             self.images.append(images.from_file(picture, on_dark=metadata.get("needs_background") == "dark"))
-            return f"[image {len(self.images)}{', the first frame of an animation' * images.is_animated(picture)}]"
+            if images.is_animated(picture):
+                return f"[image {len(self.images)}, the first frame of an animation]"
+            return f"[image {len(self.images)}]"
 
     def _svg(self, data: Json, _metadata: Json) -> str:
         if not (source := data.get(svg.TYPE)):
@@ -113,7 +115,7 @@ class Reader:
         if len(self.images) > before:
             return text
         labels = picture.labels()
-        words = " | ".join(labels[:_MAX_LABELS] + ["…"] * (len(labels) > _MAX_LABELS))
+        words = " | ".join([*labels[:_MAX_LABELS], "…"] if len(labels) > _MAX_LABELS else labels)
         return f"{text}\nAn SVG picture, with {f'the labels: {words}' if words else 'no labels.'}"
 
     def _markup(self, data: Json, _metadata: Json) -> str:
@@ -153,4 +155,4 @@ def _json(data: Json, _metadata: Json) -> str:
         return ""
     pieces: Any = json.JSONEncoder(ensure_ascii=False, default=str).iterencode(data[kind])
     text = "".join(itertools.islice(pieces, _MAX_JSON_PIECES))
-    return text + "\n… the rest of this JSON is cut …" * (next(pieces, None) is not None)
+    return text if next(pieces, None) is None else f"{text}\n… the rest of this JSON is cut …"

@@ -40,7 +40,8 @@ class Terminal:
         match code[-1]:
             case "\n":
                 self._row, self._column = self._row + 1, 0
-                self._lines += [""] * (self._row == len(self._lines))
+                if self._row == len(self._lines):
+                    self._lines.append("")
             case "\r" | "G":
                 self._column = 0
             case "\b" if self._column:

@@ -32,7 +32,8 @@ def describe(spec: Json) -> str:
     views = list(itertools.islice(_views(spec), _VIEWS + 1))
     lines = [f"A {'Vega-Lite' if is_lite(spec) else 'Vega'} chart."]
     lines += (line for view in views[:_VIEWS] for line in _view(view))
-    lines += ["… more views"] * (len(views) > _VIEWS)
+    if len(views) > _VIEWS:
+        lines.append("… more views")
     sources = [{"values": rows} for rows in fields.mapping(spec, "datasets").values()]
     sources += (it for view in views for it in (fields.mapping(view, "data"), *fields.objects(view, "data")))
     return "\n".join(lines + [line for source in sources[: 2 * _VIEWS] for line in _data(source)])
