@@ -1,9 +1,10 @@
 """Whether the time for awkward text grows only as the text does."""
 
+import random
 import time
 
 from bench.rig import report
-from turnwise._secrets import mask
+from turnwise._secrets import learn, mask
 from turnwise._views import markdown
 
 GROWTH, AT_MOST = 10, 20  # quadratic time would give 100
@@ -24,9 +25,17 @@ def cpu_seconds(action, text):
     return time.process_time() - start
 
 
+def rows_with_known_secrets():
+    """Learns 100,000 passwords, and returns 40 kB of a table that shows some."""
+    seeded = random.Random(0)
+    learn(passwords := [f"pw-{seeded.getrandbits(48):012x}" for _ in range(100_000)])
+    return "".join(f"{row:>6}  user{row:06}  {it}  pw-unknown\n" for row, it in enumerate(passwords[:1000]))[:40_000]
+
+
 def awkward_text(rig):
     for measure, action, unit, size in [
         ("masking token=a1…", mask, "token=a1|", 40_000),
+        ("masking, with 100,000 known values", mask, rows_with_known_secrets(), 2_000_000),
         ("unclosed $$ paragraphs, whole", markdown.safe, "$$ a\n\n", 20_000),
         ("unclosed $$ paragraphs, streamed", streamed, "$$ a\n\n", 20_000),
     ]:

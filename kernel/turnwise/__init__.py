@@ -4,6 +4,7 @@ The public surface is the names below, the magics, the settings and the `turnwis
 only from those above it in this list:
 
     _driver      lines to events, and the state machine that alone says whether a turn is running
+    _secrets     what a secret is, the values that are known to be one, and the masking step
     _cli         the CLI as a program: its flags, its process, its files, and a folder's configuration
     _session     a conversation: the driver joined to a CLI. `Session` lives here
     _jupyter     all that touches the internals of IPython, ipykernel and ipywidgets

@@ -169,6 +169,7 @@ class TurnwiseMagics(Magics):
     @magic("%export FILE", argument("file", nargs="*", type=_unquoted))
     async def export(self, cell: Cell, arguments: Namespace) -> None:
         """Write a .ipynb or .py that runs without Turnwise."""
+        self.notebook.secrets.catch_up(is_python_running=True)
         await self.notebook.afterwards.export.to(cell, " ".join(arguments.file))
 
     @magic("%help")

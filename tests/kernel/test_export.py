@@ -309,7 +309,8 @@ def run_again(lab, *indexes):
     """Waits for each new run, where `lab.run` could take the last one's number for its end."""
     for index in indexes:
         prompt = lab.cell(index).locator(".jp-InputPrompt")
-        before = re.escape(prompt.inner_text())
+        expect(prompt).to_have_text(re.compile(r"\[.+\]"))
+        before = re.escape(prompt.text_content())
         lab.start(index)
         expect(prompt).to_have_text(re.compile(rf"^(?!{before})\[\d+\]"))
     return lab.output(index).inner_text()

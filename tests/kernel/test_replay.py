@@ -88,17 +88,17 @@ def test_strict_fails_rather_than_call_the_model(run_all):
     assert (calls, "not in the recording" in cells[0].error) == (0, True)
 
 
-def test_a_turn_with_a_secret_is_left_out_and_says_so(run_all, model, folder):
+def test_a_result_is_recorded_masked_and_a_turn_that_says_a_secret_is_left_out(run_all, model, folder):
     key = "sk-ant-" + "x1" * 20
     scenes = model.scene(call("Bash", command="env"), "Seen."), model.scene(python("password = 'hunter2'"), "Set.")
     cells = "first", *scenes, f"My key is {key}", "last"
     secrets = {"ANTHROPIC_API_KEY": key, "DB_PASSWORD": "hunter2"}
     shown = run_all(*cells, **secrets)[1]
-    assert ["left out of the recording" in cell.text for cell in shown] == [False, True, True, True, False]
+    assert ["left out of the recording" in cell.text for cell in shown] == [False, False, True, True, False]
     recorded = (folder / "work.turns.jsonl").read_text()
-    assert ("x1x1" in recorded, "hunter2" in recorded, recorded.count("\n")) == (False, False, 2)
+    assert ("x1x1" in recorded, "hunter2" in recorded, recorded.count("\n")) == (False, False, 3)
     kernel, shown, _ = run_all(*cells, **secrets)
-    assert ["replayed" in cell.text for cell in shown] == [True, False, False, False, True]
+    assert ["replayed" in cell.text for cell in shown] == [True, True, False, False, True]
     assert kernel.value("password") == "'hunter2'"
 
 

@@ -16,6 +16,7 @@ from turnwise._driver import mentions
 from turnwise._history.timeline import Timeline
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._namespace.cell_log import CellLog
+from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.approver import NotebookApprover
 from turnwise._notebook.composer import Composer
 from turnwise._session.exchange import Exchange
@@ -30,7 +31,7 @@ from turnwise_magics._magics import TurnwiseMagics
 
 
 def shell_with(**variables):
-    return SimpleNamespace(variables=lambda: variables)
+    return SimpleNamespace(variables=lambda: variables, running_cell=None)
 
 
 def use(outputs, name="tool"):
@@ -158,7 +159,8 @@ def test_file_mentions_are_found_as_the_cli_finds_them(text, paths):
 
 
 def test_a_message_attaches_what_it_mentions_from_where_python_works(folder, monkeypatch):
-    composer = Composer(SimpleNamespace(folder=folder), shell_with(df=[1]), Interrupts(None), CellLog(), None)
+    shell, secrets = shell_with(df=[1]), SecretSearch(dict, folder)
+    composer = Composer(SimpleNamespace(folder=folder), shell, Interrupts(None), CellLog(), None, secrets)
     (folder / "sub").mkdir()
     for path in ("a.txt", "sub/a.txt"):
         (folder / path).touch()

@@ -1,20 +1,28 @@
 """One notion of a secret, in text, in variables and in what is remembered of them."""
 
 import ast
+import collections
+import configparser
 import dataclasses
+import io
 import os
+import types
 from unittest import mock
 
+import dotenv
+import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from turnwise import _secrets
 from turnwise._namespace.describe import describe, summary
-from turnwise._secrets import MASK, holds_secret, learn, mask
-from turnwise._secrets.known import KnownSecrets
+from turnwise._namespace.secret_search import learn_from
+from turnwise._secrets import MASK, holds_secret, learn_from_code, mask, mask_json, masking, sources
+from turnwise._secrets.known import KnownValues
 
 HEX = "9f86d081884c7d659a2feaa0c55ad015"
 # The secret is between « and ».
@@ -60,6 +68,17 @@ SECRETS = [
     "postgres://me:«p@ss%21»@host/db",
     "db:\n  password: «swordfish»\n  port: 5432",
     "[db]\npassword = «hunter2»",
+    "https://hooks.slack.com/services/T024BE7LD/B0123ABCD/«Zq8sEcReTv4lueXXyyZZaabb»",
+    "https://discord.com/api/webhooks/1234567890/«Zq8sEcReTv4lue-XXyyZZaabb_Zq8s»?wait=true",
+    "https://account.blob.example/c/a.csv?sv=2024&sig=«Zq8sEcReTv4lue%2BXXyyZZ%3D»&sp=r",
+    f"https://«{HEX}»@o1.ingest.example/42",
+    "OrderedDict([('HOST', 'db'), ('DB_PASSWORD', '«swordfish»')])",
+    'user,password,age\r\nbob,«swordfish»,41\r\neve,"«a,b»",9\r\nkim,,7',
+    "user;Password\nbob;«swordfish»",
+    "user\tpassword\nbob\t«swordfish»",
+    "| user | password |\n|:-----|:---------|\n| bob  | «swordfish» |\n\n| a | b |",
+    " id | password_hash \n----+---------------\n  1 | «5f4dcc3b»\n(1 row)",
+    "user                bob\npassword    «two words»\nName: 0, dtype: object",
     "My password is «hunter2».",
     "use «sk-ant-x1x1x1x1x1x1x1x1x1x1» here",
     "«-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4\nMIIE\n-----END RSA PRIVATE KEY-----»",
@@ -104,14 +123,29 @@ ORDINARY = [
     "The password is stored in a vault, and the secret is patience.",
     "sk-learn-compatible-estimators",
     "db_password: str = [masked]",
+    "https://docs.example/webhooks/validating-webhook-deliveries https://example.com/a1b2c3d4e5f6a7b8c9d0e1f2",
+    "column,type\npassword,varchar\nemail,citext",
+    " Column | Type\n--------+-----\n password | citext\n email | citext",
+    "word,password\nspam,0.25\nham,3",
+    "name,Did you forget your password\nbob,sometimes",
+    "connect(\n    host, user, password,\n    port, name, timeout,\n)",
+    "SELECT id, password\nFROM users, orders",
+    "def f():\n    return password\n    assert whatever",
+    "user        120000\npassword    119998\ndtype: int64",
+    "password    string[pyarrow]\nusername             object",
+    'columns = [("password", "email"), ("secret", "other")]',
 ]
 
 
 @pytest.fixture(autouse=True)
 def nothing_known(monkeypatch):
-    monkeypatch.setattr(_secrets, "_known", KnownSecrets())
+    monkeypatch.setattr(masking, "_known", KnownValues())
     with mock.patch.dict(os.environ, clear=True):
         yield
+
+
+def learn(variables):
+    learn_from(variables.items())
 
 
 def unmarked(text):
@@ -171,10 +205,12 @@ class Settings:
     api_key: str
 
 
-def test_a_known_value_is_masked_wherever_it_turns_up():
+def test_a_known_value_is_masked_wherever_it_turns_up(folder):
     os.environ.update(DB_PASSWORD="from-env", DATABASE_URL="db://me:in%20url1@host", PWD="/home/bob2")
     variables = {"db_pass": "p@ss w\\rd", "auth": ("bob", "swordfish"), "JOIN_KEY": "customer_id"}
-    learn(variables | {"config": {"db": Settings("nested-1")}}, "connect(password='typed-in')")
+    learn(variables | {"config": {"db": Settings("nested-1")}})
+    learn_from_code("connect(password='typed-in')")
+    sources.learn_from_surroundings(os.environ, folder)
     learn({})  # the variables have gone, but an output may still hold their values
     for value in ("from-env", "in url1", "p@ss w\\rd", "p@ss w\\\\rd", "p%40ss+w%5Crd", "swordfish", "nested-1"):
         assert mask(f"failed for {value}!") == f"failed for {MASK}!"
@@ -187,19 +223,151 @@ def test_a_value_that_would_turn_up_by_chance_is_masked_only_beside_its_name():
     assert holds_secret("password = 'postgres'")
 
 
-def test_learning_walks_no_data_and_runs_none_of_the_users_code():
-    class Trap:
+def test_learning_runs_none_of_the_users_code():
+    ran = []
+
+    class Trap(dict):
         __module__ = "__main__"
 
         def __getattribute__(self, name):
-            raise AssertionError(name)
+            ran.append(name)
 
-        @property
-        def __dict__(self):
-            raise AssertionError("__dict__")
+        def __iter__(self):
+            ran.append("iter")
 
-    circle = {}
-    circle["self"] = circle
-    large = dict.fromkeys(range(1000)) | {"password": "in-a-dict"}
-    learn({"password": Trap(), "large": large, "rows": [{"password": "in-a-list"}], "circle": circle})
-    assert not holds_secret("in-a-dict in-a-list")
+    class Lazy:
+        __dict__ = property(lambda _: ran.append("__dict__"))
+        password = property(lambda _: ran.append("password"))
+
+    circle = [None] * 2000
+    circle[:] = [circle] * 2000
+    learn({"trap": Trap(password="in-a-trap"), "password": Lazy(), "circle": circle, "endless": iter(int, 1)})
+    assert (mask("in-a-trap"), ran) == (MASK, [])
+
+
+VALUE = "Zq8/s&Ec'Re\"T v4é"
+
+
+class Slotted:
+    __slots__ = ("_api_key", "unset")
+
+    def __init__(self):
+        self._api_key = VALUE
+
+
+def parsed_ini():
+    (parser := configparser.ConfigParser()).read_dict({"db": {"password": VALUE}})
+    return parser
+
+
+HOLDERS = {
+    "dotenv_values": lambda: dotenv.dotenv_values(stream=io.StringIO(f"A=1\nDB_PASSWORD={VALUE}")),
+    "a large dict": lambda: dict.fromkeys(range(50_000)) | {"password": VALUE},
+    "a ChainMap": lambda: collections.ChainMap({}, {"password": VALUE}),
+    "a UserDict": lambda: collections.UserDict(password=VALUE),
+    "a read-only view": lambda: types.MappingProxyType({"password": VALUE}),
+    "a ConfigParser": parsed_ini,
+    "a named tuple": lambda: collections.namedtuple("Login", "user password")("bob", VALUE),
+    "slots": Slotted,
+    "a class": lambda: type("Config", (), {"__module__": "__main__", "SECRET_KEY": VALUE}),
+    "a SecretStr": lambda: pydantic.SecretStr(VALUE),
+    "a session": lambda: types.SimpleNamespace(auth=("bob", VALUE)),
+    "the last of many records": lambda: [{"password": f"other-{n}"} for n in range(3000)] + [{"password": VALUE}],
+    "beside a long list": lambda: {"rows": [[n] for n in range(10_000)], "db": {"login": {"password": VALUE}}},
+    "under the name of the whole": lambda: {"passwords": {"bob": VALUE}},
+    "a pandas column": lambda: pd.DataFrame({"User Password": ["other-1"] * 20_000 + [VALUE]}),
+    "two columns of one name": lambda: pd.DataFrame([["other-1", VALUE]], columns=["password"] * 2),
+    "a column of two levels": lambda: pd.DataFrame({("db", "password"): [VALUE]}),
+    "an index": lambda: pd.DataFrame({"password": [VALUE], "n": [1]}).set_index("password"),
+    "a row": lambda: pd.Series({"user": "bob", "password": VALUE}),
+    "a frame in a dict": lambda: {"sheet": pd.DataFrame({"password": pd.Categorical([VALUE])})},
+    "a polars column": lambda: pl.DataFrame({"pwd": [None, VALUE.replace(" ", "")], "api_key": [None, VALUE]}),
+    "an Arrow column": lambda: pa.table({"password": [VALUE]}),
+    "a structured array": lambda: np.array([(1, VALUE)], [("id", int), ("password", "U40")]),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_value_is_learnt_from_whatever_holds_it(holder):
+    assert not holds_secret(VALUE)
+    learn({"it": HOLDERS[holder]()})
+    assert mask(f"got {VALUE}!") == f"got {MASK}!"
+
+
+def users(library=pd):
+    passwords = [VALUE, "Zq8sEcReT" + "v4lue" * 20, "Zq8sEcReTswordfish"]
+    return library.DataFrame({"user": ["ann", "bob", "eve"], "password": passwords, "age": [31, 42, 53]})
+
+
+RESHAPED = [
+    *("df.head()", "df.iloc[0]", "df.values", "df.T", "df.melt()", "df.stack()", "df.describe(include='all')"),
+    *("df.to_dict('records')", "df.to_csv()", "df.to_json()", "df.to_html()", "df.to_string(header=False)"),
+    *("df.rename(columns=str.__len__)", "df.groupby('password').size()", "df.password.value_counts()"),
+    *("df.password.str.upper()", "df.password.str[:14].tolist()[1:]", "df.user + df.password", "df.sum()"),
+    *("df.password.str.encode('utf-8').tolist()", "list(df.itertuples(name=None))", "df.to_records()"),
+    "pl.from_pandas(df).rename({'password': 'p'})",
+]
+
+
+@pytest.mark.parametrize("expression", RESHAPED)
+def test_a_column_stays_masked_however_it_is_reshaped(expression):
+    learn({"df": (df := users())})
+    text = str(eval(expression, {"df": df, "pl": pl}))
+    assert "zq8" in text.lower()
+    assert "zq8" not in mask(text).lower()
+
+
+@pytest.mark.parametrize("show", [str, lambda it: it.set_index("user"), lambda it: it.iloc[2], lambda it: it.to_csv()])
+def test_a_table_that_no_variable_holds_is_masked_by_its_heading(show):
+    masked = mask(str(show(users())))
+    assert "Zq8" not in masked
+    assert "eve" in masked and "53" in masked
+
+
+def test_a_polars_table_is_masked_by_its_heading():
+    masked = mask(str(users(pl)))
+    assert "Zq8" not in masked
+    assert all(word in masked for word in ("eve", "53", "str", "i64"))
+
+
+def test_a_long_column_masks_its_own_values_and_no_others():
+    learn({"df": pd.DataFrame({"password": [f"pw-{n:06}x" for n in range(5000)], "secret": range(200_000, 205_000)})})
+    text = "pw-004999x pw-005000x PW-000001X 204999 204999.0 204999.5 1204999 205000"
+    assert mask(text) == f"{MASK} pw-005000x {MASK} {MASK} {MASK}.0 204999.5 1204999 205000"
+
+
+def test_ordinary_values_are_not_learnt():
+    frame = pd.DataFrame({"token": [HEX], "CUSTOMER_KEY": [HEX], "qc_pass": ["passed"], "password": [0.123456789]})
+    learn({"df": frame, "counts": {"password": 123_457}, "tokens": [HEX], "numpy": np, "os": os, "keys": {"a": HEX}})
+    assert not holds_secret(f"{HEX} passed 0.123456789 123457")
+
+
+@pytest.mark.parametrize("name", [".env", ".env.local", "prod.env", ".envrc", "../.env"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_the_folders_env_files_are_read(folder, name, encoding):
+    (inner := folder / "reporting").mkdir()
+    sources.learn_from_surroundings({}, inner)
+    lines = ['export DB_PASS = "two words" # note', "TOKEN=plainword", f"SALT={HEX}", "URL=db://me:in-a-url@host/db"]
+    lines += ["DB_HOST=db.internal", "BUCKET=acme-prod-2024", "JOIN_KEY=customer_id", "PG_PASSWORD=reporting", "?!"]
+    (inner / name).write_bytes("\r\n".join(lines).encode(encoding))
+    sources.learn_from_surroundings({}, inner)
+    assert mask(f"two words, plainword, {HEX}, in-a-url") == ", ".join([MASK] * 4)
+    assert not holds_secret("db.internal acme-prod-2024 customer_id reporting")
+
+
+def test_a_file_that_code_names_is_searched(folder):
+    (folder / "my users.csv").write_text('\ufeffuser;Password\nbob;"in;a;column"\n')
+    (folder / "db.yaml").write_text("password: in-yaml-1\nsecret: patience\n")
+    (folder / ".claude").mkdir()
+    (folder / ".claude/login.json").write_text('{"accessToken": "never-read-1"}')
+    os.mkfifo(folder / "pipe")
+    named = sources.files_named("""python -c "read('my users.csv')" | cat *.yaml pipe .claude/login.json""", folder)
+    sources.learn_from_files(named, folder)
+    assert mask("in;a;column in-yaml-1 patience never-read-1") == f"{MASK} {MASK} patience never-read-1"
+
+
+def test_json_keeps_its_shape_and_its_pictures():
+    learn({"password": "AAAA1AAA"})
+    picture = "AAAA1AAA" * 1000
+    given = {"rows": [{"api_key": "unknown-1", "n": 1, "note": "AAAA1AAA"}], "data": picture}
+    assert mask_json(given) == {"rows": [{"api_key": MASK, "n": 1, "note": MASK}], "data": picture}

@@ -33,7 +33,8 @@ def test_the_functions():
     assert parameters(turnwise.Session.ask) == parameters(turnwise.Session.ask_async) == "self text returns attach"
     assert public(turnwise.Session) == {"ask", "ask_async", "close", "command", "cost_usd", "events", "stop"}
     assert parameters(turnwise.Session) == (
-        "cli model effort permission_mode allowed_tools max_budget_usd append_system_prompt cli_args approve cwd env"
+        "cli model effort permission_mode allowed_tools max_budget_usd append_system_prompt cli_args "
+        "mask_secrets approve cwd env"
     )
     for function in (turnwise.ask_each, turnwise.ask_each_async):
         assert (
@@ -56,8 +57,8 @@ def test_the_magics():
 
 def test_the_settings():
     assert " ".join(sorted(Turnwise.class_trait_names(config=True))) == (
-        "allowed_tools append_system_prompt cli cli_args effort max_budget_usd model notebook permission_mode "
-        "share_cells undo_memory_mb"
+        "allowed_tools append_system_prompt cli cli_args effort mask_secrets max_budget_usd model notebook "
+        "permission_mode share_cells undo_memory_mb"
     )
 
 

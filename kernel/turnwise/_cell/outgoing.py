@@ -9,6 +9,7 @@ from turnwise._driver.effects import Kind
 from turnwise._driver.events import Image
 from turnwise._namespace import cell_log
 from turnwise._namespace.cell_log import PythonCell
+from turnwise._secrets import mask
 
 
 class Attachment(Struct, frozen=True):
@@ -46,8 +47,9 @@ class Outgoing(Struct):
     on_answer: list[Callable[[str], None]] = []
 
     def context(self) -> list[str | Image]:
+        """All that goes along with the user's own words, masked. The format is the user's own too."""
         notes = (f"<notebook-activity>\n{note}\n</notebook-activity>" for note in self.notes)
         blocks: list[str | Image | None] = [*notes, cell_log.note(list(self.cells))]
         for attachment in self.attachments:
             blocks += [f'<attachment name="{attachment.title}">\n{attachment.text}\n</attachment>', attachment.image]
-        return [*filter(None, blocks), *self.format]
+        return [*(mask(it) if isinstance(it, str) else it for it in filter(None, blocks)), *self.format]

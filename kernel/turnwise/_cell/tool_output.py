@@ -49,6 +49,12 @@ class ToolOutputArea:
         self._display.touch(block)
         self._display.paint_soon()
 
+    def redraw(self, output: Output) -> None:
+        if (block := self._shown.get(output)) is not None:
+            self._display.touch(block)
+        elif output in self._shown and isinstance(output, Display) and output.id and self._display.screen.can_update:
+            self._display.screen.show(output.id, output.data, update=True, metadata=output.metadata)
+
     def clear(self) -> None:
         shown, self._shown = self._shown, {}
         for output, block in shown.items():

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 from enum import IntEnum, auto
 from pathlib import Path
 
+from turnwise._driver import fields
 from turnwise._driver.events import Json
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -80,6 +81,13 @@ def copy_until(transcript: Path, message_id: str, copy: Path) -> None:
             if entry.get("type") != "cost-state":  # so that every CLI counts its cost from zero
                 out.write(line)
             found = found or entry.get("uuid") == message_id
+
+
+def files_named(transcript: Path) -> set[Path]:
+    """By Claude's calls to tools such as Read and Write."""
+    messages = (fields.mapping(entry, "message") for _, entry in _entries(transcript))
+    inputs = (fields.mapping(block, "input") for message in messages for block in fields.objects(message, "content"))
+    return {Path(name) for it in inputs if (name := fields.text(it, "file_path"))}
 
 
 def summary(transcript: Path, known_end: str | None = None) -> tuple[str, str | None]:

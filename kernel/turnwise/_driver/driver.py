@@ -200,10 +200,10 @@ class Driver:
             self._send_interrupt()
         return self._step()
 
-    def stop(self) -> list[Effect]:
+    def stop(self, failure: str | None = None) -> list[Effect]:
         """Interrupt whatever is running, withdraw everything, and end the background tasks."""
         self._effects += self._tasks.stop()
-        return self.interrupt(list(self._batches))
+        return self.interrupt(list(self._batches), failure)
 
     def withdraw(self, submission: Submission) -> list[Effect]:
         """Like `interrupt`, but a turn is disturbed only if this submission has been written."""

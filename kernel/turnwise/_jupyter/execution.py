@@ -13,6 +13,8 @@ import inspect
 import linecache
 import os
 import sys
+import threading
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, Protocol
 
@@ -37,8 +39,28 @@ class Interceptor(Protocol):
         """This bundle, which it may add to, is about to be displayed."""
 
 
+class Threads:
+    """The threads that intercepted code has started, in any of its runs. All others are the user's."""
+
+    def __init__(self) -> None:
+        self._started: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+    def include_current(self) -> bool:
+        return (current := threading.current_thread()) is threading.main_thread() or current in self._started
+
+    def noting_new_ones(self) -> contextlib.AbstractContextManager[None]:
+        original = threading.Thread.start
+
+        def start(thread: threading.Thread) -> None:
+            if self.include_current():
+                self._started.add(thread)
+            original(thread)
+
+        return patched(threading.Thread, "start", start)
+
+
 @contextlib.contextmanager
-def intercepted(shell: Shell, interceptor: Interceptor) -> Iterator[Write]:
+def intercepted(shell: Shell, interceptor: Interceptor, threads: Threads) -> Iterator[Write]:
     """Inside, code cannot read input or end the kernel. Yields the real way to write to stderr.
 
     The streams are patched, not replaced, so that a logger that the code sets up keeps the real ones.
@@ -48,10 +70,10 @@ def intercepted(shell: Shell, interceptor: Interceptor) -> Iterator[Write]:
     write_error, format_value, pid = stderr.write, formatter.format, os.getpid()
 
     def diverted(original: Callable[..., Any], replacement: Callable[..., Any]) -> Callable[..., Any]:
-        """But not in a forked child, nor for code that still holds the function after the call."""
+        """But not in a forked child or the user's threads, nor for code that holds the function after the call."""
 
         def call(*arguments: Any, **options: Any) -> Any:
-            if pid != os.getpid():
+            if pid != os.getpid() or not threads.include_current():
                 return original(*arguments, **options)
             return replacement(original, *arguments, **options)
 
@@ -65,12 +87,14 @@ def intercepted(shell: Shell, interceptor: Interceptor) -> Iterator[Write]:
 
     def format_and_tell(value: object, *arguments: Any, **options: Any) -> tuple[Json, Json]:
         data, metadata = format_value(value, *arguments, **options)
-        interceptor.formatted(value, data)
+        if threads.include_current():
+            interceptor.formatted(value, data)
         return data, metadata
 
     with (
         contextlib.redirect_stdout(stdout),  # puts them back, should the code replace them
         contextlib.redirect_stderr(stderr),
+        threads.noting_new_ones(),
         patched(builtins, "input", _no_input),
         patched(getpass, "getpass", _no_input),
         patched(shell.ipython, "ask_exit", _no_exit),

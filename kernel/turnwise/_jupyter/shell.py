@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import linecache
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from traitlets.config import Configurable
 from turnwise._errors import TurnwiseError
 
 T = TypeVar("T")
+_PRIVATE_NAME = re.compile(r"_(?!_\w+__$|i(?:\d+|i*|h)$|[od]h$)")  # but not of the inputs' history
 
 
 class FinishedCell(Struct, frozen=True):
@@ -55,6 +57,11 @@ class Shell:
             for name, value in self.ipython.user_ns.copy().items()
             if not name.startswith("_") and hidden.get(name, absent) is not value
         }
+
+    def namespace(self) -> dict[str, Any]:
+        """The variables with those that `%who` hides: names with an underscore, and the cells' results."""
+        hidden = {name: it for name, it in self.ipython.user_ns.copy().items() if _PRIVATE_NAME.match(name)}
+        return hidden | self.variables()
 
     def bind(self, name: str, value: object) -> None:
         self.ipython.user_ns[name] = value

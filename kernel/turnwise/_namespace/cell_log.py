@@ -101,7 +101,8 @@ class CellLog:
         """The extension has been loaded again. What was withheld must stay so."""
         self.cells.extend(replace(cell, is_from_before_load=True) for cell in earlier.cells)
         self._failures, self.last_failure = earlier._failures, earlier.last_failure  # noqa: SLF001 - our own class
-        self.withheld, self.newest = earlier.withheld, earlier.newest
+        self.withheld.take_over(earlier.withheld)
+        self.newest = earlier.newest
 
     def note_run(self, cell: PythonCell) -> None:
         """A cell that Claude ran, which needs no telling."""
@@ -150,7 +151,7 @@ def note(cells: list[PythonCell]) -> str:
     earlier = [f"({count(len(cells) - NOTED_CELLS, 'earlier cell')} left out)"] * (len(cells) > NOTED_CELLS)
     shown = (
         f"[{cell.number}]\n{cut_middle(mask(cell.source), NOTED_CHARACTERS)}"
-        + (f"\nraised {mask(cell.error)}" if cell.error else "")
+        + (f"\nraised {cell.error}" if cell.error else "")
         for cell in cells[-NOTED_CELLS:]
     )
     body = "\n\n".join([*earlier, *shown])

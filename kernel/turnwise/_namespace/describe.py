@@ -39,7 +39,7 @@ def describe(name: str, value: Any) -> Description:
         raise
     except (Exception, SystemExit) as error:
         body, image = f"Describing it raised {type(error).__name__}.", None
-    return Description(cut_middle(f"{title}\n{body}", MAX_CHARACTERS), image)
+    return Description(cut_middle(f"{title}\n{mask(body)}", MAX_CHARACTERS), image)
 
 
 def _as_shown(value: Any) -> tuple[str, Image | None] | None:
@@ -56,7 +56,7 @@ def _as_shown(value: Any) -> tuple[str, Image | None] | None:
     if not data:
         return None
     read = reader.Reader(max_images=1)
-    return mask(read.bundle(data)), next(iter(read.images), None)
+    return read.bundle(data), next(iter(read.images), None)
 
 
 def _about_pillow(image: Any) -> str:
@@ -82,11 +82,11 @@ def _body(value: Any) -> str:
 def _definition(value: Any) -> str:
     if inspect.isfunction(value):
         try:
-            return mask(cut_middle(inspect.getsource(value), 3000))
+            return cut_middle(mask(inspect.getsource(value)), 3000)
         except OSError:
             pass
     try:
         signature = str(inspect.signature(value))
     except (TypeError, ValueError):
         signature = ""
-    return mask(f"{value.__name__}{signature}\n{(inspect.getdoc(value) or '')[:1000]}".rstrip())
+    return f"{value.__name__}{signature}\n{mask(inspect.getdoc(value) or '')[:1000]}".rstrip()

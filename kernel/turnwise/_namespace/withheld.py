@@ -16,7 +16,7 @@ from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._storage import make_room
 
-_NOT_SHARED = "(Not shared: it ran while share_cells was off. Leave it as it is.)"
+NOT_SHARED = "(Not shared: it ran while share_cells was off. Leave it as it is.)"
 
 
 class Withheld:
@@ -29,6 +29,9 @@ class Withheld:
 
     def keep_on_disk(self) -> None:
         self._folder = Path(jupyter_data_dir(), "turnwise", "withheld-1")
+
+    def take_over(self, earlier: "Withheld") -> None:
+        self._ids, self._texts = earlier._ids, earlier._texts  # noqa: SLF001 - our own class
 
     def add(self, cell_id: str | None, text: str) -> None:
         self._texts.add(_text_digest(text))
@@ -49,6 +52,10 @@ class Withheld:
                 with contextlib.suppress(OSError):
                     marker.unlink()
 
+    def is_empty(self) -> bool:
+        """Whether no cell of any notebook is withheld."""
+        return not (self._ids or self._texts or (self._folder and any(self._folder.glob("*"))))
+
     def covers(self, cell_id: str, text: str) -> bool:
         if cell_id in self._ids or (self._texts and text.strip() and _text_digest(text) in self._texts):
             return True
@@ -57,7 +64,7 @@ class Withheld:
     def screened(self, cell: NotebookCell) -> NotebookCell:
         """As Claude may see it. One that is withheld keeps only its place."""
         is_withheld = self.covers(cell.id, cell.source)
-        return replace(cell, source=_NOT_SHARED, outputs=[], attachments={}) if is_withheld else cell
+        return replace(cell, source=NOT_SHARED, outputs=[], attachments={}) if is_withheld else cell
 
     def refuse(self, cell: NotebookCell) -> None:
         """Claude may not run, replace or delete what it cannot read."""

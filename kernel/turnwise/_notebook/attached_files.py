@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from turnwise._cell.outgoing import MentionedFile
 from turnwise._cli import transcripts
 from turnwise._cli.transcripts import Attached
+from turnwise._driver.effects import Kind
 from turnwise._session.reply import Reply
 from turnwise._views import markup
 from turnwise._views.blocks import Line
@@ -45,7 +46,10 @@ class AttachedFiles:
         attached = transcripts.attached_paths(transcript, reply.submission.uuid) if transcript else None
         with self._display.lock:
             for file, line in self._lines.items():
-                if attached is None:
+                if any(it.path == file.path for it in reply.kept_back):
+                    is_copied = reply.submission.kind is Kind.MESSAGE
+                    line.text = f"Attached a masked copy of {file.typed}" if is_copied else f"Only named {file.typed}"
+                elif attached is None:
                     line.text = f"Mentioned {file.typed}. The CLI left no record of whether it was attached"
                 else:
                     line.text = _OUTCOMES[extent := attached.get(file.path)].format(file.typed)

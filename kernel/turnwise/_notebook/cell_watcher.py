@@ -1,6 +1,5 @@
 """Telling the parts that a cell has begun or ended, whoever's cell it is."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from turnwise._history.timeline import Timeline
@@ -8,9 +7,11 @@ from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import EarlierCell, FinishedCell, Shell
 from turnwise._namespace.cell_log import CellLog, PythonCell
+from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
-from turnwise._secrets import learn
+from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._secrets import set_masking
 from turnwise._session.conversation import Conversation
 from turnwise._text import cut_middle, one_line, uncoloured
 
@@ -27,11 +28,14 @@ class CellWatcher:
     status: StatusDisplay
     timeline: Timeline
     log: CellLog
-    python_in: Callable[[str], str | None]
+    secrets: SecretSearch
+    vocabulary: Vocabulary
 
     def __post_init__(self) -> None:
         self._is_shared: bool = self.settings.share_cells  # all the while that this cell has run
         self.settings.observe(lambda change: self._note_sharing(change.new), "share_cells")
+        set_masking(self.settings.mask_secrets)
+        self.settings.observe(lambda change: set_masking(change.new), "mask_secrets")
         self._catch_up()
         self.log.withheld.keep_on_disk()
 
@@ -48,10 +52,11 @@ class CellWatcher:
     def after(self, cell: FinishedCell | None) -> None:
         self.status.cell_ended()
         self.frontend.cell_ended()
+        if cell is None or self.vocabulary.has_python(cell.text):
+            self.secrets.python_ran(cell.text if cell else "")
         if cell is None:
             return
-        if (source := self.python_in(cell.text)) is not None:
-            learn(self.shell.variables(), source)
+        source = self.vocabulary.python_in(cell.text)
         if not self._is_shared:
             self.log.add_unshared(cell.number, cell.id, cell.text, cell.error)
             return
@@ -79,7 +84,7 @@ class CellWatcher:
             else:
                 self.log.add_unshared(cell.number, None, cell.text, cell.error)
         if cells:
-            learn({}, "\n".join(cell.text for cell in cells))
+            self.secrets.python_ran("\n".join(cell.text for cell in cells))
 
 
 def _as_logged(cell: EarlierCell) -> PythonCell:

@@ -14,8 +14,9 @@ from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import CellLog, Failure, UnsharedFailure
 from turnwise._namespace.describe import describe
+from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.vocabulary import Vocabulary
-from turnwise._secrets import learn, mask
+from turnwise._secrets import mask
 from turnwise._session import commands
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import check_text
@@ -28,14 +29,21 @@ class Composer:
     """Called from a cell."""
 
     def __init__(
-        self, conversation: Conversation, shell: Shell, interrupts: Interrupts, log: CellLog, vocabulary: Vocabulary
+        self,
+        conversation: Conversation,
+        shell: Shell,
+        interrupts: Interrupts,
+        log: CellLog,
+        vocabulary: Vocabulary,
+        secrets: SecretSearch,
     ) -> None:
         self._conversation, self._shell, self._interrupts = conversation, shell, interrupts
-        self._log, self._vocabulary = log, vocabulary
+        self._log, self._vocabulary, self._secrets = log, vocabulary, secrets
 
     def message(self, text: str, *, attach: bool = True) -> Outgoing:
         check_text(text)
-        learn(self._shell.variables())  # the running cell may have read a secret just now
+        cell = self._shell.running_cell
+        self._secrets.catch_up(is_python_running=cell is None or self._vocabulary.has_python(cell[1]))
         message, folders = Outgoing(Kind.MESSAGE, text, mentions=None if attach else ()), self._folders()
         if len(folders) > 1:
             message.notes.append("The notebook's Python now works in {}. Your own tools start in {}.".format(*folders))
@@ -65,7 +73,7 @@ class Composer:
                 "%config Turnwise.share_cells = True and run it again."
             )
         message = self.message(f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip())
-        text = f"{mask(cell.source)}\n\n{mask(cell.traceback)}"
+        text = mask(f"{cell.source}\n\n{cell.traceback}")
         failure = Attachment(
             f"{f'cell [{cell.number}]' if cell.number else 'the cell'} and its traceback", text, value=cell
         )

@@ -19,6 +19,7 @@ from turnwise._jupyter.iopub import Iopub
 from turnwise._jupyter.magic_table import MagicTable
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import CellLog
+from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.afterwards import Afterwards
 from turnwise._notebook.approver import NotebookApprover
 from turnwise._notebook.cell_watcher import CellWatcher
@@ -28,6 +29,7 @@ from turnwise._notebook.configurator import Configurator
 from turnwise._notebook.dispatcher import Dispatcher
 from turnwise._notebook.interpreter import Interpreter
 from turnwise._notebook.preload import preload
+from turnwise._notebook.privacy import NotebookPrivacy
 from turnwise._notebook.sender import Sender
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
@@ -62,6 +64,7 @@ class Notebook:
 
         document, history = Document(pages, path), OutputHistory(shell.text_outputs)
         frontend.tap.observers.append(history.observe)
+        self.secrets = secrets = SecretSearch(shell.namespace, folder)
         toolbox = build_toolbox(
             shell,
             frontend,
@@ -70,12 +73,16 @@ class Notebook:
             history,
             document,
             settings,
+            secrets,
             has_tasks=lambda: bool(self.conversation.status().tasks),
             python_in=lambda text: self.vocabulary.python_in(text),
         )
         queue = MainThreadQueue(toolbox.specs, waiting.wake, interrupts.break_in)
         approver = NotebookApprover(frontend, folder, path, toolbox)
-        conversation = Conversation(settings.options(), folder, approver, queue, lambda: system_prompt(path()))
+        privacy = NotebookPrivacy(log.withheld, path, lambda: settings.share_cells)
+        conversation = Conversation(
+            settings.options(), folder, approver, queue, lambda: system_prompt(path()), privacy=privacy
+        )
         conversation.subscribe(CommandsListed, lambda _: preload(with_widgets=frontend.has_kernel))
 
         self.shell, self.conversation, self.magic_table = shell, conversation, MagicTable(shell)
@@ -109,7 +116,7 @@ class Notebook:
             conversation, timeline, log, frontend, document, self.replay.is_on, lambda: bool(journal.journal)
         )
 
-        self.composer = Composer(conversation, shell, interrupts, log, vocabulary)
+        self.composer = Composer(conversation, shell, interrupts, log, vocabulary, secrets)
         self.afterwards = afterwards = Afterwards(
             conversation,
             shell,
@@ -139,7 +146,7 @@ class Notebook:
         interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
         self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interrupts, interpreter)
         watcher = CellWatcher(
-            conversation, shell, frontend, interrupts, settings, self.status, timeline, log, vocabulary.python_in
+            conversation, shell, frontend, interrupts, settings, self.status, timeline, log, secrets, vocabulary
         )
 
         self._undo = undo = contextlib.ExitStack()

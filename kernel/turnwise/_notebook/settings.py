@@ -16,7 +16,7 @@ from turnwise._cli.options import Options, checked
 from turnwise._errors import TurnwiseError
 
 OPTIONS = tuple(field.name for field in dataclasses.fields(Options))
-NAMES = (*OPTIONS, "share_cells", "notebook", "undo_memory_mb")
+NAMES = (*OPTIONS, "share_cells", "mask_secrets", "notebook", "undo_memory_mb")
 
 
 def _setting(help: str, default: object = None) -> Any:
@@ -36,6 +36,7 @@ class Turnwise(Configurable):
     append_system_prompt = _setting("Text to add to the system prompt.")
     cli_args = _setting("Further arguments for the CLI.", ())
     share_cells = _setting("Whether Claude is told of the Python cells that you run, and may read them.", True)
+    mask_secrets = _setting("Whether passwords and keys are masked in all that Claude gets, and in exports.", True)
     notebook = _setting("The notebook's path, where the front end does not give it.")
     undo_memory_mb = _setting("How many megabytes the snapshots for %undo may take.", 2048)
 
@@ -107,11 +108,11 @@ def parsed(name: str, value: Any) -> Any:
         return str(value).strip() if value else None
     if name == "undo_memory_mb":
         return _megabytes(value)
-    if name != "share_cells":
+    if name not in ("share_cells", "mask_secrets"):
         raise TurnwiseError(f"There is no setting {name}. The settings are {', '.join(NAMES)}.")
     word = str(value).strip().lower()
     if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
-        raise TurnwiseError(f"share_cells cannot be {value!r}: choose True or False.")
+        raise TurnwiseError(f"{name} cannot be {value!r}: choose True or False.")
     return word in ("true", "1", "yes", "on")
 
 

@@ -6,6 +6,7 @@ from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import CellLog
+from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.settings import Turnwise
 from turnwise._page.document import Document
 from turnwise._tools.describe_variable import DescribeVariable
@@ -29,11 +30,12 @@ def build_toolbox(
     history: OutputHistory,
     document: Document,
     settings: Turnwise,
+    secrets: SecretSearch,
     *,
     has_tasks: Callable[[], bool],
     python_in: Callable[[str], str | None],
 ) -> Toolbox:
-    known, runner = KnownSources(), Runner(shell, interrupts)
+    known, runner = KnownSources(), Runner(shell, interrupts, secrets)
     return Toolbox(
         RunPython(runner),
         ProposeCell(frontend, document),

@@ -40,7 +40,14 @@ class Vocabulary:
 
     def python_in(self, text: str) -> str | None:
         """The source of a cell that has run, if it was Python. It may have changed the names that it was read by."""
-        meaning = self._last_read[1] if self._last_read and self._last_read[0] == text else self.read(text)
-        if not isinstance(meaning, Python):
+        if not isinstance(meaning := self._as_read(text), Python):
             return None
         return meaning.source.partition("\n")[2] if meaning.source.startswith("# %%py") else meaning.source
+
+    def has_python(self, text: str) -> bool:
+        """Whether a cell that has run, or is running, is Python in whole or in part."""
+        meaning = self._as_read(text)
+        return isinstance(meaning, Python) or any(isinstance(step, Python) for step in meaning)
+
+    def _as_read(self, text: str) -> Python | list[Step]:
+        return self._last_read[1] if self._last_read and self._last_read[0] == text else self.read(text)

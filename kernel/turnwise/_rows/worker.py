@@ -148,8 +148,8 @@ class Worker:
         if self._conversation is not None and (self._rows >= MAX_ROWS or self._has_grown(self._conversation)):
             self.close()
         if self._conversation is None:
-            self._rows = 0
-            self._conversation = Conversation(self._options, self._machine.folder, Approver(), env=self._env)
+            folder, self._rows = self._machine.folder, 0  # with no tools and no mentions, it has nothing to mask
+            self._conversation = Conversation(self._options, folder, Approver(), env=self._env, privacy=None)
         self._rows += 1
         return self._conversation
 

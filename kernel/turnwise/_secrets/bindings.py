@@ -35,6 +35,7 @@ _BARE = re.compile(r"""[^\s"'`\\\[({<=][^\s"'`\\]{0,500}+""")
 _EXPRESSION = re.compile(r"[A-Za-z_]\w*+(?:[(\[]|(?:\.[A-Za-z_]\w*+)++(?:[(\[]|$))")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 _SETS_OR_DEFAULTS = re.compile(r"""\b(?:getenv|putenv|setenv|environ\.get|setdefault|option|config|set)\(\s*["']$""")
+_AMONG_ITEMS = re.compile(r"(?:\(\[|\),\s+)\('$")  # as an OrderedDict or `items()` is shown
 _ENV_MAGIC = re.compile(r"%(?:set_)?env +$")
 _RENAMES = re.compile(r"\.rename\([^()]*$")
 _AFTER_A_USER = re.compile(r"""(?i)\b(?:uid|user|username)["']? *[=:].*\n?.*$""")
@@ -100,7 +101,7 @@ def _binds(name: str, given: re.Match[str], before: str) -> bool:
     if _RENAMES.search(before):  # the value is a column's new name
         return False
     if given["comma"]:
-        return bool(_SETS_OR_DEFAULTS.search(before))
+        return bool(_SETS_OR_DEFAULTS.search(before) or (name.isupper() and _AMONG_ITEMS.search(before)))
     return given["space"] in (None, " is ") or name.startswith("-") or bool(_ENV_MAGIC.search(before))
 
 

@@ -1,89 +1,118 @@
-"""The values that have been seen to be secrets, so that they are masked under any name or none."""
+"""The values that have been seen to be secrets, so that they are masked under any name or none.
 
-import collections
-import functools
-import itertools
-import os
+One search for each value would take a minute with a column of passwords. So the values are kept in order, and a text is
+looked up, by bisection, only at the places where the first characters of some value stand.
+"""
+
+import bisect
+import html
+import json
 import re
 import threading
-from collections.abc import Iterator, Mapping
-from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
 
-from turnwise._secrets import shapes
-from turnwise._secrets.names import Span, is_secret, is_secret_pair, needs_of
+from turnwise._secrets.names import Needs, Span, meets
 
-MAX_KNOWN = 500
-_SHORTEST, _LONGEST = 6, 5000  # a shorter value would turn up by chance
-_DEFAULTS = ("postgres", "airflow", "testing", "jupyter", "mongodb", "123456")  # and words of the trade
-_SETTINGS_SIZE = 50  # a dict or an object that holds more is data, and is not looked into
-_NESTED_VALUES = 500  # how many values inside variables are looked at each time
-_RECORD_MODULES = ("__main__", "argparse", "types")
+SHORTEST, LONGEST = 6, 5000  # a shorter value would turn up by chance
+_SHORTEST_START = 8  # of a value that has been cut short
+_LONGEST_WORD = 11  # more letters than this are not met by chance
+_FEW = 100  # up to this many, `str.find` for each is faster than a look at every place
+_DEFAULTS = frozenset(["postgres", "airflow", "testing", "jupyter", "mongodb", "123456"])  # and words of the trade
+_NEEDS_NO_ESCAPE = re.compile(r"[\w.~-]*", re.ASCII)
+_CUT = ("..", "…", "\n…")
+_NUMBER_GOES_ON = re.compile(r"\d|\.0*[1-9]")
 
 
-class KnownSecrets:
+class KnownValues:
     """A secret is kept after its variable has gone, since outputs still hold it. Any thread may use this."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._spellings: dict[str, set[str]] = {}  # by value, oldest first. Replaced, so that readers need no lock
+        self.values: set[str] = set()
+        # In lower case. Both are replaced and never changed, so that readers need no lock.
+        self._spellings: list[str] = []
+        self._starts: frozenset[str] = frozenset()
 
-    def add(self, value: str) -> None:
-        if value in self._spellings or not _SHORTEST <= len(value) <= _LONGEST or value.lower() in _DEFAULTS:
+    def add(self, values: Iterable[str]) -> None:
+        if not (new := {value for value in values if value not in self.values and _is_telling(value)}):
             return
-        encoded = value.encode(errors="replace")
-        spellings = {value, repr(value)[1:-1], quote(encoded, safe=""), quote_plus(encoded)}
+        spellings = {_folded(spelling) for value in new for spelling in _spellings(value)}
         with self._lock:
-            self._spellings = dict([*self._spellings.items(), (value, spellings)][-MAX_KNOWN:])
-
-    def add_from_environment(self) -> None:
-        for name in list(os.environ):
-            if needs_of(name) or name.upper().endswith(("URL", "URI", "DSN", "PROXY")):
-                self._consider(name, os.environ.get(name, ""))
-
-    def add_from_variables(self, variables: Mapping[str, object]) -> None:
-        """Every text, and what the newest small dicts and records hold. None of the user's code runs."""
-        pending: collections.deque[tuple[object, Any]] = collections.deque(reversed(list(variables.items())))
-        room = _NESTED_VALUES
-        while pending:
-            name, value = pending.popleft()
-            kind: type = type(value)
-            if kind is str:
-                self._consider(name, value)
-            elif (kind is tuple or kind is list) and is_secret_pair(name, value):
-                pending.append(("password", value[1]))
-            elif room > 0 and (kind is dict or _is_record(kind)):
-                fields = value if kind is dict else object.__getattribute__(value, "__dict__")
-                if len(fields) <= _SETTINGS_SIZE:
-                    room -= len(fields) + 1
-                    pending += list(fields.items())
+            self.values |= new
+            self._spellings = sorted([*self._spellings, *spellings])
+            self._starts = self._starts.union(spelling[:SHORTEST] for spelling in spellings)
 
     def find(self, text: str) -> Iterator[Span]:
-        for spelling in itertools.chain.from_iterable(self._spellings.values()):
-            if spelling in text:
-                yield from (match.span() for match in re.finditer(_pattern(spelling), text))
+        starts, spellings, folded = self._starts, self._spellings, _folded(text)
+        for start in _places(starts, folded):
+            rest = folded[start : start + LONGEST]
+            for spelling in _prefixes_of(rest, spellings):
+                if self._stands_for_itself(text, start, start + len(spelling)):
+                    yield start, start + len(spelling)
+                    break
+            end = start + _longest_shared_start(rest, spellings)
+            if end - start >= _SHORTEST_START and (text.startswith(_CUT, end) or meets(Needs.LONG, text[start:end])):
+                yield start, end  # as pandas shows a long value, or a slice of it
 
-    def _consider(self, name: object, value: str) -> None:
-        if len(value) > _LONGEST:
-            return
-        if is_secret(name, value):
-            self.add(value.strip())
-        elif "://" in value[:50]:
-            for start, end in shapes.find(value):
-                self.add(unquote(value[start:end]))
-
-
-@functools.lru_cache(maxsize=256)
-def _is_record(kind: type) -> bool:
-    """A class of the user's, a dataclass or a pydantic model, whose instances have an ordinary `__dict__`."""
-    entries = collections.ChainMap(*map(dict, map(vars, kind.__mro__)))
-    has_fields = "__dataclass_fields__" in entries or "__pydantic_fields_set__" in entries
-    is_stored = type(entries.get("__dict__")).__name__ in ("getset_descriptor", "member_descriptor")
-    return is_stored and (has_fields or kind.__module__ in _RECORD_MODULES) and not issubclass(kind, type)
+    def _stands_for_itself(self, text: str, start: int, end: int) -> bool:
+        """A word or a number is a secret only as it was given, and not as a part of a longer one."""
+        found, before = text[start:end], text[start - 1 : start] if start else ""
+        if found.isdigit():
+            return not (before.isdigit() or before == "." or _NUMBER_GOES_ON.match(text, end, end + 20))
+        if found.isalpha() and len(found) <= _LONGEST_WORD:
+            return found in self.values and not (before.isalpha() or text[end : end + 1].isalpha())
+        return True
 
 
-def _pattern(value: str) -> str:
-    """A word or a number is a secret only when it stands alone, and not as a part of a longer one."""
-    if value.isdigit():
-        return rf"(?<![\d.]){value}(?!\.?\d)"
-    return rf"(?<![^\W\d_]){value}(?![^\W\d_])" if value.isalpha() else re.escape(value)
+def _is_telling(value: str) -> bool:
+    return SHORTEST <= len(value) <= LONGEST and value.lower() not in _DEFAULTS
+
+
+def _folded(text: str) -> str:
+    return text.replace("İ", "i").lower()  # the one letter whose lower case is longer
+
+
+def _spellings(value: str) -> set[str]:
+    """As it stands in a repr, JSON, a URL, HTML and CSV."""
+    if _NEEDS_NO_ESCAPE.fullmatch(value):
+        return {value}
+    encoded, in_json = value.encode(errors="replace"), json.dumps(value)[1:-1]
+    return {
+        *(value, repr(value)[1:-1], repr(encoded)[2:-1]),
+        *(in_json, in_json.replace("/", "\\/"), json.dumps(value, ensure_ascii=False)[1:-1]),
+        *(quote(encoded, safe=""), quote_plus(encoded)),
+        *(html.escape(value), html.escape(value, quote=False), value.replace('"', '""')),
+    }
+
+
+def _places(starts: frozenset[str], text: str) -> Iterator[int]:
+    if len(starts) > _FEW:
+        yield from (place for place in range(len(text)) if text[place : place + SHORTEST] in starts)
+        return
+    for start in starts:
+        place = -1
+        while (place := text.find(start, place + 1)) >= 0:
+            yield place
+
+
+def _prefixes_of(text: str, ordered: list[str]) -> Iterator[str]:
+    """Those of `ordered` that the text starts with, longest first."""
+    while len(text) >= SHORTEST and (index := bisect.bisect_right(ordered, text)):
+        if text.startswith(below := ordered[index - 1]):
+            yield below
+            text = below[:-1]
+        else:
+            text = text[: _shared_length(text, below)]
+
+
+def _longest_shared_start(text: str, ordered: list[str]) -> int:
+    """Of the text and a value that goes on differently."""
+    index = bisect.bisect_right(ordered, text)
+    neighbours = [it for it in ordered[max(index - 1, 0) : index + 1] if not text.startswith(it)]
+    return max((_shared_length(text, it) for it in neighbours), default=0)
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))

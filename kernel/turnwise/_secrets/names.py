@@ -6,7 +6,6 @@ To a data scientist a token is a word and a key is a column, so those names prov
 import enum
 import functools
 import re
-from typing import Any
 
 MASK = "[masked]"
 Span = tuple[int, int]
@@ -29,7 +28,9 @@ SOUNDS_SECRET = re.compile(r"pass|pw|secret|token|key|auth|cred|cookie|login")  
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SUFFIXES = _words("hash value str string b prod dev test staging old new")
 _QUESTIONS = _words("is has use show need needs require requires reset forgot n num")
-_ALWAYS = re.compile(r"(?:pass(?:word|wd|phrase)|secret|(?:api|access|secret|private)key|(?:api|access|auth)token)$")
+_ALWAYS = re.compile(
+    r"(?:pass(?:words?|wd|phrase)|secret|(?:api|access|secret|private)key|(?:api|access|auth)token)$",
+)
 _NEEDS = {
     **dict.fromkeys(("pass", "pw", "pwd"), Needs.MIXED),
     **dict.fromkeys(_words("token auth login authorization cookie credential credentials creds secrets"), Needs.LONG),
@@ -51,11 +52,13 @@ _STAND_IN = re.compile(
     | (?:your|my|enter|insert|paste|replace)[ _-].*here | your[ _-].* | .*\.\.\.
     | none | null | nan | true | false | yes | no | n/a | unknown | missing | required | optional | redacted | hidden
     | auto | default | dummy | example | placeholder | scripted | changeme | password | secret
-    | str | string | text | bytes | object | category | u?int\d* | float\d* | utf8 | count | nunique | first | last"""
+    | <?na>? | nat | str | (?:large_)?string (?:\[\w+\])? | text | (?:character[ ]varying|varchar) (?:\(\d+\))? | bytes
+    | object | category | cat | bool | u?int\d* | float\d* | [iuf]\d\d | utf8 | count | nunique | first | last"""
 )
 _PATH = re.compile(r"(?![A-Za-z0-9+/=]{40,}$)(?:~|\.{0,2})/.*|[A-Za-z]:\\.*|.*\.(?:json|pem|txt|csv|parquet|ya?ml)")
 _CHANGE_OF_KIND = re.compile(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)|[a-z](?=[A-Z])")
-_JUDGED_CHARACTERS = 200
+_NUMBER = re.compile(r"(?P<whole>[0-9]{1,30})(?:\.0+)?|-?[0-9]{0,30}\.?[0-9]{1,30}(?:e[+-][0-9]+)?%?")
+_JUDGED_CHARACTERS, _LONGEST_HEADING = 200, 60
 
 
 def is_secret(name: object, value: object) -> bool:
@@ -69,19 +72,21 @@ def is_secret(name: object, value: object) -> bool:
     return issubclass(type(value), str) and isinstance(value, str) and meets(needs, value)
 
 
-def is_secret_pair(name: object, value: Any) -> bool:
-    """Whether it is a user and a password, as in `auth = ("bob", "…")`."""
-    is_pair = type(value) in (tuple, list) and len(value) == 2
-    return is_pair and takes_a_pair(name) and is_secret("password", value[1])
+def names_a_secret_column(name: object) -> bool:
+    """A column of tokens or keys is data, however random it looks. So is one whose heading is a question."""
+    is_short = type(name) is str and len(name) <= _LONGEST_HEADING and len(name.split()) <= 3
+    return is_short and needs_of(name) in (Needs.ANYTHING, Needs.MIXED)
+
+
+def is_secret_in_column(name: object, value: str) -> bool:
+    """The value as it is printed, so that it may be a number."""
+    if number := _NUMBER.fullmatch(value):
+        return number["whole"] is not None and is_secret(name, int(number["whole"]))
+    return is_secret(name, value)
 
 
 def takes_a_pair(name: object) -> bool:
     return type(name) is str and name.lower().endswith(("auth", "login", "credential", "credentials", "creds"))
-
-
-def is_secret_name(name: object) -> bool:
-    """Whether the name is enough, whatever it holds. Only such a column is hidden."""
-    return needs_of(name) is Needs.ANYTHING
 
 
 def needs_of(name: object) -> Needs | None:

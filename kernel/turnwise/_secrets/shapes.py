@@ -18,12 +18,24 @@ _STARTS = (
     ("AKIA", r"[0-9A-Z]{16}"),
     ("ASIA", r"[0-9A-Z]{16}"),
     ("AIza", r"[\w-]{30,}"),
+    ("xapp-", r"\d-[\w-]{20,}"),
+    ("npm_", r"[A-Za-z0-9]{36}"),
+    ("pypi-", r"AgE[\w-]{40,}"),
+    ("dapi", r"[0-9a-f]{32}"),
+    ("SG.", r"[\w-]{22}\.[\w-]{43}"),
+    ("ya29.", r"[\w.-]{30,}"),
     ("eyJ", r"[\w-]{10,}+\.[\w-]{10,}+\.[\w-]+"),
 )
-_TOKENS = [(start, rf"{start}(?<![\w-]{start}){rest}") for start, rest in _STARTS]
+_TOKENS = [(start, rf"{re.escape(start)}(?<![\w-]{re.escape(start)}){rest}") for start, rest in _STARTS]
 _TOKENS += [("-----BEGIN", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!--))*+(?:-----END [A-Z ]{0,40}-----)?")]
 _BEARER = re.compile(r"Bearer ([\w.~+/=-]+)")
 _IN_URL = re.compile(r"""://[^\s/:"']{0,100}+:(?!\d+[?#])([^\s/"']{1,200})@""")
+# Whoever has such a URL can use it: a webhook, a token in place of a user, or a signed link.
+_URL = re.compile(r"""://(?:(?P<user>[\w-]{20,200})@)?(?P<host>[\w.:-]{1,200}+)(?P<rest>[/?][^\s"'<>`)\]]{1,2000}+)?""")
+_HOOK_PATH = re.compile(r"(?<=/)[\w-]{20,}+")
+_SIGNATURE = re.compile(r"(?i)[?&;](?:sig|(?:x-\w+-)?signature)=([\w%+/=-]{16,})")
+_WORDS = re.compile(r"[a-z]{1,12}(?:[_-][a-z]{1,12})++")  # as in the address of a page about webhooks
+_IS_A_HOOK = re.compile(r"(?i)^hooks?\.|^[^?]*(?:webhook\.|/webhooks?/)")
 
 
 def find(text: str) -> Iterator[Span]:
@@ -34,3 +46,15 @@ def find(text: str) -> Iterator[Span]:
     for match in _IN_URL.finditer(text):
         if not (is_stand_in(match[1]) or match[1].lower() in ("pass", "pwd", "passwd", "token")):
             yield match.span(1)
+    for url in _URL.finditer(text):
+        yield from _in_capability(url, text)
+
+
+def _in_capability(url: re.Match[str], text: str) -> Iterator[Span]:
+    if url["user"] and meets(Needs.RANDOM, url["user"]):
+        yield url.span("user")
+    if url["rest"]:
+        yield from (match.span(1) for match in _SIGNATURE.finditer(text, *url.span("rest")))
+        if _IS_A_HOOK.search(url["host"] + url["rest"]):
+            parts = _HOOK_PATH.finditer(text, *url.span("rest"))
+            yield from (part.span() for part in parts if not _WORDS.fullmatch(part[0]))

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -14,11 +14,14 @@ from turnwise._cli.project import Callbacks, Caution, Project
 from turnwise._driver import events as e
 from turnwise._driver import mentions, wire
 from turnwise._driver.effects import Kind, Outdated
+from turnwise._secrets import mask
 from turnwise._session import startup
 from turnwise._session.alarm import Alarm
 from turnwise._session.cli_history import CliHistory
 from turnwise._session.content import Listener
 from turnwise._session.exchange import Checkpoint, remembered
+from turnwise._session.guard.guard import Guard, unmentioned
+from turnwise._session.guard.hooks import Stop
 from turnwise._session.reply import Reply
 from turnwise._session.surroundings import Surroundings
 
@@ -49,25 +52,31 @@ class CliConnection:
         self._cautions_at_start: tuple[Caution, ...] = ()
         self.history = CliHistory()
         self.failures: set[e.Failure] = set()  # of the running turn, or else the last one
-        self._restart_note = _RESTARTED.format(recipe.folder) if any(remembered(recipe.head)) else ""
+        self.guard = Guard(it, recipe.folder, recipe.surroundings.env) if (it := recipe.offer.privacy) else None
+        self._restart_note = _restart_note(recipe)
         self._lock, self._recipe = lock, recipe
         self._on_ready, self._on_event, self._on_lost = on_ready, on_event, on_lost
-        self._is_stopped = False
+        self._is_stopped = self._is_in_turn = False
         self._last_write: tuple[str, int] | None = None  # the uuid, and where its line starts
         self._awaited: dict[str, Callable[[e.ControlReply], None]] = {}
         self._alarm = Alarm(self._too_slow)
         self._alarm.set(START_SECONDS)
         self.process = Process(self._invocation, self._read, self._exited)
 
+    @property
+    def stop_for_privacy(self) -> Stop | None:
+        """Once there is one, its history holds what the model must not get."""
+        return self.guard.hooks.stop if self.guard else None
+
     def send(self, reply: Reply, listener: Listener) -> None:
-        submission = reply.submission
+        submission, blocks = reply.submission, self._keep_private_text_back(reply)
         if submission.kind is Kind.COMMAND:
-            line = wire.command_line(submission.uuid, submission.text)
+            line = wire.command_line(submission.uuid, unmentioned(submission.text, reply.kept_back))
         else:
             recap = self.history.recap_for(submission.uuid)
             restarted, self._restart_note = self._restart_note, ""
-            context = [*filter(None, [recap, restarted, self._instructions_for(reply)]), *reply.context]
-            line = wire.message_line(submission.uuid, submission.text, context, reply.mentions)
+            ours = [mask(it) for it in (recap, restarted, self._instructions_for(reply), *blocks) if it]
+            line = wire.message_line(submission.uuid, submission.text, [*ours, *reply.context], _to_attach(reply))
             if recap:
                 listener(
                     e.Notice("The CLI has no whole record of some earlier turns, so Claude goes on from their text.")
@@ -93,8 +102,11 @@ class CliConnection:
         return self._recipe.surroundings.users_variables(), self._recipe.options.cli_args, self._project.setup()
 
     def end_turn(self, *, cleared: bool) -> Checkpoint | None:
+        self._is_in_turn = False
         if cleared:
             self._restart_note = ""
+        if self.stop_for_privacy is not None:
+            self.history.drop_results(self.stop_for_privacy.call_ids)
         return self.history.end_turn(cleared=cleared)
 
     def outdated_by(self, surroundings: Surroundings) -> Outdated | None:
@@ -117,6 +129,8 @@ class CliConnection:
         with startup.prepare(self._recipe) as start:
             with self._lock:
                 self.history.recap, self._project, self.folder_hooks = start.recap, start.project, start.folder_hooks
+                if self.guard is not None:
+                    self.guard.seen.note_from_history(start.seen_files)
                 self.request("initialize", self._initialized, **start.initialize)
             yield start.invocation
 
@@ -134,9 +148,20 @@ class CliConnection:
         self._alarm.cancel()
         self._on_ready(introduction)
 
+    def _keep_private_text_back(self, reply: Reply) -> list[str]:
+        """From the files that the CLI would send along with this. Returns what Claude gets in their place."""
+        if self.guard is None or (project := self._project) is None:
+            return []
+        cli_args = self._recipe.options.cli_args
+        reply.kept_back = self.guard.kept_back(_mentioned(reply), lambda path: project.denier(cli_args)(path))
+        seeds, changes = ([], "") if self._is_in_turn else self.guard.changed_files()
+        for seed in seeds:
+            self.request("seed_read_state", **seed)
+        return [changes, *(it.block for it in reply.kept_back)]
+
     def _instructions_for(self, message: Reply) -> str:
         """A subfolder's instructions come with any file of its that is attached."""
-        text = message.submission.text if message.mentions is None else " ".join(message.mentions)
+        text = _mentioned(message)
         paths = (Path(os.path.normpath(self._recipe.folder / mention.path)) for mention in mentions.find(text))
         files = list(filter(os.path.isfile, paths)) if "@" in text else []
         return self.folder_hooks.instructions_for(files) if files and self.folder_hooks else ""
@@ -155,7 +180,7 @@ class CliConnection:
                     self._awaited.pop(id)(event)
                 return
             case e.Init():
-                self.failures = set()
+                self.failures, self._is_in_turn = set(), self._last_write is not None
             case e.Result(text) if not self.is_ready:
                 self.process.note(text)  # why it is about to exit
             case e.ApiFailed(failure) | e.Result(failure=failure) if failure is not None:
@@ -172,3 +197,20 @@ class CliConnection:
         with self._lock:
             if not (self.is_ready or self._is_stopped):
                 self._on_lost(self.process.explain(f"The CLI did not start within {START_SECONDS} s."), None)
+
+
+def _restart_note(recipe: startup.Recipe) -> str:
+    last = next(remembered(recipe.head), None)
+    return "\n".join(filter(None, [_RESTARTED.format(recipe.folder), last.untold])) if last else ""
+
+
+def _mentioned(reply: Reply) -> str:
+    """The text in which the CLI is to find mentions."""
+    return reply.submission.text if reply.mentions is None else " ".join(reply.mentions)
+
+
+def _to_attach(message: Reply) -> Sequence[str] | None:
+    if not message.kept_back:
+        return message.mentions
+    text = unmentioned(_mentioned(message), message.kept_back)
+    return [text[it.start : it.end] for it in mentions.find(text)]

@@ -20,6 +20,7 @@ from turnwise._driver import wire
 from turnwise._driver.driver import Driver
 from turnwise._driver.effects import Kind, Outcome, Phase, Submission
 from turnwise._errors import TurnError, TurnwiseError
+from turnwise._secrets import mask
 from turnwise._session import failures, setup_warnings, startup
 from turnwise._session.alarm import Alarm
 from turnwise._session.approvals import Approvals, Approver
@@ -27,6 +28,8 @@ from turnwise._session.connection import CliConnection
 from turnwise._session.content import Detailed, Finished, Listener
 from turnwise._session.delivery import Delivery
 from turnwise._session.exchange import Exchange
+from turnwise._session.guard.hooks import Stop
+from turnwise._session.guard.privacy import SECRETS, Privacy
 from turnwise._session.mailbox import Mailbox
 from turnwise._session.reply import Jump, Move, Reply, Setting, check_text
 from turnwise._session.requests import WITHDRAWN, Request
@@ -61,10 +64,11 @@ class Conversation:
         tools: Tools | None = None,
         system_prompt: Callable[[], str] = str,
         env: Mapping[str, str] = os.environ,
+        privacy: Privacy | None = SECRETS,
     ) -> None:
         self.folder, self.env = folder.resolve(), env
         self._options, self._system_prompt = options, system_prompt
-        self._offer = startup.Offer(tools.specs if tools else (), approver.watched_tools)
+        self._offer = startup.Offer(tools.specs if tools else (), approver.watched_tools, privacy)
         self._surroundings = self._current_surroundings()
         self._head: Exchange | None = None
         self._lock = threading.RLock()
@@ -274,14 +278,33 @@ class Conversation:
                 self._responder.withdraw(id)
             case _ if isinstance(event, CliRequest):
                 write = functools.partial(self._answer, cli)
-                self._responder.respond(event, write, cli.folder_hooks, mode=self._options.permission_mode)
+                self._responder.respond(event, write, cli.folder_hooks, cli.guard, mode=self._options.permission_mode)
         owner, effects = self._driver.owner, self._driver.receive(event)
         self._perform(effects, changes_status=changes_status or (owner is None) != (self._driver.owner is None))
+        if isinstance(event, e.Result):
+            self._end_if_stopped_for_privacy(cli)
 
     def _answer(self, cli: CliConnection, line: bytes) -> None:
         with self._lock:
             self._facts.note_activity()  # the wait was ours, not the CLI's
+            if (stop := cli.stop_for_privacy) is not None and cli is self._cli and not self._driver.stopping:
+                self._stop_for_privacy(stop)
             cli.write(line)
+            if self._driver.between_turns():
+                self._end_if_stopped_for_privacy(cli)
+
+    def _stop_for_privacy(self, stop: Stop) -> None:
+        """The CLI is still waiting for our answer, so this lands before it can begin anything else."""
+        if self._driver.owner is None:
+            self._router.latest(e.Notice(stop.reason, warning=True))
+        self._driver.retire()
+        self._perform(self._driver.stop(stop.reason))
+
+    def _end_if_stopped_for_privacy(self, cli: CliConnection) -> None:
+        """At once, since it could start a turn of its own, with all that it has."""
+        if (stop := cli.stop_for_privacy) is not None and cli is self._cli:
+            self._dismiss_cli(gently=False)
+            self._perform(self._driver.cli_lost(stop.reason))
 
     def _warn_of(self, cli: CliConnection, event: e.Problem | e.HookFailed | e.ServerDown) -> None:
         listener = self._listener(self._driver.owner) or self._router.latest
@@ -410,6 +433,8 @@ class Conversation:
             checkpoint = self._running().end_turn(cleared=turn.cleared)
             origin = self._replies[turn.members[0]].origin if turn.members else None
             exchange = Exchange.of_turn(self._head, turn, checkpoint, finished.cost, origin)
+            if (stop := self._running().stop_for_privacy) is not None:
+                exchange.untold = stop.note
             self._set_head(exchange)
         if turn.cleared:
             self._facts.forget_context()
@@ -436,7 +461,7 @@ class Conversation:
         elif ended.outcome is Outcome.FAILED and reply.exchange is not None and self._cli is not None:
             has_tasks = bool(self._driver.tasks)
             text, advice = failures.explained(text, self._cli.failures, self._driver.refusal, has_tasks=has_tasks)
-        reply.settle(ended.outcome, text, advice)
+        reply.settle(ended.outcome, text if ended.outcome is Outcome.ANSWERED else mask(text), advice)
         self._delivery.end(reply)
 
     def _try_move(self, move: Reply) -> str | None:

@@ -9,6 +9,7 @@ from turnwise._driver.events import Block, Failure
 from turnwise._errors import TurnError, TurnwiseError
 from turnwise._session.content import Listener
 from turnwise._session.exchange import Exchange, Origin
+from turnwise._session.guard.guard import KeptBack
 
 MAX_MESSAGE_CHARACTERS = 4_000_000
 
@@ -31,6 +32,7 @@ class Reply:
         self.submission = submission
         self.context = context  # blocks that are sent ahead of a message's text
         self.mentions = mentions  # if given, the CLI expands these and none in the text
+        self.kept_back: Sequence[KeptBack] = ()  # those of them that it was not given, once this has been sent
         self.origin = origin
         self.listeners = list(listeners)
         self.on_end: list[Callable[[Reply], object]] = []

@@ -13,6 +13,8 @@ from turnwise._session import mcp
 from turnwise._session.approvals import Approvals, Approver
 from turnwise._session.content import Listener
 from turnwise._session.elicitation import Elicitation
+from turnwise._session.guard import hooks as guard_hooks
+from turnwise._session.guard.guard import Guard
 from turnwise._session.mailbox import Mailbox
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.routing import Router
@@ -39,7 +41,9 @@ class Responder:
         self._server = mcp.McpServer(tools) if tools else None
         self._cwds: dict[str, Path] = {}  # of each agent's latest call, by its id
 
-    def respond(self, request: CliRequest, write: Write, folder_hooks: Callbacks | None, *, mode: str) -> None:
+    def respond(
+        self, request: CliRequest, write: Write, folder_hooks: Callbacks | None, guard: Guard | None, *, mode: str
+    ) -> None:
         match request:
             case e.PermissionAsked():
                 if mode == "plan":  # whose point is that nothing changes unasked
@@ -52,6 +56,8 @@ class Responder:
                 self._post(request, write, self._ask_question, call_id, self._router.for_call(call_id))
             case e.HookCalled(callback_id=project.CALLBACK_ID) if folder_hooks is not None:
                 self._post(request, write, lambda call, send: send(folder_hooks.answer(call.input)))
+            case e.HookCalled(callback_id=guard_hooks.CALLBACK_ID) if guard is not None:
+                self._post(request, write, lambda call, send: send(guard.hooks.answer(call.input)))
             case e.HookCalled():
                 self._post(request, write, self._screen)
             case e.McpMessage() if self._server is not None:

@@ -21,6 +21,7 @@ from turnwise._session.approvals import Approver
 from turnwise._session.content import Detailed
 from turnwise._session.conversation import Conversation
 from turnwise._session.futures import wait_for
+from turnwise._session.guard.privacy import SECRETS
 from turnwise._session.reply import Reply
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.subscriptions import StatusChanged
@@ -52,6 +53,7 @@ class Session:
         max_budget_usd: float | None = None,
         append_system_prompt: str | None = None,
         cli_args: Sequence[str] = (),
+        mask_secrets: bool = True,
         approve: Approve | None = None,
         cwd: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
@@ -67,7 +69,8 @@ class Session:
             checked("append_system_prompt", append_system_prompt),
             checked("cli_args", cli_args),
         )
-        self._conversation = Conversation(options, folder, _Callback(approve) if approve else Approver(), env=env)
+        approver, privacy = _Callback(approve) if approve else Approver(), SECRETS if mask_secrets else None
+        self._conversation = Conversation(options, folder, approver, env=env, privacy=privacy)
         self._late_warnings: deque[str] = deque(maxlen=_MAX_LATE_WARNINGS)
         self._warns_of = {Decider.NOBODY} if approve else {Decider.NOBODY, Decider.RULE}
         self._changed = threading.Condition()

@@ -15,6 +15,8 @@ from turnwise._cli.process import Invocation
 from turnwise._cli.project import Callbacks, Project
 from turnwise._driver.events import Json
 from turnwise._session.exchange import Exchange, remembered
+from turnwise._session.guard import hooks as guard
+from turnwise._session.guard.privacy import Privacy
 from turnwise._session.surroundings import Surroundings
 from turnwise._session.tool_names import SERVER, full_name
 from turnwise._session.tools import ToolSpec
@@ -29,6 +31,7 @@ class Offer(Struct, frozen=True):
 
     tools: Sequence[ToolSpec]
     watched_tools: Sequence[str]  # the CLI's own, whose calls we want to hear of first
+    privacy: Privacy | None
 
 
 class Recipe(Struct, frozen=True):
@@ -49,6 +52,7 @@ class Startup(Struct, frozen=True):
     project: Project
     folder_hooks: Callbacks
     recap: str  # the turns that the CLI has no record of, as text for the next message
+    seen_files: set[Path]  # in the turns that it resumes
 
 
 @contextlib.contextmanager
@@ -62,7 +66,8 @@ def prepare(recipe: Recipe) -> Iterator[Startup]:
     with contextlib.ExitStack() as cleanup:
         resume, recap = _restore(recipe.head, env, cleanup)
         with launch.invocation(options, project, resume) as invocation:
-            yield Startup(invocation, _initialize(recipe, hooks) | server_fields, project, hooks, recap)
+            seen_files = transcripts.files_named(resume) if resume else set()
+            yield Startup(invocation, _initialize(recipe, hooks) | server_fields, project, hooks, recap, seen_files)
 
 
 def _our_server(recipe: Recipe) -> tuple[list[str], Json]:
@@ -94,6 +99,9 @@ def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
     }
     if recipe.offer.watched_tools:  # for every tool, since only a hook is told in which folder a call is made
         request["hooks"].setdefault("PreToolUse", []).append({"hookCallbackIds": [SERVER]})
+    for event in guard.EVENTS if recipe.offer.privacy else ():
+        hook = {"hookCallbackIds": [guard.CALLBACK_ID], "timeout": guard.TIMEOUT_SECONDS}
+        request["hooks"].setdefault(event, []).append(hook)
     return request
 
 

@@ -6,6 +6,7 @@ from turnwise._driver.events import Json
 
 SERVER = "turnwise"
 QUESTION, PLAN = "AskUserQuestion", "ExitPlanMode"
+READ, MONITOR = "Read", "Monitor"
 EDITS = ("Edit", "Write", "NotebookEdit")
 
 

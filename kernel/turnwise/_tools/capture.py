@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from turnwise._driver.events import Json
 from turnwise._jupyter.execution import Write
 from turnwise._namespace.outputs.kept import Display, KeptOutputs, Output, Stream
+from turnwise._namespace.secret_search import learn_from
+from turnwise._secrets import holds_secret, mask, mask_json, mask_values
 from turnwise._session.tools import ToolOutput
 from turnwise._text import join_ends
 from turnwise._tools.tool import OutputArea
@@ -46,7 +48,7 @@ class Capture:
     def for_claude(self) -> ToolOutput:
         with self._area.lock:
             outputs = [it for kept in (self._kept, *self._in_widgets.values()) for it in kept]
-        text = self.reader.outputs(it.for_claude() for it in (*outputs, self.failure))
+        text = mask(self.reader.outputs(it.for_claude() for it in (*outputs, self.failure)))  # before the cut
         if len(text) > 2 * (half := MAX_RETURNED_CHARACTERS // 2):
             text = join_ends(text[:half], len(text) - 2 * half + self._kept.cut_characters, text[-half:])
         return ToolOutput(text or "(no output)", tuple(self.reader.images), self.error is not None)
@@ -56,7 +58,18 @@ class Capture:
         self.error = error
         with self._area.lock:
             self.failure.write(failure)
-            self._area.show(self.failure, functools.partial(self.write_error, failure))
+            self._area.show(self.failure, lambda: self.write_error(mask(failure)))
+
+    def mask_again(self) -> None:
+        """The code may have shown a value before its variable was searched."""
+        with self._area.lock:
+            for output in self.outputs:
+                if isinstance(output, Display) and (data := _masked_bundle(output.data)) != output.data:
+                    output.data = data
+                    self._area.redraw(output)
+                elif isinstance(output, Stream) and holds_secret(output.text):
+                    self._area.redraw(output)
+            self._area.redraw(self.failure)
 
     def finish(self) -> None:
         with self._area.lock:
@@ -68,14 +81,15 @@ class Capture:
                 original(text)
             elif (in_widget := self._in_widget()) is not None:
                 list(in_widget.write(name, text))
-                original(text)
+                original(mask(text))
             else:
                 for stream, part in self._kept.write(name, text):
-                    self._area.show(stream, functools.partial(original, part))
+                    self._area.show(stream, functools.partial(_write_masked, original, part))
 
     def formatted(self, value: object, data: Json) -> None:
         from turnwise._namespace.outputs.values import missing_picture
 
+        learn_from([(None, value)])  # no variable need hold it
         picture = missing_picture(value, data) if data else {}
         if not any(kind.startswith("image/") for kind in data):
             data |= picture  # the user would see only a repr, too
@@ -85,11 +99,13 @@ class Capture:
         def send() -> None:
             self._is_publishing = True
             try:
-                original(data, metadata, **options)
+                original(dict(display.data), metadata, **options)
             finally:
                 self._is_publishing = False
 
-        display = Display(dict(data), dict(metadata or {}), (options.get("transient") or {}).get("display_id"))
+        display = Display(
+            _masked_bundle(data), dict(metadata or {}), (options.get("transient") or {}).get("display_id")
+        )
         display.picture = self._picture[1] if self._picture[0] is data else {}
         with self._area.lock:
             if options.get("update"):
@@ -121,3 +137,16 @@ class Capture:
         if (id := self._area.capturing_widget) is None:
             return None
         return self._in_widgets.setdefault(id, KeptOutputs())
+
+
+def _write_masked(write: Write, text: str) -> None:
+    write(mask(text))
+
+
+def _masked_bundle(data: Json) -> Json:
+    """A picture is left as it is."""
+    masked = dict(data)
+    for kind in data:
+        if kind.startswith("text/") or kind.endswith(("json", "xml", "javascript")):
+            masked[kind] = mask_json(data[kind], mask if kind in ("text/plain", "text/markdown") else mask_values)
+    return masked

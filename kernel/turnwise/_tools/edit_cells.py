@@ -11,7 +11,7 @@ from turnwise._errors import TurnwiseError
 from turnwise._namespace.cell_log import CellLog
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document, Snapshot
-from turnwise._secrets import MASK
+from turnwise._secrets import MASK, holds_secret
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import count, one_line
@@ -84,6 +84,7 @@ class EditCells(PreviewedTool):
                 last_inserted.pop(edit["id"], None)  # what was inserted after it stays behind
                 if present[edit["id"]].outputs and self._has_tasks():
                     raise TurnwiseError("A cell with outputs cannot be moved while background work may write to it.")
+        _check_no_secret_is_lost(edits, before)
         return edits
 
     def _parsed(self, edit: object, number: int, cells: dict[str, NotebookCell]) -> Json:
@@ -105,12 +106,18 @@ class EditCells(PreviewedTool):
         raise TurnwiseError(f"Edit {number} does not fit the input schema. Nothing was changed.")
 
     def _replacement(self, cell: NotebookCell, text: str) -> str:
-        """Claude must not write back the marks that stood for what it was not shown."""
-        if MASK in text and MASK not in cell.source:
-            raise TurnwiseError(f"Cell {cell.id} holds a secret that this would overwrite. Ask the user to edit it.")
+        """Claude must not write back the mark that stood for what it was not shown."""
         if _CUT in text and _CUT not in cell.source:
             raise TurnwiseError(f"You have seen only the ends of cell {cell.id}. Read it alone first.")
         return as_python_cell(text, prose=self._prose and bool(re.match(r"\s*%%py", cell.source)))
+
+
+def _check_no_secret_is_lost(edits: list[Json], before: Snapshot) -> None:
+    """The mask may come back in the same cell, or in one that takes its place."""
+    if any(MASK in edit.get("source", "") for edit in edits):
+        for id in (edit["id"] for edit in edits if edit["op"] in ("replace", "delete")):
+            if id in before.cells and holds_secret(before.cells[id].source):
+                raise TurnwiseError(f"Cell {id} holds a secret that this would overwrite. Ask the user to edit it.")
 
 
 def _diff(edits: list[Json], before: Snapshot) -> Iterator[str]:

@@ -10,7 +10,7 @@ from turnwise._namespace.cell_log import CellLog, PythonCell
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.outputs.kept import Display, Output
 from turnwise._page.document import Document
-from turnwise._secrets import mask
+from turnwise._secrets import mask_json
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import cut_middle
@@ -57,7 +57,7 @@ class RunCells(PreviewedTool):
             output = self._runner.result(capture)
             texts.append(f"{cell.id}:\n{output.text}{note}")
             failed = output.is_error
-        text = cut_middle(mask("\n\n".join(texts)), 2 * MAX_RETURNED_CHARACTERS)
+        text = cut_middle("\n\n".join(texts), 2 * MAX_RETURNED_CHARACTERS)
         return ToolOutput(text, tuple(reader.images), failed)
 
     def _cells(self, arguments: Json) -> list[NotebookCell]:
@@ -87,10 +87,10 @@ class RunCells(PreviewedTool):
 
 
 def _outputs(capture: Capture) -> list[Json]:
-    outputs = [output.as_json() for output in capture.outputs]
+    outputs = [it.as_json() if isinstance(it, Display) else mask_json(it.as_json()) for it in capture.outputs]
     if (error := capture.error) is not None:
         failure = {"ename": type(error).__name__, "evalue": str(error), "traceback": capture.failure.text.splitlines()}
-        outputs.append({"output_type": "error", **failure})
+        outputs.append({"output_type": "error", **mask_json(failure)})
     return outputs
 
 
@@ -110,6 +110,9 @@ class _Unshown:
     def update(self, new: Display, send_as_it_is: Callable[[], object]) -> None:
         if new.is_elsewhere:
             self._area.update(new, send_as_it_is)
+
+    def redraw(self, output: Output) -> None:
+        pass
 
     def clear(self) -> None:
         pass

@@ -6,7 +6,7 @@ from turnwise._jupyter import execution, private_loop
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.cell_log import format_error
-from turnwise._secrets import learn
+from turnwise._namespace.secret_search import SecretSearch
 from turnwise._session.tools import ToolOutput
 from turnwise._tools.capture import Capture
 
@@ -16,11 +16,15 @@ _calls = itertools.count(1)
 class Runner:
     """For the main thread."""
 
-    def __init__(self, shell: Shell, interrupts: Interrupts) -> None:
-        self._shell, self._interrupts = shell, interrupts
+    def __init__(self, shell: Shell, interrupts: Interrupts, secrets: SecretSearch) -> None:
+        self._shell, self._interrupts, self._secrets = shell, interrupts, secrets
+        self._threads = execution.Threads()
 
     def run(self, code: str, capture: Capture) -> None:
-        with execution.intercepted(self._shell, capture) as capture.write_error:
+        with (
+            self._secrets.running(code),
+            execution.intercepted(self._shell, capture, self._threads) as capture.write_error,
+        ):
             try:
                 with private_loop.kernel_loop_set_aside(), self._interrupts.raising():
                     self._shell.reload_modules()
@@ -29,7 +33,7 @@ class Runner:
                 capture.report(
                     "Interrupted by the user.\n" if isinstance(error, KeyboardInterrupt) else format_error(error), error
                 )
-        learn(self._shell.variables(), code)
+        capture.mask_again()
 
     def result(self, capture: Capture) -> ToolOutput:
         """Drawing a chart takes seconds, so it can be interrupted, and is not begun after an interrupt."""

@@ -16,6 +16,8 @@ replaces one of the same name, so keep scratch work inside a function or start i
 What run_python does is gone at the next restart, so work that should last goes in cells. read_cells shows the \
 notebook, edit_cells changes it, and run_cells runs cells where they stand. Use propose_cell for a cell that the user \
 should read and run themselves, and where those tools say that there is no page.
+Passwords and keys in what you are shown are replaced by [masked]. The real values are unchanged, so use them through \
+their variables or the environment, and never write [masked] back.
 Never edit the open notebook's file{path}: Jupyter would overwrite your change when it next saves."""
 
 

@@ -33,6 +33,9 @@ class OutputArea(Protocol):
 
     def update(self, new: Display, send_as_it_is: Callable[[], object]) -> None: ...
 
+    def redraw(self, output: Output) -> None:
+        """It has changed in some other way. One that has not been shown stays so."""
+
     def clear(self) -> None:
         """Take away what has been shown here, and nothing else."""
 

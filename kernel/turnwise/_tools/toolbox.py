@@ -3,8 +3,11 @@
 import contextlib
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._secrets import mask
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput
 from turnwise._tools.tool import OutputArea, PreviewedTool, Tool
@@ -33,7 +36,11 @@ class Toolbox:
         self._approved[call_id] = preview
 
     def call(self, name: str, arguments: Json, area: OutputArea, call_id: str = "") -> ToolOutput:
-        approved = self._approved.pop(call_id, None)
+        """Every tool's text is masked here, so a tool need do that itself only before it cuts."""
+        output = self._unmasked(name, arguments, area, self._approved.pop(call_id, None))
+        return replace(output, text=mask(output.text))
+
+    def _unmasked(self, name: str, arguments: Json, area: OutputArea, approved: Preview | None) -> ToolOutput:
         self.is_running = True
         try:
             with self.watching(name, arguments):

@@ -6,6 +6,7 @@ import re
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._namespace.outputs.kept import Display, Output, joined
+from turnwise._secrets import mask
 from turnwise._text import cut_middle, printable, uncoloured
 from turnwise._views import markup
 from turnwise._views.layout import Block, Bundle
@@ -29,14 +30,14 @@ class PythonOutput(Block):
             return None
         if isinstance(self._output, Display):
             return Bundle(self._output.data, self._output.metadata)
-        text = self._output.text.removesuffix("\n")
+        text = mask(self._output.text).removesuffix("\n")
         return Bundle(
             {"text/plain": text} | ({"application/vnd.jupyter.stderr": text} if _is_error(self._output) else {})
         )
 
     def render(self) -> Rendered:
         if not isinstance(self._output, Display):
-            return printed(self._output.text, is_error=_is_error(self._output))
+            return printed(mask(self._output.text), is_error=_is_error(self._output))
         shown = displayed(self._output.data, self._output.metadata)
         if needs_own_output(self._output):
             return Rendered(shown.markdown + markup.aside(_CROWDED), shown.plain)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
+from turnwise._secrets import mask
 from turnwise._session.elicitation import Elicitation
 from turnwise._session.questions import Question
 from turnwise._session.requests import Confirmation, Request, ToolRequest
@@ -62,7 +63,7 @@ def parts(request: Request, *, in_widget: bool) -> Parts:
     path = str(request.arguments.get("file_path"))
     if request.tool == "Write" and os.path.isfile(path):  # noqa: PTH113 - unlike the method, it never raises
         warnings.append("This replaces a file that exists.")
-        existing = _contents(Path(path))
+        existing = mask(_contents(Path(path)))  # a prompt stays in the notebook
     if (preview := request.preview) is not None:
         body = inputs.tinted(revealed(preview.text)) if preview.is_diff else _verbatim(preview.text)
     else:

@@ -1,7 +1,10 @@
 """One submission's events, turned into blocks in its cell as they happen."""
 
+from msgspec.structs import asdict, replace
+
 from turnwise._driver import events as e
 from turnwise._driver.events import CallState, Decider
+from turnwise._secrets import mask
 from turnwise._session.content import Asked, Detailed, Finished, TaskState, Unprompted
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
@@ -32,6 +35,7 @@ class Transcript:
         self._has_streamed = False
 
     def __call__(self, content: e.Content) -> None:
+        content = _masked(content)
         with self._display.lock:
             self._take(content)
             self.is_empty &= not isinstance(content, e.Text | e.Notice | e.ToolCall)
@@ -230,3 +234,12 @@ class Transcript:
         if footer.slot is None:
             self._display.add(footer)
         self._display.touch(footer)
+
+
+def _masked(content: e.Content) -> e.Content:
+    """All but Claude's own words and calls. Those can repeat only what the user typed, and must show what will run."""
+    is_claudes = isinstance(content, e.TextDelta | e.ThinkingDelta | e.Thinking | e.ToolCall)
+    if is_claudes or (isinstance(content, e.Text) and content.from_model):
+        return content
+    texts = {name: it for name, it in asdict(content).items() if name in ("text", "detail", "cause")}
+    return replace(content, **{name: mask(text) for name, text in texts.items()})

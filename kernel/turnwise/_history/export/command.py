@@ -14,13 +14,14 @@ from turnwise._history.export import formats
 from turnwise._history.export.contents import Contents, shown_on_page
 from turnwise._history.export.entries import Steps
 from turnwise._history.export.history import History
-from turnwise._history.export.parts import Code
+from turnwise._history.export.parts import Code, without_secrets
 from turnwise._history.export.source import Sources
 from turnwise._history.undo.ledger import Ledger, Turn
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
+from turnwise._secrets import mask
 from turnwise._session.conversation import Conversation
 from turnwise._session.status import OFFLINE
 from turnwise._text import count
@@ -58,7 +59,8 @@ class Export:
             parts = Contents(history, turns, shown, self.read, sources).of_page(cells)
             origin = "the notebook's cells, in their order"
         parts = [Code(preamble), *parts] if (preamble := sources.preamble()) else parts
-        warnings = list(dict.fromkeys([*sources.warnings, *self._gaps(shown)]))
+        parts, left_out = without_secrets(parts)
+        warnings = list(dict.fromkeys([*left_out, *map(mask, [*sources.warnings, *self._gaps(shown)])]))
         about = "\n".join([f"Exported from {origin}.", *(f"- {warning}" for warning in warnings)])
         _write(path, _FORMATS[path.suffix.lower()](about, parts))
         cell.say(f"Wrote {path}, from {origin}.")

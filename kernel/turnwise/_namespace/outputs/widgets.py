@@ -9,7 +9,6 @@ from turnwise._driver.events import Json
 from turnwise._namespace.glimpse import glimpse
 from turnwise._namespace.libraries import is_a
 from turnwise._namespace.outputs import values
-from turnwise._secrets import MASK
 
 _MAX_PARTS = 200
 
@@ -42,7 +41,7 @@ def _control(widget: Any) -> str:
     label = str(getattr(widget, "description", ""))
     words = [type(widget).__name__, label]
     if widget.has_trait("value"):
-        words += ["=", MASK if is_a(widget, "ipywidgets", "Password") else glimpse(widget.value, label)]
+        words += ["=", glimpse(widget.value, "password" if is_a(widget, "ipywidgets", "Password") else label)]
     if is_a(widget, "ipywidgets", "IntProgress") or is_a(widget, "ipywidgets", "FloatProgress"):
         words += ["of", str(widget.max)]
     return f"[{' '.join(filter(None, words))}]"
