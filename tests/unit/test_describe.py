@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import polars as pl
+import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
 
@@ -46,6 +47,7 @@ def double(x):
         (pd.DataFrame(np.zeros((2, 5000))), ["4,940 more"]),
         (pd.Series([1], name="s"), ["s: int64, 0"]),
         (pl.DataFrame({"a": [1, None]}), ["2 rows × 1 column\n", "a: Int64, 1"]),
+        (pa.table({"a": [1, None], "b": ["x", "y"]}), ["2 rows × 2 columns", "a: int64, 1", "1 | 'x'"]),
         (pd.Index(["price", "cost"]), ["2 rows", "1 | 'cost'"]),
         (pl.LazyFrame({"a": [1]}), ["Not collected", "Int64"]),
         (np.arange(12).reshape(3, 4).T, ["shape (4, 3)", "int64", "[0, 4, 8"]),

@@ -8,8 +8,10 @@ from msgspec import Struct
 from turnwise._driver.events import Image
 from turnwise._errors import TurnwiseError
 from turnwise._namespace import frames, images
-from turnwise._namespace.glimpse import attributes, glimpse, is_hidden
-from turnwise._namespace.libraries import is_a
+from turnwise._namespace.foreign_code import stoppable
+from turnwise._namespace.glimpse import attributes, glimpse, holds_a_query, is_hidden
+from turnwise._namespace.libraries import is_a, is_database, is_lazy
+from turnwise._namespace.members import NamedTable
 from turnwise._secrets import MASK, mask
 from turnwise._text import cut_middle, one_line
 
@@ -25,21 +27,36 @@ class Description(Struct, frozen=True):
 
 
 def summary(name: str, value: Any) -> str:
-    return f"{name}: {type(value).__name__} = {one_line(glimpse(value, name, items=3, depth=1, width=60), 120)}"
+    """For a listing. It runs no code of a type that is not known here."""
+    shown = glimpse(value, name, items=3, depth=1, width=60, any_repr=False)
+    return f"{name}: {type(value).__name__} = {one_line(shown, 120)}"
 
 
 def describe(name: str, value: Any) -> Description:
-    title = f"{name}: {type(value).__module__}.{type(value).__qualname__}".replace(": builtins.", ": ")
+    kind = type(value.database if type(value) is NamedTable else value)
+    title = f"{name}: {kind.__module__}.{kind.__qualname__}".replace(": builtins.", ": ")
     try:
         if is_hidden(name, value):
             return Description(f"{title}\n{MASK}")
-        table = frames.describe(value)
-        body, image = (table, None) if table is not None else _as_shown(value) or (_body(value), None)
+        with stoppable():
+            body, image = _body_and_image(value)
     except TurnwiseError:
         raise
     except (Exception, SystemExit) as error:
         body, image = f"Describing it raised {type(error).__name__}.", None
     return Description(cut_middle(f"{title}\n{mask(body)}", MAX_CHARACTERS), image)
+
+
+def _body_and_image(value: Any) -> tuple[str, Image | None]:
+    if type(value) is NamedTable or is_database(value):
+        from turnwise._namespace import databases  # not at the kernel's start
+
+        return databases.describe(value), None
+    if is_lazy(value):
+        return frames.describe_lazy(value), None
+    if (table := frames.describe(value)) is not None:
+        return table, None
+    return _as_shown(value) or (_body(value), None)
 
 
 def _as_shown(value: Any) -> tuple[str, Image | None] | None:
@@ -51,7 +68,8 @@ def _as_shown(value: Any) -> tuple[str, Image | None] | None:
     if is_a(value, "PIL.Image", "Image"):
         picture = images.from_pillow(value)
         return _about_pillow(value), picture
-    if not (data := values.of_library(value)) and values.has_rich_form(value) and glimpse(value).startswith("<"):
+    data = values.of_library(value)
+    if not data and values.has_rich_form(value) and not holds_a_query(value) and glimpse(value).startswith("<"):
         data = values.of_any(value)
     if not data:
         return None
@@ -65,7 +83,7 @@ def _about_pillow(image: Any) -> str:
         text += ", shown with {:g} as black and {:g} as white".format(*images.grey_range(image))
     if (orientation := image.getexif().get(_EXIF_ORIENTATION, 1)) != 1:
         text += f", with the EXIF orientation {orientation}, which Pillow does not apply when it shows it"
-    return text + ", one frame of an animation" * images.is_animated(image)
+    return f"{text}, one frame of an animation" if images.is_animated(image) else text
 
 
 def _body(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""A pandas or polars table in words: its shape, its columns and its first rows."""
+"""A table in words: its shape, its columns and its first rows. Of a lazy one, only the columns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,9 +24,32 @@ def describe(value: Any) -> str | None:
         return _polars(value.to_frame())
     if is_a(value, "polars", "DataFrame"):
         return _polars(value)
+    if is_a(value, "pyarrow", "Table") or is_a(value, "pyarrow", "RecordBatch"):
+        return _arrow(value)
+    return None
+
+
+def describe_lazy(value: Any) -> str:
+    """By its schema, since anything more would run it."""
     if is_a(value, "polars", "LazyFrame"):
         return "Not collected. Columns: " + glimpse(dict(value.collect_schema()), items=_COLUMNS)
-    return None
+    if is_a(value, "duckdb", "DuckDBPyRelation"):
+        return _not_computed(list(zip(value.columns, value.types, strict=True)))
+    if is_a(value, "dask.dataframe", "DataFrame"):
+        return _not_computed(list(value.dtypes.items()))
+    if is_a(value, "dask.dataframe", "Series"):
+        return _not_computed([(value.name, value.dtype)])
+    if is_a(value, "dask.array", "Array"):
+        return f"Not computed. Shape {value.shape}, dtype {value.dtype}, in {count(value.npartitions, 'chunk')}"
+    return "Not computed."
+
+
+def _not_computed(columns: list[tuple[Any, Any]]) -> str:
+    lines = [f"Not computed. {count(len(columns), 'column')}:"]
+    lines += (f"  {one_line(str(name))}: {one_line(str(kind))}" for name, kind in columns[:_COLUMNS])
+    if len(columns) > _COLUMNS:
+        lines.append(f"  … {len(columns) - _COLUMNS:,} more")
+    return "\n".join(lines)
 
 
 def _pandas(part: Any, shape: tuple[int, ...]) -> str:
@@ -43,13 +66,21 @@ def _polars(frame: Any) -> str:
     return _frame(frame.shape, columns, "", part.columns, part.head(_ROWS).rows())
 
 
+def _arrow(table: Any) -> str:
+    part = table.select(range(min(table.num_columns, _COLUMNS)))
+    columns = [(name, it.type, it.null_count) for name, it in zip(part.column_names, part.columns, strict=True)]
+    rows = zip(*(it[:_ROWS].to_pylist() for it in part.columns), strict=True)
+    return _frame((table.num_rows, table.num_columns), columns, "", part.column_names, list(rows))
+
+
 def _frame(
     shape: tuple[int, ...], columns: Sequence[tuple[Any, Any, int]], counted: str, names: list[Any], rows: list[Any]
 ) -> str:
     width = shape[1] if len(shape) > 1 else 1
     lines = [f"{count(shape[0], 'row')} × {count(width, 'column')}", f"columns (type, nulls{counted}):"]
     lines += (f"  {one_line(str(name))}: {one_line(str(kind), 40)}, {nulls:,}" for name, kind, nulls in columns)
-    lines += [f"  … {width - len(columns):,} more"] * (width > len(columns))
+    if width > len(columns):
+        lines.append(f"  … {width - len(columns):,} more")
     lines += ["first rows:", "  " + " | ".join(one_line(str(name), 30) for name in names)]
     lines += ("  " + " | ".join(map(_cell, row, names)) for row in rows)
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""The parts of a value that have names: a table's columns, a dict's keys, and what an object stores.
+"""The named parts of a value: a table's columns, a database's tables, a dict's keys, and what an object stores.
 
 No property or `__getattr__` is run, since the user has only mentioned the name.
 """
@@ -10,24 +10,42 @@ from collections.abc import Callable, Iterable
 from types import MemberDescriptorType
 from typing import Any
 
-from turnwise._namespace.libraries import is_a
+from msgspec import Struct
+
+from turnwise._namespace.libraries import is_a, is_database
 
 _MAX_NAMES = 5000
 ABSENT = object()
 
 
+class NamedTable(Struct, frozen=True):
+    """What `@con.orders` stands for. Only describing it asks the database whether there is such a table."""
+
+    database: Any
+    name: str
+
+
 def names(value: Any) -> list[str]:
     """For finding the nearest, and for Tab."""
     keys, _ = _items(value)
+    if is_database(value) or type(value) is NamedTable:
+        return []
     stored = [] if keys is not None else [name for name in _attribute_names(value) if not name.startswith("_")]
     return [name for name in itertools.islice(stored if keys is None else keys, _MAX_NAMES) if type(name) is str]
 
 
 def get(value: Any, name: str) -> Any:
     """`ABSENT` if it holds nothing of that name."""
+    if type(value) is NamedTable:  # which was a schema
+        return NamedTable(value.database, f"{value.name}.{name}")
     keys, item = _items(value)
     if keys is not None and name in keys:
         return item(name)
+    found = _attribute(value, name)
+    return NamedTable(value, name) if found is ABSENT and is_database(value) else found
+
+
+def _attribute(value: Any, name: str) -> Any:
     found = inspect.getattr_static(value, name, ABSENT)
     if found is ABSENT or found is not inspect.getattr_static(type(value), name, ABSENT):
         return found
@@ -45,10 +63,13 @@ def is_computed(value: Any, name: str) -> bool:
 def _items(value: Any) -> tuple[Any, Callable[[str], Any]]:
     """Its keys, or None if it has none, and how to get an item."""
     kind = type(value)
-    if is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame"):
+    if any(is_a(value, module, "DataFrame") for module in ("pandas", "polars", "dask.dataframe")):
         return value.columns, value.__getitem__
     if is_a(value, "polars", "LazyFrame"):
         return value.collect_schema().names(), value.select
+    if is_a(value, "duckdb", "DuckDBPyRelation"):
+        with contextlib.suppress(Exception):  # its connection may be closed
+            return value.columns, lambda name: value.project('"{}"'.format(name.replace('"', '""')))
     if is_a(value, "pandas", "Series") and len(value) <= _MAX_NAMES:
         return value.index, value.__getitem__
     if issubclass(kind, dict):

@@ -66,9 +66,9 @@ def is_secret(name: object, value: object) -> bool:
     if (needs := needs_of(name)) is None:
         return False
     if issubclass(type(value), int) and isinstance(value, int):
-        return needs is Needs.ANYTHING and value >= 100_000  # a smaller one is a count
+        return needs is Needs.ANYTHING and int.__ge__(value, 100_000)  # a smaller one is a count
     if issubclass(type(value), bytes | bytearray) and isinstance(value, bytes | bytearray):
-        value = value[:_JUDGED_CHARACTERS].decode("latin-1")
+        value = memoryview(value)[:_JUDGED_CHARACTERS].tobytes().decode("latin-1")
     return issubclass(type(value), str) and isinstance(value, str) and meets(needs, value)
 
 
@@ -110,7 +110,7 @@ def _needs_of(name: str) -> Needs | None:
 
 
 def meets(needs: Needs, value: str) -> bool:
-    value = value[:_JUDGED_CHARACTERS]
+    value = str.__getitem__(value, slice(_JUDGED_CHARACTERS))  # a subclass's own code is not run
     if is_stand_in(value):
         return False
     if needs is Needs.ANYTHING:

@@ -6,7 +6,7 @@ from typing import Any
 
 from turnwise._driver.events import Json
 from turnwise._namespace import images
-from turnwise._namespace.glimpse import _time_limit
+from turnwise._namespace.foreign_code import time_limit
 from turnwise._namespace.libraries import is_a
 from turnwise._namespace.outputs import plotly_chart
 
@@ -51,7 +51,7 @@ def of_library(value: Any) -> Json:
     if is_a(value, "altair", "TopLevelMixin"):
         return {"application/vnd.vegalite.v5+json": value.to_dict(validate=False, context={"pre_transform": False})}
     if is_a(value, "pandas.io.formats.style", "Styler"):
-        with _time_limit(5 * _SECONDS):  # its styles are worked out for every row
+        with time_limit(5 * _SECONDS):  # its styles are worked out for every row
             return {"text/html": value.to_html(max_rows=60, max_columns=30)}
     if is_a(value, "ipywidgets", "DOMWidget"):
         return {WIDGET: {"model_id": value.model_id}}
@@ -66,7 +66,7 @@ def of_any(value: Any) -> Json:
     """By IPython's protocol. Empty if it has no rich form, or takes too long to give one."""
     data: Json = {}
     try:
-        with _time_limit(_SECONDS):
+        with time_limit(_SECONDS):
             if hasattr(type(value), "_repr_mimebundle_"):
                 data |= _call(value, "_repr_mimebundle_", include=None, exclude=None) or {}
             for method, kind in _METHODS.items():
