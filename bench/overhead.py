@@ -12,7 +12,7 @@ TURNS, STARTS = 200, 20
 FLOOR = "Turnwise (the floor)"
 IMPORTS = """
 import msgspec
-from turnwise._history.journal_keeper import JournalKeeper
+from turnwise._record.stored.archive import Archive
 from turnwise._notebook.status_display import StatusDisplay
 from turnwise._session.conversation import Conversation
 
@@ -22,7 +22,7 @@ def remove(owner, *methods):
         setattr(owner, method, lambda *_: None)
 
 def start_bare(self, start=Conversation.start):
-    self._offer = msgspec.structs.replace(self._offer, tools=(), watched_tools=())
+    self._offer, self._tools = msgspec.structs.replace(self._offer, watches_calls=False), None
     self._system_prompt = str
     start(self)
 """
@@ -30,7 +30,7 @@ WITHOUT = {
     "the tools, hooks and prompt": "Conversation.start = start_bare",
     "the status": "remove(StatusDisplay, '_draw', '_go_live')",
     "the folder's check": "remove(Conversation, '_check_cli')",
-    "the journal": "remove(JournalKeeper, '_try')",
+    "the journal": "remove(Archive, '_try')",
 }
 REMOVALS = {"whole": "", **WITHOUT, "all four": "\n".join(WITHOUT.values())}
 NAMES = [*REMOVALS, FLOOR]

@@ -21,10 +21,9 @@ FRAMES = {  # each has 1 GB at its full length
 }
 SCENES = {"no tool": ["Done."], "Python that reads it": [python("print(df.shape, df.head())"), "Done."]}
 SWITCH_OFF = """%%python
-from turnwise._history.export.history import History
-from turnwise._history.undo.budget import Budget
-from turnwise._history.undo.ledger import Ledger
-Ledger.follow = History.add = Budget.review = lambda *arguments: None"""
+from turnwise._record.record import Record
+from turnwise._record.watching.calls import CallWatcher
+CallWatcher.hear = Record.cell_ended = lambda *arguments: None"""
 
 
 def peak_growth(kernel, action, *arguments):

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from turnwise._blocking import blocking
+
 _BLOCK_BYTES = 2**20
 _TICK_NS = 2 * 10**9  # of the coarsest clock that a file system has
 
@@ -52,6 +54,7 @@ class FileVersion:
         return self.stamp == other.stamp
 
 
+@blocking
 def version(path: Path, earlier: FileVersion | None = None) -> FileVersion:
     """It is not read again if it cannot have changed since `earlier`. A pipe or a device is never opened."""
     now = stamp(path)

@@ -3,17 +3,21 @@
 import contextlib
 import errno
 import json
+import math
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
 import msgspec
 
+from turnwise._blocking import blocking
 from turnwise._driver.events import Json
 
 T = TypeVar("T")
 _STARTS = b'{"version":'
+_RETRY_SECONDS = 0.005
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -68,11 +72,15 @@ def lines(data: bytes) -> Iterator[tuple[int, bytes]]:
             yield number, line
 
 
-def append(path: Path, entry: Json) -> None:
-    """Adds the whole line or, if that raises OSError, none of it. The entry's first key is `version`."""
+@blocking
+def append(path: Path, entry: Json, patience: float = math.inf) -> None:
+    """Adds the whole line or, if that raises OSError, none of it. The entry's first key is `version`.
+
+    Raises TimeoutError if another program keeps the file locked for `patience` seconds.
+    """
     line = json.dumps(entry, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace") + b"\n"
     with path.open("a+b", buffering=0) as file:
-        _lock(file)
+        _lock(file, patience)
         end = file.seek(0, os.SEEK_END)
         file.seek(max(end - 1, 0))
         if file.read(1) not in b"\r\n":  # rare, so reading it all is no cost
@@ -91,14 +99,21 @@ def append(path: Path, entry: Json) -> None:
             raise
 
 
-def _lock(file: IO[bytes]) -> None:
+def _lock(file: IO[bytes], patience: float) -> None:
     """Until the file is closed. The lock is on the file itself, so it leaves nothing beside the user's notebook."""
     import portalocker  # not at the kernel's start
 
-    try:
-        portalocker.lock(file, portalocker.LOCK_EX)
-    except portalocker.LockException as error:
-        raise OSError(errno.ENOLCK, f"it cannot be locked ({error})") from error
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            return
+        except portalocker.AlreadyLocked:
+            if time.monotonic() > deadline:
+                raise TimeoutError(errno.ETIMEDOUT, "another program has it locked") from None
+            time.sleep(_RETRY_SECONDS)
+        except portalocker.LockException as error:
+            raise OSError(errno.ENOLCK, f"it cannot be locked ({error})") from error
 
 
 def _parse(line: bytes) -> Any:

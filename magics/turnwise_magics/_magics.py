@@ -1,6 +1,5 @@
 """Our own magics. Each reads its arguments and hands over to a part of the notebook."""
 
-import functools
 import keyword
 import re
 from argparse import Namespace
@@ -66,9 +65,7 @@ class TurnwiseMagics(Magics):
         if (name := arguments.out) is not None and (not name.isidentifier() or keyword.iskeyword(name)):
             raise TurnwiseError(f"--out needs a variable's name, not “{name}”. Nothing was sent.")
         message = self.notebook.composer.message(arguments.text)
-        if name is not None:
-            bind = self.notebook.afterwards.python.bind
-            message.on_answer.append(functools.partial(bind, message, name, in_background=arguments.bg))
+        message.out = name
         return await self.notebook.sender.send(cell, [message], wait=not arguments.bg)
 
     @magic("%fix [HINT]", split=_only_prose)
@@ -86,7 +83,6 @@ class TurnwiseMagics(Magics):
         self.notebook.status.move_to(cell.outputs)
         self.notebook.status.refresh()
         await waiting.wait(cell, self.notebook.conversation)
-        await self.notebook.replay.until_saved(cell)
 
     @magic("%stop")
     async def stop(self, cell: Cell, _: Namespace) -> None:
@@ -155,7 +151,6 @@ class TurnwiseMagics(Magics):
     )
     async def replay(self, cell: Cell, arguments: Namespace) -> None:
         """Answer unchanged cells from a recording, and record the rest."""
-        self.notebook.journal.follow(cell)  # which brings the recording along, if the notebook has been moved
         await self.notebook.replay.begin(
             cell, " ".join(arguments.file) or None, strict=arguments.strict, allow_stale=arguments.allow_stale
         )
@@ -163,14 +158,13 @@ class TurnwiseMagics(Magics):
     @magic("%undo [--yes]", argument("--yes", action="store_true"), choices=["--yes"])
     async def undo(self, cell: Cell, arguments: Namespace) -> None:
         """Take back the last turn, with its files, cells and variables."""
-        self.notebook.journal.follow(cell)
-        await self.notebook.afterwards.undo.last_turn(cell, is_agreed=arguments.yes)
+        await self.notebook.undo.last_turn(cell, is_agreed=arguments.yes)
 
     @magic("%export FILE", argument("file", nargs="*", type=_unquoted))
     async def export(self, cell: Cell, arguments: Namespace) -> None:
         """Write a .ipynb or .py that runs without Turnwise."""
         self.notebook.secrets.catch_up(is_python_running=True)
-        await self.notebook.afterwards.export.to(cell, " ".join(arguments.file))
+        await self.notebook.export.to(cell, " ".join(arguments.file))
 
     @magic("%help")
     async def help(self, cell: Cell, _: Namespace) -> None:

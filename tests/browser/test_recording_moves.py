@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import machine
-from turnwise._history.replay import moving
+from turnwise._record.stored import moving
 
 
 def write(path, *ids, after=None):

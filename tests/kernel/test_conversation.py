@@ -17,7 +17,7 @@ from turnwise._session.approvals import Approver
 from turnwise._session.conversation import Conversation
 from turnwise._session.exchange import TEXT_ONLY, Exchange
 from turnwise._session.reply import Move, Reply, Setting
-from turnwise._session.subscriptions import Moved, StatusChanged
+from turnwise._session.subscriptions import StatusChanged
 
 
 @pytest.fixture
@@ -53,12 +53,12 @@ def test_a_listener_that_raises_loses_nobody_anything_and_says_so(start):
 
 def test_a_subscriber_that_is_stuck_or_raises_holds_up_nobody(start):
     conversation, release, heads = start(), threading.Event(), []
-    conversation.subscribe(Moved, lambda _: release.wait(PATIENCE))
+    conversation.subscribe(StatusChanged, lambda _: release.wait(PATIENCE))
     conversation.subscribe(StatusChanged, lambda _: 1 / 0)
-    conversation.subscribe(Moved, lambda moved: heads.append(moved.head.prompt))
+    conversation.on_move(lambda head: heads.append(head.prompt))
     for text in ("one", "two"):
         answer(send(conversation, text))
-    machine.eventually(lambda: heads == ["one", "two"])
+    assert heads == ["one", "two"]
     assert not release.is_set()
     release.set()
 

@@ -11,10 +11,11 @@ from support import layouts, machine
 from support.model import Gate, call, python
 from turnwise import TurnwiseError
 from turnwise import _jsonl as jsonl
-from turnwise._history.replay.recording import Recording
 from turnwise._offline.server import Answer
+from turnwise._record.stored.recording import Recording
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/recording-1.turns.jsonl"
+UPGRADE = "%replay --allow-stale"
 
 
 def test_unchanged_cells_replay_and_the_first_changed_one_goes_on_live(cli, run_all, model):
@@ -120,10 +121,46 @@ def test_a_recording_that_cannot_be_written_gives_a_warning(run_all):
 )
 def test_a_stored_recording_still_replays_and_can_be_added_to(run_all, folder, resave):
     (path := folder / "work.turns.jsonl").write_bytes(resave(FIXTURE.read_bytes()))
-    kernel, cells, calls = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", "%clear", "new")
+    kernel, cells, calls = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", "%clear", "new", first=UPGRADE)
     assert (calls, kernel.value("total")) == (1, "3")
     assert "The total is 3." in cells[1].text
     assert len(Recording(path).ids) == 3
+
+
+def test_format_1_is_unchecked_until_one_run_has_recorded_it_anew(run_all, folder):
+    shutil.copy(FIXTURE, path := folder / "work.turns.jsonl")
+    (folder / "n").write_text("2")
+    notebook = "%%python\nrows = [1, int(open('n').read())]", "Sum @rows, café.", "%clear"
+    assert UPGRADE in run_all(*notebook, first="%replay --strict")[1][1].error
+    _, cells, calls = run_all(*notebook, first=UPGRADE)
+    assert (calls, "The total is 3." in cells[1].text, Recording(path).in_format_1()) == (0, True, [])
+    assert path.read_bytes().startswith(FIXTURE.read_bytes())
+    kernel, cells, calls = run_all(*notebook, first="%replay --strict")
+    assert ([cell.ok for cell in cells], calls, kernel.value("total")) == ([True] * 3, 0, "3")
+    (folder / "n").write_text("5")
+    assert "@rows has changed" in run_all(*notebook, first="%replay --strict")[1][1].error
+
+
+def test_format_1_is_asked_again_with_the_upgrade_step(run_all, folder):
+    shutil.copy(FIXTURE, folder / "work.turns.jsonl")
+    _, cells, calls = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.")
+    assert (calls, "Asked again" in cells[1].text, UPGRADE in cells[1].text) == (1, True, True)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_recorded_answer_is_asked_again_only_if_it_does_not_fit(run_all, model, folder, version):
+    ask = '%%python\nimport turnwise; print("got", turnwise.ask("Count.", returns=int))'
+    recording, model.fallback = folder / "work.turns.jsonl", "77"
+    if version == 1:
+        line = json.loads(FIXTURE.read_text().splitlines()[0]) | {"prompt": "Count.", "events": []}
+    else:
+        run_all(ask)
+        line = json.loads(recording.read_text())
+    for answer, value, calls in (("**5**", 5, 0), (".5", 77, 1)):
+        recording.write_text(json.dumps(line | {"answer": answer}) + "\n")
+        _, (cell,), called = run_all(ask, first=UPGRADE)
+        assert (f"got {value}" in cell.text, called) == (True, calls)
+    assert "does not fit its type" in cell.text
 
 
 def test_format_1_says_by_its_words_that_nobody_could_be_asked(folder):
@@ -175,7 +212,7 @@ def test_a_damaged_recording_is_never_written_to(run_all, folder):
 def test_a_recording_is_rendered_like_live_output(run_all, folder):
     shutil.copy(FIXTURE, path := folder / "work.turns.jsonl")
     path.write_text(path.read_text().replace("The total", "<img src=x>"))
-    cell = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.")[1][1]
+    cell = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", first=UPGRADE)[1][1]
     assert ("<img" in cell.text, "<img" in cell.markdown) == (True, False)
 
 
@@ -231,9 +268,10 @@ def test_a_denial_with_nobody_to_ask_is_not_replayed_once_it_could_be_allowed(ru
 
 
 def test_a_recording_cannot_tell_the_model_what_the_user_does_not_see(run_all, model, folder):
-    edited = FIXTURE.read_text().replace('"prompt":"', '"prompt":"UNSEEN').replace('"answer":"', '"answer":"UNSEEN')
-    (folder / "work.turns.jsonl").write_text(edited)
-    run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", "next")
+    stored = FIXTURE.with_name("recording-2.turns.jsonl").read_text()
+    edited = stored.replace('"prompt":"', '"prompt":"UNSEEN').replace('"answer":"', '"answer":"UNSEEN')
+    layouts.write(folder, {"work.turns.jsonl": edited, "n": "2"})
+    run_all("%%python\nrows = [1, int(open('n').read())]", "Sum @rows, café.", "next")
     assert ("The total is 3." in model.newest(), "UNSEEN" in model.sent()) == (True, False)
 
 

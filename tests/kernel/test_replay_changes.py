@@ -10,7 +10,7 @@ import pytest
 
 from support import layouts
 from support.model import Gate, call, python
-from turnwise._history.replay.steady import steady
+from turnwise._record.facts.kind import steady
 
 LOAD = "import pandas as pd, turnwise\ndf = pd.read_csv('data.csv')"
 OUTPUT_CHANGED = "the output of a cell that Claude read has changed"

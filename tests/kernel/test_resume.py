@@ -12,7 +12,7 @@ import pytest
 from support import machine
 from support.model import Gate, call
 from turnwise._cli import binary
-from turnwise._history.journal import Journal
+from turnwise._record.stored.journal import Journal
 from turnwise._storage import make_room
 
 

@@ -109,9 +109,10 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
     code = "big += 1\nopen('a' + 'txt', 'w').close()\nsubprocess.run(['true'])\n"
     code += "pl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')\nimport matplotlib.font_manager"
     turn = kernel.run(
-        "%ask --out said " + model.scene(python(code), python("!echo hi"), call("mcp__other__send"), "Done.")
+        "%ask --out said "
+        + model.scene(python(code), python("!echo hi"), call("CronCreate", cron="0 0 1 1 *", prompt="Hi"), "Done.")
     )
-    assert turn.text.endswith("Beyond %undo: big · 2 shell commands · 2 file writes · tool call mcp__other__send")
+    assert turn.text.endswith("Beyond %undo: big · 2 shell commands · 2 file writes · tool call CronCreate")
     listed = undo(kernel)
     for named in (
         "inside big, since it is too large",
@@ -119,7 +120,7 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
         "“!echo hi”",
         "atxt",
         "b.csv",
-        "mcp__other__send",
+        "CronCreate",
         "but for what",
     ):
         assert named in listed.partition("It cannot take back:")[2]

@@ -1,6 +1,8 @@
 """A transcript on a screen in memory, which paints after every event."""
 
 from turnwise._jupyter.cell_outputs import Ours, OutputCount
+from turnwise._session.tool_profiles import ToolProfiles
+from turnwise._tools.run_python import RunPython
 from turnwise._views.display import CellDisplay
 from turnwise._views.transcript import Transcript
 
@@ -11,7 +13,8 @@ class Screen:
         self.outputs, self.everything_sent = {}, []
         self.count, self.shared = OutputCount(), None
         self.display = CellDisplay(self)
-        self.transcript = Transcript(self.display, {})
+        (profiles := ToolProfiles()).declare("run_python", RunPython.spec.profile)
+        self.transcript = Transcript(self.display, {}, profiles)
 
     @property
     def is_crowded(self):

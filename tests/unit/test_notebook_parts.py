@@ -13,16 +13,17 @@ from turnwise._cell.request_presenter import RequestPresenter
 from turnwise._cell.waiting_cells import Waiter
 from turnwise._driver import events as e
 from turnwise._driver import mentions
-from turnwise._history.timeline import Timeline
 from turnwise._jupyter.interrupts import Interrupts
-from turnwise._namespace.cell_log import CellLog
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.approver import NotebookApprover
 from turnwise._notebook.composer import Composer
+from turnwise._record.cell_run import CellLog
+from turnwise._record.turn import Turn, TurnLog
 from turnwise._session.exchange import Exchange
 from turnwise._session.requests import ToolRequest
 from turnwise._session.surroundings import Surroundings
-from turnwise._session.tools import ToolOutput, ToolUse
+from turnwise._session.tool_profiles import ToolProfiles
+from turnwise._session.tools import ToolOutput, ToolSpec, ToolUse
 from turnwise._tools.describe_variable import DescribeVariable
 from turnwise._tools.read_cells import ReadCells
 from turnwise._tools.toolbox import Toolbox
@@ -61,12 +62,9 @@ def test_cancelling_a_call_breaks_in_only_if_it_is_running():
 
 
 def test_whatever_goes_wrong_in_a_tool_claude_gets_an_output():
-    log = CellLog()
-    log.add(1, None, "x = 1", None)
-    broken = SimpleNamespace(spec=SimpleNamespace(name="broken"), call=lambda *_: 1 / 0)
-    toolbox = Toolbox(
-        DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(None, log, None, None, None, bool), broken
-    )
+    broken = SimpleNamespace(spec=ToolSpec("broken", "", {}), fact_kinds=(), call=lambda *_: 1 / 0)
+    toolbox = Toolbox(TurnLog())
+    toolbox.add(DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(*[mock.Mock()] * 7, bool), broken)
     for name, arguments, cause in [
         ("describe_variable", {"name": "sale"}, "Similar names: sales"),
         ("describe_variable", {"name": 3}, "needs `name` as a string"),
@@ -95,7 +93,7 @@ def test_the_approver_knows_the_open_notebook(folder, tool, arguments, warns, as
     (folder / "link").symlink_to("my work.ipynb")
     (folder / "loop").symlink_to("loop")
     approver = NotebookApprover(
-        frontend := SimpleNamespace(can_ask=True), folder, lambda: folder / "my work.ipynb", None
+        frontend := SimpleNamespace(can_ask=True), folder, lambda: folder / "my work.ipynb", Toolbox(TurnLog()), None
     )
     assert (bool(approver.warning(tool, arguments)), approver.must_ask(tool, arguments)) == (warns, asks)
     frontend.can_ask = False
@@ -103,7 +101,7 @@ def test_the_approver_knows_the_open_notebook(folder, tool, arguments, warns, as
 
 
 def request_for(folder, tool, **arguments):
-    return ToolRequest(e.PermissionAsked("id", "call", tool, arguments), folder)
+    return ToolRequest(e.PermissionAsked("id", "call", tool, arguments), ToolProfiles().of(tool), folder)
 
 
 def test_a_write_to_a_path_that_is_too_long_can_be_shown(folder):
@@ -190,17 +188,16 @@ def test_a_changed_variable_is_urgent_if_it_steers_the_cli(changed, urgent):
 
 
 def test_a_turn_of_an_earlier_cell_belongs_before_a_later_one():
-    timeline, earlier = Timeline(), Exchange(None, "message")
-    timeline.cell_began(2, None, 0)
-    timeline.turn_finished(2, Exchange(earlier, "message"))
-    assert timeline.before(2).head is earlier
+    log, earlier = TurnLog(), Exchange(None, "message")
+    log.add(turn := Turn(log.origin(2, None)), None)
+    log.end(turn, Exchange(earlier, "message"), None)
+    assert log.first_of(2).previous is earlier
 
 
 def run_magic(name, line, body=None):
     notebook = mock.AsyncMock(
         composer=mock.Mock(),
         replay=mock.AsyncMock(is_on=lambda: False),
-        journal=mock.NonCallableMock(follow=lambda cell: None),
         rewind=mock.AsyncMock(set_automatic=mock.Mock()),
     )
     magics = SimpleNamespace(notebook=notebook, declared=TurnwiseMagics.declared)

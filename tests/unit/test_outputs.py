@@ -24,7 +24,7 @@ from turnwise._namespace.describe import describe
 from turnwise._namespace.outputs import drawing, plotly_chart, values
 from turnwise._namespace.outputs.kept import Display, KeptOutputs
 from turnwise._namespace.outputs.reader import Reader
-from turnwise._tools import output_history
+from turnwise._record import output_history
 
 SALES = pd.DataFrame({"region": ["north", "south"], "revenue": [18.25, 7.5]})
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" {}><rect width="100%" height="100%" fill="red"/>{}</svg>'

@@ -4,11 +4,11 @@ import pytest
 
 from turnwise import TurnwiseError
 from turnwise._namespace import notebook_cells
-from turnwise._namespace.cell_log import CellLog
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.document import Snapshot
 from turnwise._page.pages import Pages
+from turnwise._record.cell_run import CellLog
 from turnwise._tools.edit_cells import EditCells
 from turnwise._tools.known_sources import KnownSources
 
@@ -48,7 +48,7 @@ def test_an_outline_of_500_cells_stays_within_its_budget_and_a_longer_one_is_pag
 def test_a_wrong_edit_is_refused_before_anybody_is_asked(edit, cause):
     document = SimpleNamespace(read=lambda: Snapshot({it.id: it for it in cells_of("password = 'hunter2'")}, 0))
     with pytest.raises(TurnwiseError, match=cause):
-        EditCells(document, KnownSources(), CellLog(), bool, prose=False).plan({"edits": [edit]})
+        EditCells(document, None, KnownSources(), CellLog(), bool, prose=False).plan({"edits": [edit]})
 
 
 def greet(pages, session, path, root="", kind="hello"):

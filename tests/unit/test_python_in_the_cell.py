@@ -7,14 +7,14 @@ from turnwise._cell.tool_output import ToolOutputArea
 from turnwise._driver import events as e
 from turnwise._namespace.outputs.kept import Display
 from turnwise._session.content import Finished
-from turnwise._session.tool_names import RUN_PYTHON
+from turnwise._session.tool_profiles import full_name
 from turnwise._views.footer import Footer
 
 
 def turn_of(calls, data):
     screen = Screen()
     for number in range(calls):
-        screen.feed(e.ToolCall(str(number), RUN_PYTHON, {"code": f"step({number})"}))
+        screen.feed(e.ToolCall(str(number), full_name("run_python"), {"code": f"step({number})"}))
         area = ToolOutputArea(screen.display, None)
         area.show(Display(data(number)), None)
         area.finish([])

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from support.model import PATIENCE
-from turnwise._session.subscriptions import Moved, StatusChanged, Subscriptions
+from turnwise._session.subscriptions import StatusChanged, Subscriptions
 
 
 @pytest.fixture
@@ -20,8 +20,8 @@ def drain(mailbox):
     assert done.wait(PATIENCE)
 
 
-@pytest.mark.parametrize(("news", "times"), [(StatusChanged(), 1), (Moved(None), 50)])
-def test_changes_during_a_callback_are_told_once_but_every_move_is_told(subscriptions, news, times):
+def test_changes_during_a_callback_are_told_once(subscriptions):
+    news = StatusChanged()
     heard, is_busy, release = [], threading.Event(), threading.Event()
 
     def hear(news):
@@ -36,7 +36,7 @@ def test_changes_during_a_callback_are_told_once_but_every_move_is_told(subscrip
         subscriptions.publish(news)
     release.set()
     drain(mailbox)
-    assert heard == [news] * (1 + times)
+    assert heard == [news] * 2
 
 
 def test_a_callback_that_raises_does_not_stop_those_that_share_its_thread(subscriptions):

@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from turnwise._history.undo import variables
-from turnwise._history.undo.budget import Budget
-from turnwise._history.undo.ledger import Ledger
-from turnwise._history.undo.plan import Plan
-from turnwise._history.undo.values import kinds, watch
+from turnwise._record.changes import variables
+from turnwise._record.changes.budget import Budget
+from turnwise._record.changes.changes import Changes
+from turnwise._record.changes.plan import UndoPlan
+from turnwise._record.values import kinds, watch
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
 SET_UP = """
@@ -137,7 +137,7 @@ class Session:
         return variables.summary(self.changes)
 
     def undo(self):
-        variables.add_to(plan := Plan(), self.changes, self.namespace)
+        variables.add_to(plan := UndoPlan(), self.changes, self.namespace)
         assert plan.carry_out() == []
         self.changes = []
         return plan
@@ -199,7 +199,7 @@ def test_a_later_change_by_the_user_is_named(claude, user):
     session = Session()
     name = session.claude(claude)[0].partition(":")[0]
     session.user("repr(alias); alias.describe(); alias.values; repr(polar)")
-    variables.add_to(plan := Plan(), session.changes, session.namespace)
+    variables.add_to(plan := UndoPlan(), session.changes, session.namespace)
     assert plan.overwrites == []
     session.user(user)
     assert session.undo().overwrites == [f"{name} has changed since, and that change will be lost"]
@@ -338,9 +338,9 @@ def test_one_list_among_much_text_is_taken_back(code):
 
 def test_a_stale_rerun_is_rolled_back():
     session = Session("import numpy as np\nitems, random = [1], np.random.default_rng(1)")
-    ledger = Ledger(lambda: None, session.namespace, session.budget)
-    session.changes = ledger.open.variables
+    changes = Changes()
+    session.changes = changes.variables
     session.claude("items.append(2); fresh = random.random()")
-    left = ledger.roll_back_rerun(types.SimpleNamespace(number=1))
+    left = changes.roll_back(1, session.namespace, session.budget)
     assert left == ["what changed inside random, since the inside of a Generator cannot be kept"]
-    assert (session.namespace["items"], "fresh" in session.namespace, bool(ledger.open)) == ([1], False, False)
+    assert (session.namespace["items"], "fresh" in session.namespace, bool(changes)) == ([1], False, False)

@@ -24,11 +24,14 @@ from turnwise._session.conversation import Conversation
 from turnwise._session.reply import Reply
 from turnwise._session.requests import WITHDRAWN, Confirmation, Request
 from turnwise._session.tools import ToolOutput, ToolUse
+from turnwise._text import one_line
 from turnwise._tools.toolbox import Toolbox
 from turnwise._views import markup, prompts, status
 from turnwise._views.blocks import Line, Preformatted
+from turnwise._views.checklist import Tasks
 from turnwise._views.display import CellDisplay
 from turnwise._views.missed import MissedOutputs
+from turnwise._views.transcript import Transcript
 
 _TICK_SECONDS = 0.5
 
@@ -66,6 +69,9 @@ class Cell:
         """In a fixed-width font."""
         self.display.add(Preformatted(text))
         self.display.paint()
+
+    def transcript(self, tasks: Tasks | None = None, *, quiet: bool = False) -> Transcript:
+        return Transcript(self.display, {} if tasks is None else tasks, self._toolbox.profiles, quiet=quiet)
 
     def show_missed(self) -> None:
         """Output that earlier cells could not deliver, in a front end that has no page of ours to repaint them."""
@@ -105,6 +111,18 @@ class Cell:
         await self.finish([reply])
         reply.answer()
 
+    async def stop_with_consent(self, action: str) -> None:
+        """If anything is going on, ask the user, and end it."""
+        status = self._conversation.status()
+        if status.tasks or not status.at_rest:
+            work = one_line(", ".join(status.tasks)) or "the turn that is running"
+            await self.confirm(
+                f"{action} ends background work ({work}). Go on?",
+                f"{action} would end background work ({work}), so nothing was changed. Use %wait or %stop first.",
+            )
+            self._conversation.stop()
+            await self.until(self._conversation.at_rest, serve=False)
+
     async def finish(self, replies: Sequence[Reply]) -> None:
         """Wait for these to end. The stop button interrupts the turn, and withdraws them."""
 
@@ -127,6 +145,10 @@ class Cell:
     async def until(self, done: Callable[[], bool], *, serve: bool = True) -> None:
         """Wait for something that changes with the status, and until whatever brought it about has been shown."""
         await self._wait(done, serve=serve)
+        await self.catch_up(serve=serve)
+
+    async def catch_up(self, *, serve: bool = True) -> None:
+        """Wait until all that has happened has been shown, and is in the record and its files."""
         await self.until_called_back(self._conversation.after_delivery, serve=serve)
 
     async def until_called_back(self, register: Callable[[Callable[..., None]], object], *, serve: bool = True) -> None:

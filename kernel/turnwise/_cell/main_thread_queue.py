@@ -5,7 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
+from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput, ToolSpec, ToolUse
+from turnwise._tools.toolbox import Toolbox
 
 _NO_CELL = ToolOutput(
     "No cell is waiting for this turn, so the notebook's Python is the user's and cannot be used now. "
@@ -17,15 +19,21 @@ _NO_CELL = ToolOutput(
 class MainThreadQueue:
     """The conversation's `Tools`. A call is queued only while a cell is there to take it, and refused otherwise."""
 
-    def __init__(self, specs: Sequence[ToolSpec], wake: Callable[[], None], break_in: Callable[[], None]) -> None:
+    def __init__(self, toolbox: Toolbox, wake: Callable[[], None], break_in: Callable[[], None]) -> None:
         """`wake` tells the waiting cells to look, and `break_in` ends the tool that is running."""
-        self.specs = specs
-        self.observers: list[Callable[[ToolUse, ToolOutput], None]] = []  # told on the main thread, before Claude is
-        self._wake, self._break_in = wake, break_in
+        self._toolbox, self._wake, self._break_in = toolbox, wake, break_in
         self._lock = threading.Lock()
         self._queued: deque[ToolUse] = deque()
         self._running: ToolUse | None = None
         self._consumers = 0
+
+    @property
+    def specs(self) -> Sequence[ToolSpec]:
+        return self._toolbox.specs
+
+    @property
+    def profiles(self) -> ToolProfiles:
+        return self._toolbox.profiles
 
     @property
     def has_consumer(self) -> bool:
@@ -72,9 +80,5 @@ class MainThreadQueue:
             output = run(use)
         finally:
             self._running = None
-        try:
-            for observe in self.observers:
-                observe(use, output)
-        finally:
-            use.finish(output)
+        use.finish(output)
         return True

@@ -1,9 +1,6 @@
 """How far a piece of code got before it raised."""
 
-import contextlib
-import sys
 import traceback
-from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -27,20 +24,3 @@ def failure_of(error: BaseException, shell: Shell) -> Failure:
         line for frame, line in frames if frame.f_code.co_name.startswith(_TOP_LEVEL) and frame.f_globals is namespace
     )
     return Failure(type(error).__name__, next(lines, 0), not isinstance(error, Exception))
-
-
-@contextlib.contextmanager
-def of_executions(shell: Shell) -> Iterator[list[Failure | None]]:
-    """Yields a list that gets an item for each `execution.execute`, which raises this event as it ends."""
-    endings: list[Failure | None] = []
-    outer = sys.exception()  # the user may be asking from an `except` block
-
-    def post_execute() -> None:
-        error = sys.exception()
-        endings.append(None if error is None or error is outer else failure_of(error, shell))
-
-    shell.ipython.events.register("post_execute", post_execute)
-    try:
-        yield endings
-    finally:
-        shell.ipython.events.unregister("post_execute", post_execute)

@@ -35,6 +35,7 @@ class EarlierCell(Struct, frozen=True):
     text: str
     error: BaseException | None
     traceback: str
+    error_name: str
 
 
 class Shell:
@@ -89,7 +90,7 @@ class Shell:
         for _, number, text in history.get_range(start=after + 1, stop=max(self.cell_number, after + 1)):
             stored = errors.get(number, {})
             lines = [] if stored.get("ename") == "KeyboardInterrupt" else stored.get("traceback", [])
-            cells.append(EarlierCell(number, text, last_error.get(number), "\n".join(lines)))
+            cells.append(EarlierCell(number, text, last_error.get(number), "\n".join(lines), stored.get("ename", "")))
         return cells
 
     def _last_error(self) -> dict[int, BaseException]:

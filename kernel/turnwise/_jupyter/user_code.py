@@ -1,10 +1,9 @@
-"""The user's namespace, syntax and earlier cells, as IPython holds them."""
+"""The user's namespace and syntax, as IPython holds them."""
 
 from typing import Any
 
 from msgspec import Struct
 
-from turnwise._jupyter.failures import Failure
 from turnwise._jupyter.shell import Shell
 
 
@@ -29,10 +28,3 @@ class UserCode(Struct, frozen=True):
     def as_python(self, source: str) -> str:
         """With magics and `!` turned into calls."""
         return str(self.shell.ipython.transform_cell(source))
-
-    def earlier_cells(self) -> list[tuple[int, str, Failure | None]]:
-        """The number, text and failure of each cell before this one. Before IPython 9, no failure is known."""
-        history = self.shell.ipython.history_manager
-        errors = getattr(history, "exceptions", {})
-        texts = list(enumerate(history.input_hist_raw))[1 : self.cell_number] if history else []
-        return [(n, text, Failure(errors[n]["ename"], None) if n in errors else None) for n, text in texts]

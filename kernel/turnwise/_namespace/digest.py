@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from turnwise._blocking import blocking
 from turnwise._namespace.glimpse import is_hidden
 from turnwise._namespace.libraries import is_a
 
@@ -23,6 +24,7 @@ class Undigestable(Exception):
     """The value, or a part of it, cannot be looked at whole. The argument says why."""
 
 
+@blocking
 def digest(value: object) -> str:
     """Raises Undigestable."""
     try:

@@ -11,9 +11,10 @@ from turnwise._driver import fields
 from turnwise._driver.events import Decider, Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend
+from turnwise._record.watching.calls import CallWatcher
 from turnwise._session.approvals import Approver
 from turnwise._session.requests import Decision, Request, ToolRequest
-from turnwise._session.tool_names import EDITS, edited_path, short_name
+from turnwise._session.tool_profiles import Reach, short_name
 from turnwise._tools.toolbox import Toolbox
 
 # The shell commands that `acceptEdits` allows, and other usual ways to write a file.
@@ -22,19 +23,23 @@ _GLOBS = re.compile(r"(?<!\S)(?:\./)?([\w.-]*\*[\w.*-]*)(?!\S)")  # in the folde
 
 
 class NotebookApprover(Approver):
-    """Called on the delivery thread."""
+    """Called on the worker."""
 
-    watched_tools = (*EDITS, "Bash")
+    watches_calls = True
 
     def __init__(
-        self, frontend: Frontend, folder: Path, notebook_path: Callable[[], Path | None], toolbox: Toolbox
+        self,
+        frontend: Frontend,
+        folder: Path,
+        notebook_path: Callable[[], Path | None],
+        toolbox: Toolbox,
+        calls: CallWatcher,
     ) -> None:
-        self._toolbox = toolbox
         self._frontend, self._folder, self._notebook_path = frontend, folder, notebook_path
-        self.on_call: Callable[[str, str, Json], None] = super().before_call
+        self._toolbox, self._calls = toolbox, calls
 
     def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
-        self.on_call(call_id, tool, arguments)
+        self._calls.before_call(call_id, tool, arguments)
 
     def warning(self, tool: str, arguments: Json) -> str:
         if not self._touches_notebook(tool, arguments):
@@ -43,13 +48,14 @@ class NotebookApprover(Approver):
 
     def must_ask(self, tool: str, arguments: Json) -> bool:
         """In a batch run, no editor has the notebook open."""
-        writes = tool in EDITS or _WRITES.search(fields.text(arguments, "command")) is not None
+        profile, command = self._toolbox.profiles.of(tool), fields.text(arguments, "command")
+        writes = profile.changes is Reach.FILE or (profile.is_shell and _WRITES.search(command) is not None)
         return writes and self._frontend.can_ask and self._touches_notebook(tool, arguments)
 
     def decide(self, request: Request) -> None:
         """Where somebody can be asked, it stays pending, for a waiting cell or the status widget to show."""
         if isinstance(request, ToolRequest):
-            try:  # this can wait for the page, within a limit. The turn is waiting for it anyway
+            try:
                 request.preview = self._toolbox.preview(short_name(request.tool), request.arguments)
             except TurnwiseError as error:
                 request.settle(Decision(False, str(error), str(error), Decider.RULE))
@@ -64,9 +70,10 @@ class NotebookApprover(Approver):
     def _touches_notebook(self, tool: str, arguments: Json) -> bool:
         if (notebook := self._notebook_path()) is None:
             return False
-        if (edited := edited_path(tool, arguments)) is not None:
+        profile = self._toolbox.profiles.of(tool)
+        if (edited := profile.edited_path(arguments)) is not None:
             return os.path.realpath(self._folder / os.path.expanduser(edited)) == str(notebook)  # noqa: PTH111
         code = fields.text(arguments, "command") or fields.text(arguments, "code")
-        if tool == "Bash" and any(fnmatch.fnmatch(notebook.name, glob) for glob in _GLOBS.findall(code)):
+        if profile.is_shell and any(fnmatch.fnmatch(notebook.name, glob) for glob in _GLOBS.findall(code)):
             return True
         return re.search(rf"(?<![\w.-]){re.escape(notebook.name)}", code.replace("\\ ", " ")) is not None

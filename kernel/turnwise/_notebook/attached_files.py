@@ -6,10 +6,10 @@ says which went, so the lines are settled from that once the turn is over.
 
 from collections.abc import Mapping, Sequence
 
-from turnwise._cell.outgoing import MentionedFile
 from turnwise._cli import transcripts
 from turnwise._cli.transcripts import Attached
 from turnwise._driver.effects import Kind
+from turnwise._record.outgoing import MentionedFile
 from turnwise._session.reply import Reply
 from turnwise._views import markup
 from turnwise._views.blocks import Line
@@ -24,7 +24,7 @@ _OUTCOMES = {
 
 
 class AttachedFiles:
-    """Made in the cell, and settled on the delivery thread."""
+    """Made in the cell, and settled on the worker."""
 
     def __init__(self, files: Sequence[MentionedFile], display: CellDisplay, env: Mapping[str, str]) -> None:
         self._display, self._env = display, env
@@ -39,8 +39,6 @@ class AttachedFiles:
             self._display.add(Line(f"Mentioned {file.typed}, as when recorded", detail=str(file.path)))
 
     def settle(self, reply: Reply) -> None:
-        if not self._lines:
-            return
         checkpoint = reply.exchange.checkpoint if reply.exchange else None
         transcript = transcripts.find(checkpoint.session_id, self._env) if checkpoint else None
         attached = transcripts.attached_paths(transcript, reply.submission.uuid) if transcript else None

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 
-from turnwise._history.timeline import Timeline
+from msgspec.structs import replace
+
+from turnwise._jupyter.failures import Failure
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import EarlierCell, FinishedCell, Shell
-from turnwise._namespace.cell_log import CellLog, PythonCell
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
 from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._record.cell_run import CellRun, without_set_up
+from turnwise._record.record import Record
 from turnwise._secrets import set_masking
 from turnwise._session.conversation import Conversation
 from turnwise._text import cut_middle, one_line, uncoloured
@@ -26,12 +29,12 @@ class CellWatcher:
     interrupts: Interrupts
     settings: Turnwise
     status: StatusDisplay
-    timeline: Timeline
-    log: CellLog
+    record: Record
     secrets: SecretSearch
     vocabulary: Vocabulary
 
     def __post_init__(self) -> None:
+        self.log = self.record.cells
         self._is_shared: bool = self.settings.share_cells  # all the while that this cell has run
         self.settings.observe(lambda change: self._note_sharing(change.new), "share_cells")
         set_masking(self.settings.mask_secrets)
@@ -47,24 +50,20 @@ class CellWatcher:
             self._is_shared = True
             self._note_sharing(self.settings.share_cells)
             self.status.cell_began()
-            self.timeline.cell_began(self.shell.cell_number, self.conversation.head, self.log.told)
+            self.log.began(self.shell.cell_number, self.conversation.head)
 
     def after(self, cell: FinishedCell | None) -> None:
         self.status.cell_ended()
         self.frontend.cell_ended()
         if cell is None or self.vocabulary.has_python(cell.text):
             self.secrets.python_ran(cell.text if cell else "")
-        if cell is None:
-            return
-        source = self.vocabulary.python_in(cell.text)
-        if not self._is_shared:
-            self.log.add_unshared(cell.number, cell.id, cell.text, cell.error)
-            return
-        self.log.withheld.release(cell.id, cell.text)
-        if source is None:
-            self.log.add_ours(cell.number, cell.id, cell.text, cell.error)
-        else:
-            self.log.add(cell.number, cell.id, source, cell.error)
+        if cell is not None:
+            source = without_set_up(self.vocabulary.python_in(cell.text) or "")
+            run = CellRun(cell.number, cell.id, cell.text, source, is_shared=self._is_shared)
+            if self._is_shared:
+                self.log.withheld.release(cell.id, cell.text)
+            self.log.add(run.raising(cell.error, self.shell), cell.error)
+        self.record.cell_ended()
 
     def _note_sharing(self, is_on: bool) -> None:
         """A cell is withheld at once, since it may turn sharing on and ask, or never end."""
@@ -77,17 +76,16 @@ class CellWatcher:
         """Take in the cells that ran before `%load_ext`."""
         if (earlier_log := self.shell.exchange("cell_log", self.log)) is not None:
             self.log.continue_from(earlier_log)
-        cells = self.shell.earlier_cells(after=self.log.newest)
+        cells = self.shell.earlier_cells(after=self.log.runs[-1].number if self.log.runs else 0)
         for cell in cells:
-            if self._is_shared:
-                self.log.add_earlier(_as_logged(cell))
-            else:
-                self.log.add_unshared(cell.number, None, cell.text, cell.error)
+            self.log.add(self._as_run(cell), cell.error)
         if cells:
             self.secrets.python_ran("\n".join(cell.text for cell in cells))
 
-
-def _as_logged(cell: EarlierCell) -> PythonCell:
-    if cell.error is not None or not (text := uncoloured(cell.traceback).strip()):
-        return PythonCell.of(cell.number, None, cell.text, cell.error)
-    return PythonCell(cell.number, None, cell.text, one_line(text.rpartition("\n")[2], 600), cut_middle(text, 6000))
+    def _as_run(self, cell: EarlierCell) -> CellRun:
+        """The line that failed is not known."""
+        run = CellRun(cell.number, None, cell.text, without_set_up(cell.text), is_shared=self._is_shared)
+        if cell.error is None and (text := uncoloured(cell.traceback).strip()):
+            run = replace(run, error=one_line(text.rpartition("\n")[2], 600), traceback=cut_middle(text, 6000))
+        failure = Failure(cell.error_name, None) if cell.error_name else None
+        return replace(run.raising(cell.error, self.shell), failure=failure)

@@ -6,22 +6,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from turnwise._cell.cell import Cell
-from turnwise._cell.outgoing import Attachment, MentionedFile, Outgoing
 from turnwise._driver import mentions as file_mentions
 from turnwise._driver.effects import Kind
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
-from turnwise._namespace.cell_log import CellLog, Failure, UnsharedFailure
 from turnwise._namespace.describe import describe
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._record.cell_run import CellLog, CellRun
+from turnwise._record.outgoing import Attachment, MentionedFile, Outgoing
 from turnwise._secrets import mask
 from turnwise._session import commands
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import check_text
+from turnwise._text import cut_middle
 
 _NOT_A_FILE = re.compile(r":|^agent-| \(agent\)$")  # a server's resource, or a subagent
+_MAX_CELL_CHARACTERS = 20_000
 _Found = list[tuple[file_mentions.Mention, Path | None]]
 
 
@@ -48,8 +50,7 @@ class Composer:
         if len(folders) > 1:
             message.notes.append("The notebook's Python now works in {}. Your own tools start in {}.".format(*folders))
         if attach and "@" in text:
-            message.folders = folders
-            self._attach_variables(message)
+            self._attach_variables(message, folders)
             found = _mentioned(text, folders)
             message.files = _files(text, found)
             if found:  # the CLI would look in its shell's folder, which Claude may have changed too
@@ -57,7 +58,7 @@ class Composer:
                 message.mentions = [*(_absolute(it, path) for it, path in found if path), *others]
         return message
 
-    def failure(self, cell_id: str | None) -> Failure | None:
+    def failure(self, cell_id: str | None) -> CellRun | None:
         """That cell's, or else the last one."""
         return self._log.failure_of(cell_id) if cell_id else self._log.last_failure
 
@@ -67,15 +68,15 @@ class Composer:
             if cell_id:
                 raise TurnwiseError("The cell that this is to fix has not failed in this kernel. Run it first.")
             raise TurnwiseError("No Python cell has failed, so there is nothing to fix.")
-        if isinstance(cell, UnsharedFailure):
+        if not cell.is_shared:
             raise TurnwiseError(
                 "The cell that failed ran while share_cells was off, so it was not sent. To fix it, set "
                 "%config Turnwise.share_cells = True and run it again."
             )
         message = self.message(f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip())
-        text = mask(f"{cell.source}\n\n{cell.traceback}")
+        text = f"{cut_middle(mask(cell.source or cell.text.strip()), _MAX_CELL_CHARACTERS)}\n\n{mask(cell.traceback)}"
         failure = Attachment(
-            f"{f'cell [{cell.number}]' if cell.number else 'the cell'} and its traceback", text, value=cell
+            f"{'the cell' if cell.by_claude else f'cell [{cell.number}]'} and its traceback", text, value=cell
         )
         message.attachments = [failure, *message.attachments]
         message.notes += [f"The attached cell has the id {cell.id}. Read it before you edit it."] if cell.id else []
@@ -89,17 +90,17 @@ class Composer:
             conversation.check_started()
         others = [*self._vocabulary.magics, *self._vocabulary.names().ipython_lines]
         typed = text = commands.submission(conversation.commands, name, arguments, others).text
-        found = _mentioned(text, folders := self._folders())
+        found = _mentioned(text, self._folders())
         files = _files(text, found)
         for it, path in reversed(found):  # a command is one block, so its mentions are changed where they stand
             text = text[: it.start] + _absolute(it, path) + text[it.end :] if path else text
-        return Outgoing(Kind.COMMAND, typed, files=files, folders=folders, sent_as=text)
+        return Outgoing(Kind.COMMAND, typed, files=files, sent_as=text)
 
-    def _attach_variables(self, message: Outgoing) -> None:
+    def _attach_variables(self, message: Outgoing, folders: Sequence[Path]) -> None:
         from turnwise._namespace import mentions  # slow to import
 
         def is_file(path: str) -> bool:
-            return _locate(path, message.folders) is not None
+            return _locate(path, folders) is not None
 
         with self._interrupts.raising():  # describing runs the user's own code
             found = mentions.variables(message.text, self._shell.variables(), is_file)

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from turnwise._cell.cell import Cell
-from turnwise._cell.outgoing import Outgoing
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
@@ -11,6 +10,7 @@ from turnwise._notebook.composer import Composer
 from turnwise._notebook.reading import Call, Message, Python, Step
 from turnwise._notebook.sender import Sender
 from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._record.outgoing import Outgoing
 from turnwise._session.conversation import Conversation
 
 

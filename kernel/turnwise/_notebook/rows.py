@@ -6,9 +6,9 @@ from typing import Any
 
 from turnwise._cell.cell import Cell
 from turnwise._cell.cells import Cells
-from turnwise._history.replay.location import rows_beside
-from turnwise._history.replay.switch import Replay
 from turnwise._notebook.settings import Turnwise
+from turnwise._record.stored.recording import rows_beside
+from turnwise._replay.command import Replay
 from turnwise._rows import script
 from turnwise._rows.call import Call, Host
 from turnwise._rows.job import Job

@@ -1,37 +1,33 @@
 """Sending a cell's messages and commands, and seeing each to its end."""
 
-import itertools
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Callable
+from typing import Any
 
 from turnwise._cell.cell import Cell
-from turnwise._cell.outgoing import Outgoing
 from turnwise._driver.effects import Kind, Outcome, Submission
 from turnwise._driver.events import Content, Notice
 from turnwise._errors import TurnError
-from turnwise._history.journal_keeper import JournalKeeper
-from turnwise._history.replay.switch import Replay
-from turnwise._history.resume import Resume
-from turnwise._history.rewind import Rewind
-from turnwise._history.timeline import Timeline
-from turnwise._history.undo.ledger import Ledger
-from turnwise._history.undo.recorded_calls import recorded_in
-from turnwise._namespace.cell_log import CellLog
 from turnwise._notebook.attached_files import AttachedFiles
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
 from turnwise._page.toolbar import Toolbar
+from turnwise._record.outgoing import Outgoing
+from turnwise._record.record import Record
+from turnwise._record.turn import Turn
+from turnwise._replay.command import Replay
+from turnwise._replay.context import Question
+from turnwise._resume import Resume
+from turnwise._rewind import Rewind
 from turnwise._session.content import Asked
-from turnwise._session.conversation import Conversation
 from turnwise._session.exchange import Origin
 from turnwise._session.reply import Reply
 from turnwise._session.typed import Shape
 from turnwise._text import dollars, one_line
+from turnwise._undo.footer import ChangesFooter
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line
 from turnwise._views.transcript import Transcript
-
-if TYPE_CHECKING:
-    from turnwise._history.replay.replayer import Attempt, Replayer
 
 
 class Sender:
@@ -39,97 +35,90 @@ class Sender:
 
     def __init__(
         self,
-        conversation: Conversation,
+        record: Record,
         settings: Turnwise,
-        log: CellLog,
         status: StatusDisplay,
         toolbar: Toolbar,
-        journal: JournalKeeper,
-        timeline: Timeline,
         resume: Resume,
         rewind: Rewind,
         replay: Replay,
-        ledger: Ledger,
     ) -> None:
-        self._conversation, self._settings, self._log, self._status = conversation, settings, log, status
-        self._toolbar, self._journal, self._timeline = toolbar, journal, timeline
-        self._resume, self._rewind, self._replay, self._ledger = resume, rewind, replay, ledger
+        self._conversation, self._record, self._log = record.conversation, record, record.cells
+        self._settings, self._status, self._toolbar = settings, status, toolbar
+        self._resume, self._rewind, self._replay = resume, rewind, replay
         self._checklist: checklist.Tasks = {}
         self._has_sent = False
+
+    async def send(self, cell: Cell, batch: list[Outgoing], *, wait: bool = True) -> str:
+        """Submit these at once and in order. Only the last may be a message. Returns the last one's answer."""
+        turn = await self._send(cell, batch, wait=wait, quiet=False)
+        return (turn.answer or "") if wait else ""
 
     async def value(self, cell: Cell, message: Outgoing, returns: object) -> Any:
         """Send a message in a turn of its own, and return its answer as that type."""
         shape = Shape(returns)
         message.format, message.fits, message.alone = shape.context, shape.fits, True
-        value = shape.value(await self.send(cell, [message], quiet=True))
-        self._ledger.note_value(message, value)
+        turn = await self._send(cell, [message], wait=True, quiet=True)
+        turn.keep_value(value := shape.value(turn.answer or ""))
         return value
 
-    async def send(self, cell: Cell, batch: list[Outgoing], *, wait: bool = True, quiet: bool = False) -> str:
-        """Submit these at once and in order. Only the last may be a message. Returns the last one's answer."""
-        origin = self._timeline.origin(cell.number, cell.outputs.cell_id)
+    async def _send(self, cell: Cell, batch: list[Outgoing], *, wait: bool, quiet: bool) -> Turn:
+        """The recording answers as many as it can, and all from the first that it cannot go live."""
+        origin = self._record.turns.origin(cell.number, cell.outputs.cell_id)
         await self._prepare(cell, batch[-1], origin)
-        attempts: list[Attempt] = []
-        if (replayer := self._replay.replayer()) is not None:
-            answer, attempts = await self._replay_from(replayer, cell, batch, origin, quiet=quiet)
-            if not (batch := [attempt.outgoing for attempt in attempts]):
-                return answer
-        replies = []
-        for outgoing, attempt in itertools.zip_longest(batch, attempts):
-            transcript = Transcript(cell.display, self._checklist, quiet=quiet)
-            replies.append(self._reply(cell, outgoing, origin, transcript, wait=wait))
-            if replayer is not None:
-                replayer.record(cell, attempt, replies[-1], transcript)
-        self._submit(cell, replies, batch, wait=wait)
-        self._status.go_live_if_new()  # after submitting, so that the CLI works while the widget is built
-        if not wait:
-            return ""
-        await cell.finish(replies)
-        await self._replay.until_saved(cell)
-        return _answer(replies)
-
-    async def _replay_from(
-        self, replayer: "Replayer", cell: Cell, batch: list[Outgoing], origin: Origin, *, quiet: bool
-    ) -> tuple[str, list["Attempt"]]:
-        """Returns the last recorded answer, and all from the first that has to go live."""
-
-        def begin(outgoing: Outgoing) -> Transcript:
-            AttachedFiles(outgoing.files, cell.display, self._conversation.env).show_as_recorded()
-            self._show_attachments(cell, outgoing)
-            return Transcript(cell.display, self._checklist, quiet=quiet)
-
-        def roll_back() -> None:
-            if lasting := self._ledger.roll_back_rerun(cell):
-                cell.say(f"The recorded Python ran, and this is not taken back: {'; '.join(lasting)}.", markup.AMBER)
-
-        answer, live, options = "", list["Attempt"](), self._conversation.options
+        replayer, options = self._replay.replayer(), self._conversation.options
+        live: list[tuple[Outgoing, Turn, Question | None]] = []
         for outgoing in batch:
-            attempt = replayer.attempt(cell, outgoing, origin, options)
+            turn = Turn.of(outgoing, origin, ChangesFooter(cell.display))
+            question = replayer.question(cell, outgoing, origin, options) if replayer else None
             options = options.after_command(outgoing.text) if outgoing.kind is Kind.COMMAND else options
-            if live or (exchange := await replayer.replay(cell, attempt, begin, roll_back)) is None:
-                live.append(attempt)
-                continue
-            answer = attempt.answer
-            self._mark_told(outgoing)
-            self._timeline.turn_finished(cell.number, exchange)
-            recorded = recorded_in(attempt.contents, self._conversation.folder)
-            self._ledger.replayed(cell, outgoing, exchange, answer, recorded, is_scripted=attempt.is_scripted)
-            for callback in outgoing.on_answer:
-                callback(answer)
-        return answer, live
+            begin = functools.partial(self._begin_replayed, cell, outgoing, quiet=quiet)
+            if replayer and question and not live and await replayer.replay(cell, question, turn, begin):
+                self._mark_told(outgoing)
+                self._bind(outgoing.out, turn, in_background=not wait)
+            else:
+                live.append((outgoing, turn, question))
+        if not live:
+            await cell.catch_up()
+            return turn
+
+        replies = []
+        for outgoing, turn, question in live:
+            transcript = cell.transcript(self._checklist, quiet=quiet)
+            replies.append(self._reply(cell, outgoing, origin, transcript, wait=wait))
+            on_finish = [replayer.recorder_for(cell, question, transcript)] if replayer and question else []
+            on_finish.append(functools.partial(self._bind, outgoing.out, in_background=not wait))
+            self._record.follow(turn, replies[-1], on_finish)
+        self._submit(cell, replies, [outgoing for outgoing, _, _ in live], wait=wait)
+        self._status.go_live_if_new()  # after submitting, so that the CLI works while the widget is built
+        if wait:
+            await cell.finish(replies)
+            _raise_unless_answered(replies)
+        return turn
 
     async def _prepare(self, cell: Cell, last: Outgoing, origin: Origin) -> None:
         self._settings.check()
         self._status.appear(cell.outputs)
         cell.show_missed()
-        self._journal.follow(cell)
-        if not (self._has_sent or self._replay.is_on() or self._conversation.head):
-            self._resume.offer(cell, can_ask=cell.outputs.frontend.can_ask)
-        self._has_sent = True
+        self._record.archive.follow(origin.cell, cell.say)
+        if not self._has_sent:
+            self._has_sent = True
+            await cell.catch_up()  # for the journal to be opened, since a batch run hears nothing once a cell has ended
+            if not (self._replay.is_on() or self._conversation.head):
+                self._resume.offer(cell, can_ask=cell.outputs.frontend.can_ask)
         if last.kind is Kind.MESSAGE:
             await self._rewind.if_automatic(cell, origin)
             last.cells = self._log.untold() if self._settings.share_cells else ()
             last.notes += self._resume.notes()
+
+    def _begin_replayed(self, cell: Cell, outgoing: Outgoing, *, quiet: bool) -> Transcript:
+        AttachedFiles(outgoing.files, cell.display, self._conversation.env).show_as_recorded()
+        self._show_attachments(cell, outgoing)
+        return cell.transcript(self._checklist, quiet=quiet)
+
+    def _bind(self, name: str | None, turn: Turn, *, in_background: bool) -> None:
+        if name is not None and turn.kind is not None and turn.answer is not None:
+            self._record.notebook.bind(turn, name, in_background=in_background)
 
     def _submit(self, cell: Cell, replies: list[Reply], batch: list[Outgoing], *, wait: bool) -> None:
         last, told = batch[-1], self._log.told
@@ -140,8 +129,9 @@ class Sender:
                 self._log.tell_again(told)
 
         replies[-1].on_end.append(keep_cells_untold_on_failure)
-        for reply, its_files in zip(replies, files, strict=True):
-            reply.on_end.append(its_files.settle)
+        for reply, outgoing, its_files in zip(replies, batch, files, strict=True):
+            if outgoing.files:
+                reply.on_end.append(functools.partial(self._offload, its_files.settle))
         with cell.display.lock:  # holds back the delivery thread, so that attachments are shown first
             self._mark_told(last)
             try:
@@ -157,9 +147,12 @@ class Sender:
                 if not wait:
                     cell.display.hint(Line("In the background…"), lasting=True)
 
+    def _offload(self, callback: Callable[[Reply], None], reply: Reply) -> None:
+        self._conversation.offload(callback, reply)
+
     def _mark_told(self, outgoing: Outgoing) -> None:
         if outgoing.cells:
-            self._log.mark_told(outgoing.cells[-1].number)
+            self._log.told = outgoing.cells[-1].number
 
     def _show_attachments(self, cell: Cell, outgoing: Outgoing) -> None:
         for attachment in outgoing.attachments:
@@ -183,20 +176,15 @@ class Sender:
         )
 
         def on_end(reply: Reply) -> None:
-            if reply.exchange is not None:
-                self._timeline.turn_finished(cell.number, reply.exchange)
             if reply.outcome is not Outcome.ANSWERED:
                 if not wait or cell.display.is_closed:  # nobody is waiting to raise it
                     cell.say(reply.text, markup.RED)
                 return
-            for callback in outgoing.on_answer:
-                callback(reply.text)
             if text := self._confirmation(submission, said_nothing=transcript.is_empty):
                 for listener in reply.listeners:
                     listener(Notice(text))
 
         reply.on_end.append(on_end)
-        self._ledger.follow(reply, cell, outgoing)
         return reply
 
     def _confirmation(self, submission: Submission, *, said_nothing: bool) -> str:
@@ -209,11 +197,10 @@ class Sender:
         return f"Ran {one_line(submission.text)}." if submission.command and said_nothing else ""
 
 
-def _answer(replies: list[Reply]) -> str:
+def _raise_unless_answered(replies: list[Reply]) -> None:
     for index, reply in enumerate(replies):
         if reply.outcome is not Outcome.ANSWERED:
             what = f"{one_line(reply.submission.text)}: " if reply.submission.command else ""
             unsent = [one_line(it.submission.text, 40) for it in replies[index + 1 :] if it.exchange is None]
             kept = " The conversation is kept." if reply.outcome is Outcome.WITHDRAWN else ""
             raise TurnError(f"{what}{reply.text}{kept}" + (f"\nNot sent: {'; '.join(unsent)}" if unsent else ""))
-    return replies[-1].text

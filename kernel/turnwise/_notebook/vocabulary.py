@@ -6,8 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from turnwise._cell.cell import Cell
+from turnwise._export.entries import Steps
+from turnwise._export.parts import Said
 from turnwise._jupyter.magic_table import MagicTable
-from turnwise._notebook.reading import Names, Python, Step, read
+from turnwise._notebook.reading import Call, Message, Names, Python, Step, read
 from turnwise._session.conversation import Conversation
 
 
@@ -48,6 +50,26 @@ class Vocabulary:
         """Whether a cell that has run, or is running, is Python in whole or in part."""
         meaning = self._as_read(text)
         return isinstance(meaning, Python) or any(isinstance(step, Python) for step in meaning)
+
+    def steps(self, text: str) -> Steps:
+        """A cell as an export reads it."""
+        if isinstance(meaning := self.read(text), Python):
+            return [meaning.source]
+        steps: Steps = []
+        for step in meaning:
+            match step:
+                case Python(source):
+                    steps.append(source)
+                case Message(said):
+                    steps.append(Said("You", said))
+                case Call(name, line, body) if name.lower() in ("ask", "fix"):
+                    steps.append(Said("You", f"{line}\n{body or ''}".strip() or f"%{name}"))
+                case Call(name) if name.lower() not in self.magics:
+                    steps.append(Said("You", ""))  # a command
+        return steps
+
+    def is_ours_alone(self, magic: str) -> bool:
+        return (names := self.names()).is_ours(magic) and magic not in names.ipython_lines
 
     def _as_read(self, text: str) -> Python | list[Step]:
         return self._last_read[1] if self._last_read and self._last_read[0] == text else self.read(text)

@@ -1,11 +1,13 @@
 """The notebook's cells: from the page where there is one, and otherwise from the saved file."""
 
+import contextlib
 import json
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from turnwise._blocking import blocking
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
@@ -23,12 +25,11 @@ class Snapshot(Struct, frozen=True):
 
 
 class Document:
-    """Its methods block for the page, within a limit. Any thread but the control thread may call them."""
+    """Its methods block for the page, within a limit. They are for a cell's thread, or the worker."""
 
     def __init__(self, pages: Pages, notebook_path: Callable[[], Path | None]) -> None:
         self._pages, self._notebook_path = pages, notebook_path
         self._silent_page: Page | None = None
-        self.on_edit: Callable[[Sequence[Json], Snapshot], None] = lambda edits, since: None  # hears of Claude's
 
     def read(self, whole: Collection[str] = ()) -> Snapshot:
         """Only the `whole` cells come with the contents of their outputs."""
@@ -50,6 +51,15 @@ class Document:
             return None
         return list(map(str, ids)) if isinstance(ids, list) else None
 
+    def best_known(self, whole: Collection[str] = ()) -> dict[str, NotebookCell]:
+        """The page's cells, or else the saved ones, or else none."""
+        with contextlib.suppress(TurnwiseError):
+            return self.read(whole).cells
+        with contextlib.suppress(TurnwiseError):
+            return self.saved() or {}
+        return {}
+
+    @blocking
     def saved(self) -> dict[str, NotebookCell] | None:
         if (path := self._notebook_path()) is None:
             return None
@@ -63,16 +73,13 @@ class Document:
             raise TurnwiseError(f"{path} cannot be read: {error}") from None
         return _cells(notebook) if isinstance(notebook, dict) else None
 
-    def edit(self, edits: Sequence[Json], since: Snapshot, *, is_claudes: bool = True) -> None:
+    def edit(self, edits: Sequence[Json], since: Snapshot) -> None:
         """All or nothing. The page refuses if a cell has changed `since`, or if we may have given up waiting."""
         expected = {edit["id"]: since.cells[edit["id"]].source for edit in edits if edit["id"] in since.cells}
-        heard = self.on_edit if is_claudes else lambda edits, since: None
         try:
             self._pages.call("edit", edits=edits, expected=expected, deadline=since.page_time + 1000 * CALL_SECONDS)
         except NoPage as error:
-            heard(edits, since)
             raise NoPage(f"{error} It may have made the edits, so read the cells before trying again.") from None
-        heard(edits, since)
 
     def show_outputs(self, cell: NotebookCell, outputs: list[Json]) -> None:
         self._pages.call("show_outputs", id=cell.id, source=cell.source, outputs=outputs)

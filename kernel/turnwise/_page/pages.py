@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from msgspec import Struct
 
+from turnwise._blocking import blocking, no_blocking
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 
@@ -74,6 +75,7 @@ class Pages:
         if self._pages:
             self._send({"kind": kind, **fields})
 
+    @blocking
     def call(self, op: str, **arguments: object) -> object:
         """Blocks until the current page has answered. Raises TurnwiseError with what the page said."""
         if (page := self.current()) is None:
@@ -87,6 +89,7 @@ class Pages:
         finally:
             self._calls.pop(id, None)
 
+    @no_blocking("control")
     def receive(self, session: str, data: Json) -> None:
         match data:
             case {"kind": "hello"} if data.get("protocol") != PROTOCOL:

@@ -10,9 +10,9 @@ from turnwise._session.scopes import Scope
 
 
 class Approver:
-    """Whoever decides. This one has nobody to ask. It is called on the delivery thread, and must not block."""
+    """Whoever decides. This one has nobody to ask. It is called on the worker, while the CLI waits."""
 
-    watched_tools: tuple[str, ...] = ()  # those that `must_ask` and `before_call` are called for
+    watches_calls = False  # whether `must_ask` and `before_call` are called
 
     def warning(self, tool: str, arguments: Json) -> str:
         """A caution to show with a request, which also keeps "always" from covering it."""
@@ -23,7 +23,7 @@ class Approver:
         return False
 
     def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
-        """The CLI waits until this returns. It is called again, on any thread, if the call is then approved."""
+        """It may yet be denied. This is called again if it is approved."""
 
     def decide(self, request: Request) -> None:
         """Settle it, now or later."""
@@ -31,7 +31,7 @@ class Approver:
 
 
 class Approvals:
-    """Changed on the delivery thread, and by whichever thread settles a request. Any thread may read it."""
+    """Changed on the worker, and by whichever thread settles a request. Any thread may read it."""
 
     def __init__(self, approver: Approver, on_change: Callable[[], None]) -> None:
         self._approver, self._on_change = approver, on_change

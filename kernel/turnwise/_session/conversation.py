@@ -4,14 +4,15 @@ import contextlib
 import dataclasses
 import functools
 import os
-import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
+from typing import ParamSpec
 
 from msgspec.structs import replace
 
+from turnwise._blocking import no_blocking_lock
 from turnwise._cli.options import MODES, Options
 from turnwise._cli.process import Process
 from turnwise._driver import effects as fx
@@ -36,10 +37,12 @@ from turnwise._session.requests import WITHDRAWN, Request
 from turnwise._session.responder import CliRequest, Responder
 from turnwise._session.routing import Router
 from turnwise._session.status import Facts, Status, Trace
-from turnwise._session.subscriptions import CommandsListed, Moved, News, StatusChanged, Subscriptions
+from turnwise._session.subscriptions import CommandsListed, News, StatusChanged, Subscriptions
 from turnwise._session.surroundings import Surroundings
 from turnwise._session.tools import Tools
 from turnwise._text import revealed
+
+P = ParamSpec("P")
 
 MAX_HELD = 1000
 STOP_SECONDS = 4
@@ -52,8 +55,8 @@ _WITHOUT_RECAP = (
 class Conversation:
     """Any thread may call any method, and none waits for the CLI.
 
-    No code of the caller's runs under the lock. Listeners, the approver and the tools are called on the delivery
-    thread, and each subscriber on its own.
+    No code of the caller's runs under the lock. Listeners and the tools are called on the delivery thread, the
+    approver on the worker, and each subscriber on a thread of its own.
     """
 
     def __init__(
@@ -67,11 +70,11 @@ class Conversation:
         privacy: Privacy | None = SECRETS,
     ) -> None:
         self.folder, self.env = folder.resolve(), env
-        self._options, self._system_prompt = options, system_prompt
-        self._offer = startup.Offer(tools.specs if tools else (), approver.watched_tools, privacy)
+        self._options, self._system_prompt, self._tools = options, system_prompt, tools
+        self._offer = startup.Offer(approver.watches_calls, privacy)
         self._surroundings = self._current_surroundings()
         self._head: Exchange | None = None
-        self._lock = threading.RLock()
+        self._lock = no_blocking_lock("the conversation's lock")
         self._driver, self._router, self._warnings = Driver(), Router(), setup_warnings.SetupWarnings()
         self._facts, self._trace = Facts(), Trace()
         self._delivery, self._subscriptions = Delivery(), Subscriptions()
@@ -84,6 +87,7 @@ class Conversation:
         self._leaving: deque[Process] = deque(maxlen=5)
         self._stop_alarm, self._report_alarm = Alarm(self._too_slow_to_stop), Alarm(self._no_report_came)
         self._last_loss = ""
+        self._on_move: list[Callable[[Exchange | None], object]] = []
         self._pid, self._is_closed = os.getpid(), False
 
     # What the user does
@@ -91,6 +95,14 @@ class Conversation:
     def subscribe(self, kind: type[News], *callbacks: Callable[[News], object]) -> Mailbox:
         """Returns the subscriber's mailbox, for other work that must stay in order with the news."""
         return self._subscriptions.add(kind, *callbacks)
+
+    def on_move(self, callback: Callable[[Exchange | None], object]) -> None:
+        """It gets each new head on the worker, before whoever moved the conversation hears that it has."""
+        self._on_move.append(callback)
+
+    def offload(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+        """The door for work that can block. It runs on the worker, after all that listeners have heard so far."""
+        self._delivery.offload(function, *args, **kwargs)
 
     def start(self) -> None:
         self.check_usable()
@@ -161,10 +173,10 @@ class Conversation:
     def ask_user(self, request: Request, listener: Listener) -> None:
         """For a request that does not come from the CLI."""
         self._own_requests.add(request)
-        self._delivery.post(self._approvals.ask, request, self._delivery.queued(listener))
+        self._delivery.offload(self._approvals.ask, request, self._delivery.queued(listener))
 
     def after_delivery(self, callback: Callable[[], object]) -> None:
-        """Call back once listeners have heard all that has happened so far."""
+        """Call back once listeners have heard all that has happened so far, and the worker has done its part."""
         with self._lock:
             self._delivery.after_posted(callback)
 
@@ -406,7 +418,7 @@ class Conversation:
 
     def _write(self, reply: Reply) -> None:
         cli, listener = self._running(), self._delivery.listener_for(reply)
-        self._delivery.post(self._approvals.note_setup, cli.setup())
+        self._delivery.offload(self._approvals.note_setup, cli.setup())
         cli.send(reply, listener)
         self._facts.note_activity()
         if reply.submission.kind is Kind.MESSAGE:
@@ -479,9 +491,10 @@ class Conversation:
 
     def _set_head(self, head: Exchange | None) -> None:
         if head is None or head.kind == "clear" or head.previous is not self._head:
-            self._delivery.post(self._approvals.forget_always)
+            self._delivery.offload(self._approvals.forget_always)
         self._head = head
-        self._subscriptions.publish(Moved(head))
+        for callback in self._on_move:
+            self._delivery.offload(callback, head)
 
     def _set_options(self, options: Options) -> None:
         if options.model != self._options.model:
@@ -492,7 +505,7 @@ class Conversation:
     # The CLI's life
 
     def _current_surroundings(self) -> Surroundings:
-        return Surroundings(dict(self.env), self._system_prompt())
+        return Surroundings(dict(self.env), self._system_prompt(), self._tools.specs if self._tools else ())
 
     def _check_cli(self) -> None:
         if self._cli is not None:

@@ -22,25 +22,31 @@ class Mailbox:
         """After an idle spell, it waits `pause` seconds before the first call."""
         self._pause = pause
         self._calls: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        self._is_closed = False
+        self._lock, self._is_closed = threading.Lock(), False
         self._thread = threading.Thread(target=self._run, name=f"turnwise-{name}", daemon=True)
         self._thread.start()
+
+    @property
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
 
     def post(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
         self._calls.put(functools.partial(function, *args, **kwargs))
 
     def after_posted(self, callback: Callable[[], object]) -> None:
         """Call back once all that has been posted so far is done, even if the mailbox has been closed."""
-        if self._is_closed:
-            callback()
-        else:
-            self.post(callback)
+        with self._lock:
+            if not self._is_closed:
+                self.post(callback)
+                return
+        callback()
 
     def close(self) -> None:
         """Give what has been posted a moment to finish. Later posts are dropped."""
-        self._is_closed = True
-        self._calls.put(None)
-        if threading.current_thread() is not self._thread:
+        with self._lock:
+            self._is_closed = True
+            self._calls.put(None)
+        if not self.is_current:
             self._thread.join(_CLOSE_SECONDS)
 
     def _run(self) -> None:

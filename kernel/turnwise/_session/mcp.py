@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-from turnwise._session.tool_names import SERVER
+from turnwise._session.tool_profiles import SERVER
 from turnwise._session.tools import ToolOutput, Tools, ToolSpec, ToolUse
 from turnwise._version import __version__
 
@@ -79,7 +79,7 @@ def _listing(spec: ToolSpec) -> Json:
         "name": spec.name,
         "description": spec.description,
         "inputSchema": {"type": "object", "properties": spec.parameters, "required": list(spec.required)},
-        "annotations": {"readOnlyHint": spec.read_only},
+        "annotations": {"readOnlyHint": not spec.profile.needs_approval},
         "_meta": {"anthropic/alwaysLoad": True},  # or the model would have to search for it first
     }
 

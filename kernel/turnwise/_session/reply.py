@@ -18,7 +18,7 @@ class Reply:
     """Fill `listeners` and `on_end` before submitting it. They are called in order, on the delivery thread.
 
     Listeners are also called after the end, with the output of background work. `outcome` is set as soon as it is
-    known, and `ended` once everything up to that point has been delivered.
+    known, and `ended` once everything up to that point has been delivered, and all that it offloaded is done.
     """
 
     def __init__(

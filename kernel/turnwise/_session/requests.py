@@ -9,9 +9,10 @@ from uuid import uuid4
 from msgspec import Struct
 
 from turnwise._driver.events import Decider, Json, PermissionAsked
+from turnwise._files import stamp
 from turnwise._session.questions import Question, asked_by_claude
 from turnwise._session.scopes import Scope, links_in, scope_of
-from turnwise._session.tool_names import PLAN, QUESTION, edited_path, short_name
+from turnwise._session.tool_profiles import ToolProfile, View, short_name
 
 NOBODY = "since nobody can be asked here"
 
@@ -103,15 +104,17 @@ class Request:
 class ToolRequest(Request):
     """May this tool run? Claude's questions and plans come this way too."""
 
-    def __init__(self, asked: PermissionAsked, folder: Path, warning: str = "", cwd: Path | None = None) -> None:
+    def __init__(
+        self, asked: PermissionAsked, profile: ToolProfile, folder: Path, warning: str = "", cwd: Path | None = None
+    ) -> None:
         """With a `warning`, it is never covered by an "always". `cwd` is where the CLI would make the call."""
         super().__init__(asked.id, asked.call_id)
-        self.tool, self.arguments = asked.tool, asked.input
+        self.tool, self.profile, self.arguments = asked.tool, profile, asked.input
         self.preview: Preview | None = None
         self.warnings = list(dict.fromkeys(filter(None, [warning, asked.reason])))
         self._is_asked_every_time = bool(warning) or not asked.may_remember
-        self.scope = None if self._is_asked_every_time else scope_of(asked.tool, asked.input, folder, cwd)
-        self.questions = asked_by_claude(asked.input) if asked.tool == QUESTION else ()
+        self.scope = None if self._is_asked_every_time else scope_of(asked.tool, profile, asked.input, folder, cwd)
+        self.questions = asked_by_claude(asked.input) if profile.view is View.QUESTIONS else ()
         self.other_folder = cwd if cwd != folder and "command" in asked.input else None  # where a command would run
         self._cwd = cwd or folder
         self._files_as_shown = self._files()
@@ -121,8 +124,8 @@ class ToolRequest(Request):
         super().settle(OVERTAKEN if is_overtaken else decision)
 
     def with_nobody_to_ask(self) -> Decision:
-        if self.tool in (QUESTION, PLAN):
-            fix = " Set permission_mode to something other than plan." if self.tool == PLAN else ""
+        if (view := self.profile.view) in (View.QUESTIONS, View.PLAN):
+            fix = " Set permission_mode to something other than plan." if view is View.PLAN else ""
             return Decision(False, f"Not answered, {NOBODY}.{fix}", "Nobody is here to answer.", Decider.NOBODY)
         note = f'Denied, {NOBODY}. To allow it, add "{short_name(self.tool)}" to allowed_tools.'
         if self._is_asked_every_time and self.warnings:  # a rule or a hook asks, and would ask whatever was allowed
@@ -140,8 +143,8 @@ class ToolRequest(Request):
 
     def _files(self) -> object:
         """Where the call's paths lead, and the file that a Write is shown to replace. The CLI checks neither again."""
-        replaced = edited_path(self.tool, self.arguments) if self.tool == "Write" else None
-        return links_in(self.arguments, self._cwd), replaced and _version(self._cwd / replaced)
+        replaced = self.profile.edited_path(self.arguments) if self.profile.view is View.WHOLE_FILE else None
+        return links_in(self.arguments, self._cwd), replaced and stamp(self._cwd / replaced)
 
 
 class Confirmation(Request):
@@ -153,11 +156,3 @@ class Confirmation(Request):
 
     def with_nobody_to_ask(self) -> Decision:
         return Decision(False, f"Not answered, {NOBODY}.", by=Decider.NOBODY)
-
-
-def _version(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns

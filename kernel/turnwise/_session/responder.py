@@ -12,12 +12,13 @@ from turnwise._driver import fields, wire
 from turnwise._session import mcp
 from turnwise._session.approvals import Approvals, Approver
 from turnwise._session.content import Listener
+from turnwise._session.delivery import Delivery
 from turnwise._session.elicitation import Elicitation
 from turnwise._session.guard import hooks as guard_hooks
 from turnwise._session.guard.guard import Guard
-from turnwise._session.mailbox import Mailbox
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.routing import Router
+from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import Tools
 
 CliRequest = e.PermissionAsked | e.ServerAsked | e.HookCalled | e.McpMessage | e.UnknownRequest
@@ -25,7 +26,7 @@ Write = Callable[[bytes], None]
 
 
 class Responder:
-    """Called with the conversation locked. It finds whose request it is, and posts the rest to the delivery thread."""
+    """Called with the conversation locked. It finds whose request it is, and leaves the rest to the worker."""
 
     def __init__(
         self,
@@ -33,11 +34,12 @@ class Responder:
         approvals: Approvals,
         tools: Tools | None,
         router: Router,
-        delivery: Mailbox,
+        delivery: Delivery,
         folder: Path,
     ) -> None:
         self._approver, self._approvals, self._router = approver, approvals, router
         self._delivery, self._folder = delivery, folder
+        self._profiles = tools.profiles if tools else ToolProfiles()
         self._server = mcp.McpServer(tools) if tools else None
         self._cwds: dict[str, Path] = {}  # of each agent's latest call, by its id
 
@@ -61,13 +63,13 @@ class Responder:
             case e.HookCalled():
                 self._post(request, write, self._screen)
             case e.McpMessage() if self._server is not None:
-                self._post(request, write, self._serve, self._server)
+                self._delivery.post(_handle, request, write, self._serve, self._server)  # so that a cancel never waits
             case _:
                 write(wire.refusal_line(request.id, "Turnwise does not support this request."))
 
     def withdraw(self, id: str | None = None) -> None:
         """One request for the user, or all of them."""
-        self._delivery.post(self._approvals.withdraw, id)
+        self._delivery.offload(self._approvals.withdraw, id)
 
     def cli_gone(self) -> None:
         self.withdraw()
@@ -75,26 +77,20 @@ class Responder:
             self._delivery.post(self._server.close)
 
     def _post(self, request: CliRequest, write: Write, handle: Callable[..., None], *arguments: object) -> None:
-        def run() -> None:
-            try:
-                handle(request, lambda body: write(wire.reply_line(request.id, body)), *arguments)
-            except Exception as error:  # with no answer, the CLI would wait for ever
-                write(wire.refusal_line(request.id, f"Turnwise could not handle this request: {error!r}"))
-
-        self._delivery.post(run)
+        self._delivery.offload(_handle, request, write, handle, *arguments)
 
     def _ask_permission(self, asked: e.PermissionAsked, send: Callable[[e.Json], None], listener: Listener) -> None:
-        warning = self._approver.warning(asked.tool, asked.input)
-        request = ToolRequest(asked, self._folder, warning, self._cwds.get(asked.task_id or ""))
+        warning, cwd = self._approver.warning(asked.tool, asked.input), self._cwds.get(asked.task_id or "")
+        request = ToolRequest(asked, self._profiles.of(asked.tool), self._folder, warning, cwd)
 
         def answer(body: e.Json) -> None:
             try:
-                if request.decision and request.decision.allowed and asked.tool in self._approver.watched_tools:
+                if request.decision and request.decision.allowed:
                     self._approver.before_call(asked.call_id, asked.tool, asked.input)
             finally:
                 send(body)
 
-        self._ask(request, answer, listener)
+        self._ask(request, lambda body: self._delivery.offload(answer, body), listener)
 
     def _ask_question(
         self, asked: e.ServerAsked, send: Callable[[e.Json], None], call_id: str, listener: Listener
@@ -113,9 +109,6 @@ class Responder:
         """A call to any tool, before the CLI applies its own permission rules."""
         tool, arguments = fields.text(call.input, "tool_name"), fields.mapping(call.input, "tool_input")
         self._cwds[fields.text(call.input, "agent_id")] = Path(call.input["cwd"])
-        if tool not in self._approver.watched_tools:
-            send({})
-            return
         self._approver.before_call(fields.text(call.input, "tool_use_id"), tool, arguments)
         if call.input.get("permission_mode") == "bypassPermissions" or not self._approver.must_ask(tool, arguments):
             send({})
@@ -126,3 +119,10 @@ class Responder:
 
     def _serve(self, request: e.McpMessage, send: Callable[[e.Json], None], server: mcp.McpServer) -> None:
         server.serve(request.message, lambda body: send({"mcp_response": body}))
+
+
+def _handle(request: CliRequest, write: Write, handle: Callable[..., None], *arguments: object) -> None:
+    try:
+        handle(request, lambda body: write(wire.reply_line(request.id, body)), *arguments)
+    except Exception as error:  # with no answer, the CLI would wait for ever
+        write(wire.refusal_line(request.id, f"Turnwise could not handle this request: {error!r}"))

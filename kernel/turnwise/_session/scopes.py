@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-from turnwise._session.tool_names import EDIT_CELLS, PLAN, QUESTION, RUN_CELLS, RUN_PYTHON, edited_path
+from turnwise._session.tool_profiles import Always, ToolProfile
 
 _SHELL_WORDS = re.compile(r""""([^"\0]+)"|'([^'\0]+)'|([^\s;&|<>()="'\0]+)""")
 
@@ -27,24 +27,23 @@ class Scope(Struct, frozen=True):
         return f"{self.words}: {self.call}" if self.call else self.words
 
 
-def scope_of(tool: str, arguments: Json, folder: Path, cwd: Path | None) -> Scope | None:
+def scope_of(tool: str, profile: ToolProfile, arguments: Json, folder: Path, cwd: Path | None) -> Scope | None:
     """`folder` is the conversation's, and `cwd` is where the CLI would make this call, if it has said."""
-    if tool in (QUESTION, PLAN):
-        return None
-    if tool in (RUN_PYTHON, RUN_CELLS):
-        return Scope("any Python in this kernel")
-    if tool == EDIT_CELLS:
-        return Scope("edits to this notebook's cells")
-    if path := edited_path(tool, arguments):
-        target = Path(os.path.realpath(folder / path))  # unlike `resolve`, it never raises
-        return Scope(f"edits to files in {folder}" if target.is_relative_to(folder) else f"edits to {target}")
-    if tool == "WebFetch":
-        try:
-            return Scope(f"pages from {urlsplit(str(arguments.get('url'))).netloc}")
-        except ValueError:
+    match profile.always:
+        case str(words):
+            return Scope(words)
+        case Always.NOTHING:
             return None
-    if tool.startswith("mcp__"):
-        return Scope(f"any use of {tool}", needs_same_setup=True)
+        case Always.FOLDER if path := profile.edited_path(arguments):
+            target = Path(os.path.realpath(folder / path))  # unlike `resolve`, it never raises
+            return Scope(f"edits to files in {folder}" if target.is_relative_to(folder) else f"edits to {target}")
+        case Always.SITE:
+            try:
+                return Scope(f"pages from {urlsplit(str(arguments.get('url'))).netloc}")
+            except ValueError:
+                return None
+        case Always.ANY_USE:
+            return Scope(f"any use of {tool}", needs_same_setup=True)
     if cwd is None:
         return None
     exact = {key: value for key, value in arguments.items() if key not in ("description", "timeout")}

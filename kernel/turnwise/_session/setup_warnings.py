@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from turnwise._cli import rules
 from turnwise._driver import events as e
 from turnwise._secrets import mask
-from turnwise._session.tool_names import full_name
+from turnwise._session.tool_profiles import full_name
 from turnwise._text import one_line
 
 _MAX_WAITING = 20

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,8 +18,7 @@ from turnwise._session.exchange import Exchange, remembered
 from turnwise._session.guard import hooks as guard
 from turnwise._session.guard.privacy import Privacy
 from turnwise._session.surroundings import Surroundings
-from turnwise._session.tool_names import SERVER, full_name
-from turnwise._session.tools import ToolSpec
+from turnwise._session.tool_profiles import SERVER, full_name
 from turnwise._text import cut_middle
 
 MAX_RECAP_CHARACTERS = 300_000
@@ -29,8 +28,7 @@ _LONGEST_TIMEOUT_MS = 2**31 - 1  # what a JavaScript timer can hold: 24 days
 class Offer(Struct, frozen=True):
     """What our side of the pipe offers the CLI."""
 
-    tools: Sequence[ToolSpec]
-    watched_tools: Sequence[str]  # the CLI's own, whose calls we want to hear of first
+    watches_calls: bool  # it wants to hear of each before it is made
     privacy: Privacy | None
 
 
@@ -72,7 +70,7 @@ def prepare(recipe: Recipe) -> Iterator[Startup]:
 
 def _our_server(recipe: Recipe) -> tuple[list[str], Json]:
     """The flags, or the fields of `initialize`, that declare it. MCP_TOOL_TIMEOUT is left to the user's servers."""
-    if not recipe.offer.tools:
+    if not recipe.surroundings.tools:
         return [], {}
     if launch.is_old(recipe.options):  # which takes no time-out in `initialize`
         server = {"type": "sdk", "name": SERVER, "timeout": _LONGEST_TIMEOUT_MS}
@@ -83,8 +81,8 @@ def _our_server(recipe: Recipe) -> tuple[list[str], Json]:
 
 def _allowed(recipe: Recipe) -> tuple[str, ...]:
     """The user's rules and our read-only tools, by the CLI's names."""
-    ours = {tool.name: full_name(tool.name) for tool in recipe.offer.tools}
-    free = (full_name(tool.name) for tool in recipe.offer.tools if tool.read_only)
+    ours = {tool.name: full_name(tool.name) for tool in recipe.surroundings.tools}
+    free = (full_name(tool.name) for tool in recipe.surroundings.tools if not tool.profile.needs_approval)
     return (*free, *(ours.get(rule, rule) for rule in recipe.options.allowed_tools))
 
 
@@ -97,7 +95,7 @@ def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
         "hooks": folder_hooks.hooks,
         "perTaskStopAffordance": True,  # or an interrupt would end background agents along with the turn
     }
-    if recipe.offer.watched_tools:  # for every tool, since only a hook is told in which folder a call is made
+    if recipe.offer.watches_calls:
         request["hooks"].setdefault("PreToolUse", []).append({"hookCallbackIds": [SERVER]})
     for event in guard.EVENTS if recipe.offer.privacy else ():
         hook = {"hookCallbackIds": [guard.CALLBACK_ID], "timeout": guard.TIMEOUT_SECONDS}

@@ -6,32 +6,21 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from turnwise._session.exchange import Exchange
 from turnwise._session.mailbox import Mailbox
 
 # Threads share one interpreter lock. News comes just as a cell is trying to end, so the cell goes first.
 _PAUSE_SECONDS = 0.015
 
 
-class _LookAgain(Struct, frozen=True):
-    """News that holds nothing, so it is not posted while the same is waiting."""
-
-
-class StatusChanged(_LookAgain, frozen=True):
+class StatusChanged(Struct, frozen=True):
     """`Conversation.status` may give something new."""
 
 
-class CommandsListed(_LookAgain, frozen=True):
+class CommandsListed(Struct, frozen=True):
     """`Conversation.commands` may give something new."""
 
 
-class Moved(Struct, frozen=True):
-    """A turn has finished, or the conversation has gone to another point in history."""
-
-    head: Exchange | None
-
-
-News = TypeVar("News", StatusChanged, CommandsListed, Moved)
+News = TypeVar("News", StatusChanged, CommandsListed)
 
 
 class _Subscriber:
@@ -42,12 +31,12 @@ class _Subscriber:
         self._has_news, self._repeated_at = False, 0.0
 
     def tell(self, news: object) -> None:
-        if isinstance(news, _LookAgain):
-            if self._has_news:
-                self._repeated_at = time.monotonic()
-                return
-            self._has_news = True
-            self.mailbox.post(self._take_news)  # first, so that a change during a callback is told again
+        """News holds nothing, so it is not posted while the same is waiting."""
+        if self._has_news:
+            self._repeated_at = time.monotonic()
+            return
+        self._has_news = True
+        self.mailbox.post(self._take_news)  # first, so that a change during a callback is told again
         for callback in self._callbacks:
             self.mailbox.post(callback, news)
 

@@ -1,10 +1,12 @@
 """What a CLI takes from the program around it, once, at its start."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from turnwise._driver.effects import Outdated
+from turnwise._session.tools import ToolSpec
 from turnwise._text import one_line
 
 # These say who pays, and where a message goes.
@@ -23,6 +25,7 @@ class Surroundings(Struct, frozen=True):
 
     env: dict[str, str]
     system_prompt: str
+    tools: Sequence[ToolSpec] = ()
 
     def users_variables(self) -> dict[str, str]:
         return {name: value for name, value in self.env.items() if name not in _SET_BY_LIBRARIES}
@@ -34,4 +37,6 @@ class Surroundings(Struct, frozen=True):
             return Outdated(f"The change to {one_line(', '.join(urgent or changed))}", urgent=bool(urgent))
         if now.system_prompt != self.system_prompt:
             return Outdated("The change to the notebook's path", urgent=False)
+        if now.tools != self.tools:
+            return Outdated("The change to Claude's tools", urgent=False)
         return None

@@ -6,16 +6,17 @@ from typing import Protocol
 from msgspec import Struct
 
 from turnwise._driver.events import Image, Json
+from turnwise._session.tool_profiles import ToolProfile, ToolProfiles
 
 
 class ToolSpec(Struct, frozen=True):
-    """A tool as Claude is told of it. One that is `read_only` needs no approval."""
+    """A tool as Claude is told of it, and what it declares to the rest of Turnwise."""
 
     name: str
     description: str
     parameters: Json
     required: tuple[str, ...] = ()
-    read_only: bool = True
+    profile: ToolProfile = ToolProfile()
 
 
 class ToolOutput(Struct, frozen=True):
@@ -40,6 +41,9 @@ class Tools(Protocol):
 
     @property
     def specs(self) -> Sequence[ToolSpec]: ...
+
+    @property
+    def profiles(self) -> ToolProfiles: ...
 
     def start(self, use: ToolUse) -> None: ...
 

@@ -73,7 +73,7 @@ class Capture:
 
     def finish(self) -> None:
         with self._area.lock:
-            self._area.finish([*self.outputs, *[self.failure] * bool(self.failure.size)])
+            self._area.finish([*self.outputs, self.failure] if self.failure.size else self.outputs)
 
     def write(self, name: str, original: Write, text: str) -> None:
         with self._area.lock:

@@ -8,15 +8,17 @@ from turnwise._diffs import diff_lines
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._namespace.cell_log import CellLog
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document, Snapshot
+from turnwise._record.cell_run import CellLog
+from turnwise._record.watching.notebook import NotebookWatcher
 from turnwise._secrets import MASK, holds_secret
 from turnwise._session.requests import Preview
+from turnwise._session.tool_profiles import Reach, ToolProfile, View
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import count, one_line
 from turnwise._tools.known_sources import KnownSources
-from turnwise._tools.tool import Plan, PreviewedTool, as_python_cell, cells_named
+from turnwise._tools.tool import CallPlan, PreviewedTool, as_python_cell, cells_named
 
 MAX_EDITS = 200
 _CUT = " characters cut …"
@@ -34,7 +36,7 @@ _EDIT = {
 
 
 class EditCells(PreviewedTool):
-    """Runs on the main thread, and is previewed on the delivery thread. Both only wait for the page."""
+    """Runs on the main thread, and is previewed on the worker. Both only wait for the page."""
 
     spec = ToolSpec(
         "edit_cells",
@@ -42,26 +44,41 @@ class EditCells(PreviewedTool):
         "inserted after the same one keep their order. Nothing is run, and a replaced cell loses its outputs.",
         {"edits": {"type": "array", "items": _EDIT}},
         required=("edits",),
-        read_only=False,
+        profile=ToolProfile(
+            always="edits to this notebook's cells",
+            view=View.CELL_EDITS,
+            sees_outside=False,
+            changes=Reach.NOTEBOOK,
+            cell_edits=lambda arguments: fields.objects(arguments, "edits"),
+        ),
     )
 
     def __init__(
-        self, document: Document, known: KnownSources, log: CellLog, has_tasks: Callable[[], bool], *, prose: bool
+        self,
+        document: Document,
+        watcher: NotebookWatcher,
+        known: KnownSources,
+        log: CellLog,
+        has_tasks: Callable[[], bool],
+        *,
+        prose: bool,
     ) -> None:
-        self._document, self._known, self._log = document, known, log
+        self._document, self._watcher, self._known, self._log = document, watcher, known, log
         self._has_tasks, self._prose = has_tasks, prose
 
-    def plan(self, arguments: Json) -> Plan:
+    def plan(self, arguments: Json) -> CallPlan:
         edits = self._checked(arguments, before := self._document.read())
-        return Plan(Preview("\n".join(_diff(edits, before)), is_diff=True), lambda _: self._make(edits, before))
+        return CallPlan(Preview("\n".join(_diff(edits, before)), is_diff=True), lambda _: self._make(edits, before))
 
     def _make(self, edits: list[Json], before: Snapshot) -> ToolOutput:
-        self._document.edit(edits, since=before)
+        self._watcher.edit_cells(edits, since=before)
         for edit in edits:
             if "source" in edit:
                 self._known.note(edit["id"], edit["source"])
-        new = [edit["id"] for edit in edits if edit["op"] == "insert"]
-        return ToolOutput(f"Made {count(len(edits), 'edit')}." + f" The new cells are {', '.join(new)}." * bool(new))
+        text = f"Made {count(len(edits), 'edit')}."
+        if new := [edit["id"] for edit in edits if edit["op"] == "insert"]:
+            text += f" The new cells are {', '.join(new)}."
+        return ToolOutput(text)
 
     def _checked(self, arguments: Json, before: Snapshot) -> list[Json]:
         """The edits as the page takes them."""

@@ -6,6 +6,8 @@ from turnwise._driver.events import Json
 from turnwise._jupyter.frontend import Frontend
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
+from turnwise._record.watching.notebook import NotebookWatcher
+from turnwise._session.tool_profiles import Reach, ToolProfile, View
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.tool import CODE, OutputArea, Tool, as_python_cell, text_argument
 
@@ -18,10 +20,17 @@ class ProposeCell(Tool):
         "Put code in a new cell below, for the user to read and run. It is not run, and needs no approval.",
         {**CODE, "type": {"enum": ["code", "markdown"], "description": "By default, code"}},
         required=("code",),
+        profile=ToolProfile(
+            needs_approval=False,
+            view=View.CODE,
+            sees_outside=False,
+            changes=Reach.NOTEBOOK,
+            cell_edits=lambda _: [{"op": "insert"}],
+        ),
     )
 
-    def __init__(self, frontend: Frontend, document: Document) -> None:
-        self._frontend, self._document = frontend, document
+    def __init__(self, frontend: Frontend, document: Document, watcher: NotebookWatcher) -> None:
+        self._frontend, self._document, self._watcher = frontend, document, watcher
         self._last: tuple[object, str] = (None, "")  # the request that it was proposed in, and its id
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
@@ -40,6 +49,6 @@ class ProposeCell(Tool):
             "type": "markdown" if is_markdown else "code",
             "source": text if is_markdown else as_python_cell(text, prose=self._frontend.reads_prose),
         }
-        self._document.edit([insert], since=before)
+        self._watcher.edit_cells([insert], since=before)
         self._last = request, id
         return ToolOutput(f"The user has it, as cell {id}. It has not been run.")

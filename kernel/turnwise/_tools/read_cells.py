@@ -7,17 +7,20 @@ from msgspec.structs import replace
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._namespace import notebook_cells
-from turnwise._namespace.cell_log import CellLog, with_outputs
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
+from turnwise._record.cell_run import CellLog, CellRun, with_outputs
+from turnwise._record.facts.cells import CellFacts, OutlineFacts, OutputFacts
+from turnwise._record.output_history import OutputHistory
+from turnwise._record.recorded import Fact
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import count
 from turnwise._tools.known_sources import KnownSources
-from turnwise._tools.output_history import OutputHistory
-from turnwise._tools.tool import IDS, OutputArea, Tool, cells_named
+from turnwise._tools.tool import IDS, LOOKS, OutputArea, Tool, cells_named
 
 MAX_IN_DETAIL = 20
 MAX_FROM_HISTORY = 5
@@ -35,6 +38,7 @@ class ReadCells(Tool):
             "start": {"type": "integer", "description": "How many cells to skip in a long outline"},
             "last": {"type": "integer", "description": "Instead, read the Python that ran, up to this cell number"},
         },
+        profile=LOOKS,
     )
 
     def __init__(
@@ -42,12 +46,17 @@ class ReadCells(Tool):
         history: OutputHistory,
         log: CellLog,
         document: Document,
+        outputs: OutputFacts,
+        frontend: Frontend,
         known: KnownSources,
         interrupts: Interrupts,
         is_shared: Callable[[], bool],
     ) -> None:
         self._outputs, self._log, self._document = history, log, document
         self._known, self._interrupts, self._is_shared = known, interrupts, is_shared
+        self._frontend, self._output_facts = frontend, outputs
+        self._cell_facts, self._outline_facts = CellFacts(document), OutlineFacts(document)
+        self.fact_kinds = [self._cell_facts, self._outline_facts, outputs]
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
         if not self._is_shared():
@@ -73,13 +82,34 @@ class ReadCells(Tool):
             text, images = notebook_cells.detail([*map(self._log.withheld.screened, chosen)])
         return ToolOutput(f"{origin}:\n\n{text}", images)
 
+    def facts(self, arguments: Json, output: ToolOutput) -> list[Fact]:
+        if output.is_error:
+            return []
+        ids, last = fields.strings(arguments, "ids"), arguments.get("last")
+        if isinstance(last, int) and not ids:
+            return [self._output_facts.capture_history(self._runs_up_to(last))]
+        try:
+            cells, is_from_page = self._document.read(ids).cells, True
+        except TurnwiseError:
+            cells, is_from_page = self._document.saved() or {}, False
+        if ids:
+            read = [cells[id] for id in ids if id in cells]
+            return [self._cell_facts.capture(read), self._output_facts.capture_read(read, is_from_page=is_from_page)]
+        listed = (it for it in cells.values() if it.source.strip() and it.id != self._frontend.cell_id)
+        history = [] if is_from_page else [self._output_facts.capture_history(self._runs_up_to(None))]
+        return [self._outline_facts.capture(listed), *history]
+
+    def _runs_up_to(self, last: int | None) -> list[CellRun]:
+        return [run for run in self._log.shared if last is None or run.number <= last][-MAX_FROM_HISTORY:]
+
     def _as_last_run(self, cell: NotebookCell) -> NotebookCell:
         """A saved cell, with the outputs that the same text has had in this kernel. The file may not have them yet."""
-        run = next((it for it in reversed(self._log.cells) if it.id == cell.id), None)
+        run = next((it for it in reversed(self._log.shared) if it.id == cell.id), None)
         if run is None or (outputs := self._outputs.outputs_if_kept(run.number, cell.source)) is None:
             return cell
-        error = {"output_type": "error", "traceback": [run.traceback]}
-        return replace(cell, number=run.number, outputs=outputs + [error] * bool(run.traceback))
+        if run.traceback:
+            outputs.append({"output_type": "error", "traceback": [run.traceback]})
+        return replace(cell, number=run.number, outputs=outputs)
 
     def _outline(self, cells: list[NotebookCell], arguments: Json) -> str:
         self._known.note_new(cells)
@@ -89,8 +119,7 @@ class ReadCells(Tool):
     def _history(self, last: int | None, prefix: str = "") -> ToolOutput:
         from turnwise._namespace.outputs.reader import Reader
 
-        cells = [cell for cell in self._log.cells if last is None or cell.number <= last][-MAX_FROM_HISTORY:]
-        if not cells:
+        if not (cells := self._runs_up_to(last)):
             return ToolOutput(f"{prefix}The user has run no Python cells.")
         read = Reader(
             notebook_cells.MAX_IMAGES, "[an image that there is no room for. Pass this cell's number as `last`]"

@@ -6,17 +6,21 @@ from collections.abc import Callable, Iterable
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._namespace.cell_log import CellLog, PythonCell
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.outputs.kept import Display, Output
 from turnwise._page.document import Document
+from turnwise._record.cell_run import CellLog
+from turnwise._record.facts.cells import CellFacts, OutputFacts
+from turnwise._record.facts.kind import unchecked
+from turnwise._record.recorded import Fact
 from turnwise._secrets import mask_json
 from turnwise._session.requests import Preview
+from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import cut_middle
 from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture, new_reader
 from turnwise._tools.runner import Runner
-from turnwise._tools.tool import IDS, OutputArea, Plan, PreviewedTool, cells_named
+from turnwise._tools.tool import ANY_PYTHON, IDS, CallPlan, OutputArea, PreviewedTool, cells_named
 
 
 class RunCells(PreviewedTool):
@@ -28,7 +32,12 @@ class RunCells(PreviewedTool):
         "go in those cells, and come back to you.",
         IDS,
         required=("ids",),
-        read_only=False,
+        profile=ToolProfile(
+            always=ANY_PYTHON,
+            sees_outside=False,
+            changes=Reach.NOTEBOOK,
+            cells_run=lambda arguments: fields.strings(arguments, "ids"),
+        ),
     )
 
     def __init__(
@@ -36,27 +45,42 @@ class RunCells(PreviewedTool):
         document: Document,
         runner: Runner,
         log: CellLog,
+        outputs: OutputFacts,
         python_in: Callable[[str], str | None],
         is_shared: Callable[[], bool],
     ) -> None:
         self._document, self._runner, self._python_in = document, runner, python_in
         self._log, self._is_shared = log, is_shared
+        self._sources, self._outputs = CellFacts(document), outputs
+        self.fact_kinds = [self._sources, self._outputs]
 
-    def plan(self, arguments: Json) -> Plan:
+    def plan(self, arguments: Json) -> CallPlan:
         cells = self._cells(arguments)
         preview = Preview("\n\n".join(f"# ── cell {cell.id[:8]}\n{cell.source}" for cell in cells))
-        return Plan(preview, functools.partial(self._run_all, cells))
+        return CallPlan(preview, functools.partial(self._run_all, cells))
+
+    def facts(self, arguments: Json, output: ToolOutput) -> list[Fact]:
+        try:
+            cells = self._document.read(ids := fields.strings(arguments, "ids")).cells
+        except TurnwiseError:
+            return [unchecked("the cells that Claude ran")]
+        named = [cells[id] for id in ids if id in cells]
+        first_failure = next((place for place, it in enumerate(named, 1) if self._log.error_of(it.id)), 0)
+        ran = named[:first_failure] if output.is_error else named
+        return [self._sources.capture(named), self._outputs.capture_run(ran)]
 
     def _run_all(self, cells: list[NotebookCell], area: OutputArea) -> ToolOutput:
         texts, reader, failed = [], new_reader(), False
-        for cell in cells:
-            if failed:
-                texts.append(f"{cell.id}: not run")
-                continue
-            note = self._run(cell, capture := Capture(_Unshown(area), reader))
-            output = self._runner.result(capture)
-            texts.append(f"{cell.id}:\n{output.text}{note}")
-            failed = output.is_error
+        sources = [self._python_in(cell.source) or "" for cell in cells]
+        with self._runner.batch(sources) as run:
+            for cell, source in zip(cells, sources, strict=True):
+                if failed:
+                    texts.append(f"{cell.id}: not run")
+                    continue
+                run(source, capture := Capture(_Unshown(area), reader), cell.id)
+                note, output = self._show(cell, capture), self._runner.result(capture)
+                texts.append(f"{cell.id}:\n{output.text}{note}")
+                failed = output.is_error
         text = cut_middle("\n\n".join(texts), 2 * MAX_RETURNED_CHARACTERS)
         return ToolOutput(text, tuple(reader.images), failed)
 
@@ -74,11 +98,8 @@ class RunCells(PreviewedTool):
                 raise TurnwiseError(f"Cell {cell.id} is queued already, and would run twice. Nothing was run.")
         return cells
 
-    def _run(self, cell: NotebookCell, capture: Capture) -> str:
+    def _show(self, cell: NotebookCell, capture: Capture) -> str:
         """Returns a note for Claude, if one is needed."""
-        source = self._python_in(cell.source) or ""
-        self._runner.run(source, capture)
-        self._log.note_run(PythonCell.of(0, cell.id, source, capture.error))
         try:
             self._document.show_outputs(cell, _outputs(capture))
         except TurnwiseError as error:

@@ -1,10 +1,14 @@
 """`run_python`: Claude's code in the user's namespace."""
 
+from turnwise._driver import fields
 from turnwise._driver.events import Json
+from turnwise._record.facts.kind import ResultFacts
+from turnwise._record.recorded import Fact
+from turnwise._session.tool_profiles import Reach, ToolProfile, View
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture, new_reader
+from turnwise._tools.capture import MAX_RETURNED_CHARACTERS
 from turnwise._tools.runner import Runner
-from turnwise._tools.tool import CODE, OutputArea, Tool, text_argument
+from turnwise._tools.tool import ANY_PYTHON, CODE, OutputArea, Tool, text_argument
 
 
 class RunPython(Tool):
@@ -18,16 +22,22 @@ class RunPython(Tool):
         "Top-level await and IPython magics work; input() does not.",
         CODE,
         required=("code",),
-        read_only=False,
+        profile=ToolProfile(
+            always=ANY_PYTHON,
+            view=View.CODE,
+            sees_outside=False,
+            changes=Reach.NOTEBOOK,
+            python=lambda arguments: fields.text(arguments, "code"),
+            runs_again=True,
+        ),
     )
 
     def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+        self._runner, self._results = runner, ResultFacts()
+        self.fact_kinds = [self._results]
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
-        capture = Capture(area, new_reader())
-        try:
-            self._runner.run(text_argument(arguments, "code"), capture)
-        finally:
-            capture.finish()
-        return self._runner.result(capture)
+        return self._runner.run(text_argument(arguments, "code"), area)
+
+    def facts(self, arguments: Json, output: ToolOutput) -> list[Fact]:
+        return [self._results.capture(output)]

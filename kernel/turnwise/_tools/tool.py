@@ -1,7 +1,7 @@
 """What every tool is."""
 
 import abc
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -11,11 +11,16 @@ from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.outputs.kept import Display, Output
+from turnwise._record.facts.kind import FactKind
+from turnwise._record.recorded import Fact
 from turnwise._session.requests import Preview
+from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 
 CODE = {"code": {"type": "string", "description": "Python source"}}
 IDS = {"ids": {"type": "array", "items": {"type": "string"}, "description": "Cell ids, from read_cells"}}
+ANY_PYTHON = "any Python in this kernel"  # what one "always" covers, for every tool that runs some
+LOOKS = ToolProfile(needs_approval=False, sees_outside=False, changes=Reach.NOTHING)
 
 
 class OutputArea(Protocol):
@@ -43,15 +48,22 @@ class OutputArea(Protocol):
 
 
 class Tool(abc.ABC):
-    """A `TurnwiseError` from a method goes to Claude as the tool's error."""
+    """All that Turnwise knows of a tool is here: its `spec`, whose profile says how it is approved, shown, undone and
+    replayed, and the `facts` about what a call showed Claude. A `TurnwiseError` goes to Claude as the tool's error.
+    """
 
     spec: ToolSpec
+    fact_kinds: Sequence[FactKind] = ()  # that check its facts
 
     @abc.abstractmethod
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput: ...
 
+    def facts(self, arguments: Json, output: ToolOutput) -> Sequence[Fact]:
+        """Called straight after a call, and only while there is a recording."""
+        return ()
 
-class Plan(Struct, frozen=True):
+
+class CallPlan(Struct, frozen=True):
     """What a call would do, and the doing of it, both from one look at the notebook."""
 
     preview: Preview
@@ -62,8 +74,8 @@ class PreviewedTool(Tool):
     """One whose arguments alone do not show what it does. The user is shown its plan in their place."""
 
     @abc.abstractmethod
-    def plan(self, arguments: Json) -> Plan:
-        """It is called for the request, on the delivery thread, and again for the call."""
+    def plan(self, arguments: Json) -> CallPlan:
+        """It is called for the request, on the worker, and again for the call."""
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
         return self.plan(arguments).run(area)

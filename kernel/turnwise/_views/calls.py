@@ -4,7 +4,7 @@ import functools
 import textwrap
 
 from turnwise._driver.events import CallState, ToolCall, ToolResult
-from turnwise._session.tool_names import EDIT_CELLS, PLAN, PROPOSE_CELL, RUN_PYTHON
+from turnwise._session.tool_profiles import ToolProfile, View
 from turnwise._text import count, cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.blocks import thumbnail
@@ -26,24 +26,24 @@ _cut = functools.partial(cut_middle, limit=MAX_SHOWN_CHARACTERS)
 class Call(Block):
     """One call, with its subagent's blocks as its children."""
 
-    def __init__(self, call: ToolCall, parent: "Call | None") -> None:
+    def __init__(self, call: ToolCall, profile: ToolProfile, parent: "Call | None") -> None:
         self.parent = parent
         self.children: list[Block] = []
         self.state, self.note = CallState.RUNNING, ""
         self.in_background = self.is_waiting = False
         self._title, self._headline = inputs.title(call.name), printable(inputs.headline(call.input))
-        self._runs_here = call.name == RUN_PYTHON
+        self._runs_here = bool(profile.python(call.input))
         # A plan, or code for this notebook, is the point of the call, so it is shown unfolded and whole.
         match call.input:
-            case {"code": str(code)} if call.name in (RUN_PYTHON, PROPOSE_CELL):
+            case {"code": str(code)} if profile.view is View.CODE:
                 self._point, self._input = markdown.fence(code, "python"), inputs.Shown("", printable(code))
-            case {"edits": list(edits)} if call.name == EDIT_CELLS:
+            case {"edits": list(edits)} if profile.view is View.CELL_EDITS:
                 self._headline = count(len(edits), "edit")
-                self._point, self._input = "", inputs.shown(call.name, call.input, _cut)
-            case {"plan": str(plan)} if call.name == PLAN:
+                self._point, self._input = "", inputs.shown(profile.view, call.input, _cut)
+            case {"plan": str(plan)} if profile.view is View.PLAN:
                 self._point, self._input = markdown.safe(plan), inputs.Shown("", printable(plan))
             case _:
-                self._point, self._input = "", inputs.shown(call.name, call.input, _cut)
+                self._point, self._input = "", inputs.shown(profile.view, call.input, _cut)
         self._result = inputs.Shown("", "")
 
     @property

@@ -8,26 +8,25 @@ from turnwise._views import markup
 from turnwise._views.layout import Block
 from turnwise._views.markup import Rendered
 
-TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
 _MARKS = {"completed": ("☑", markup.GREEN), "in_progress": ("◐", markup.BLUE)}
 
 Tasks = dict[str, tuple[str, str]]  # by id: the subject and the status
 
 
 def apply(tasks: Tasks, call: ToolCall, result: ToolResult) -> None:
-    match call.name, call.input:
-        case "TodoWrite", {"todos": list(todos)}:
+    match call.input:
+        case {"todos": list(todos)}:
             tasks.clear()
             for index, todo in enumerate(todos):
                 if isinstance(todo, dict):
                     tasks[str(index)] = str(todo.get("content")), str(todo.get("status"))
-        case "TaskCreate", {"subject": str(subject)} if number := re.search(r"#(\w+)", result.text):
+        case {"subject": str(subject)} if "taskId" not in call.input and (number := re.search(r"#(\w+)", result.text)):
             if all(status == "completed" for _, status in tasks.values()):
                 tasks.clear()  # a new piece of work
             tasks[number[1]] = subject, "pending"
-        case "TaskUpdate", {"taskId": id, "status": "deleted"}:
+        case {"taskId": id, "status": "deleted"}:
             tasks.pop(str(id), None)
-        case "TaskUpdate", {"taskId": id} as update:
+        case {"taskId": id} as update:
             subject, status = tasks.get(str(id), (f"Task {id}", "pending"))
             tasks[str(id)] = str(update.get("subject", subject)), str(update.get("status", status))
 

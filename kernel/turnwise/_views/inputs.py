@@ -9,7 +9,7 @@ from msgspec import Struct
 from turnwise._diffs import diff_lines
 from turnwise._driver.events import Json
 from turnwise._session.questions import Question, asked_by_claude
-from turnwise._session.tool_names import short_name
+from turnwise._session.tool_profiles import View, short_name
 from turnwise._text import one_line, printable
 from turnwise._views import markup
 
@@ -38,17 +38,17 @@ def title(tool: str) -> str:
     return printable(short_name(tool).removeprefix("mcp__").replace("__", ": "))
 
 
-def shown(tool: str, arguments: Json, prepare: Callable[[str], str], existing: str = "") -> Shown:
+def shown(view: View, arguments: Json, prepare: Callable[[str], str], existing: str = "") -> Shown:
     """`prepare` cuts or reveals each text. `existing` is what a written file holds now."""
     rest = dict(arguments)
-    match tool, arguments:
-        case "Edit", {"old_string": str(old), "new_string": str(new)}:
+    match view, arguments:
+        case View.REPLACEMENT, {"old_string": str(old), "new_string": str(new)}:
             body = _diff(old, new, prepare)
             del rest["old_string"], rest["new_string"]
-        case "Write", {"content": str(new)}:
+        case View.WHOLE_FILE, {"content": str(new)}:
             body = _diff(existing, new, prepare)
             del rest["content"]
-        case "AskUserQuestion", _ if asked := asked_by_claude(arguments):
+        case View.QUESTIONS, _ if asked := asked_by_claude(arguments):
             text = printable(prepare("\n".join(f"{it.text}\n{numbered_options(it)}" for it in asked)))
             return Shown(markup.pre(markup.escape(text)), text)
         case _:

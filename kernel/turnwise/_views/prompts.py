@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from turnwise._session.questions import Option, Question
 from turnwise._session.requests import Decision, Request, ToolRequest
-from turnwise._session.tool_names import PLAN
+from turnwise._session.tool_profiles import View
 from turnwise._views import inputs, requests
 from turnwise._views.inputs import Shown
 
@@ -32,7 +32,7 @@ def is_yes(typed: str) -> bool:
 def _prompt(request: Request) -> str:
     if not isinstance(request, ToolRequest):
         return f"{'Answer it' if request.questions else 'Allow'}? y = yes, n = no: "
-    what = "Go ahead" if request.tool == PLAN else f"Allow {inputs.title(request.tool)}"
+    what = "Go ahead" if request.profile.view is View.PLAN else f"Allow {inputs.title(request.tool)}"
     return f"{what}? y = yes, {'a = always, ' if request.scope else ''}n = no (n REASON tells Claude why): "
 
 

@@ -11,7 +11,7 @@ from turnwise._secrets import mask
 from turnwise._session.elicitation import Elicitation
 from turnwise._session.questions import Question
 from turnwise._session.requests import Confirmation, Request, ToolRequest
-from turnwise._session.tool_names import PLAN, short_name
+from turnwise._session.tool_profiles import View, short_name
 from turnwise._text import revealed
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.inputs import Shown
@@ -45,7 +45,7 @@ def reason_hint(request: Request) -> str:
     """Empty where no reason can be passed on."""
     if not isinstance(request, ToolRequest):
         return ""
-    return f"If you deny, {'say what to change' if request.tool == PLAN else 'tell Claude why'} (optional)"
+    return f"If you deny, {'say what to change' if request.profile.view is View.PLAN else 'tell Claude why'} (optional)"
 
 
 def parts(request: Request, *, in_widget: bool) -> Parts:
@@ -56,19 +56,19 @@ def parts(request: Request, *, in_widget: bool) -> Parts:
         return Parts(revealed(f"The MCP server {request.server} asks"), [], _verbatim(request.message + visit))
     assert isinstance(request, ToolRequest)
     warnings, existing = list(map(revealed, request.warnings)), ""
-    if request.tool == PLAN:
+    if request.profile.view is View.PLAN:
         text = fields.text(request.arguments, "plan")
         body = Shown(markdown.as_html(revealed(text)), revealed(text)) if in_widget else _verbatim(text)
         return Parts("Claude has a plan. Go ahead with it?", warnings, body)
     path = str(request.arguments.get("file_path"))
-    if request.tool == "Write" and os.path.isfile(path):  # noqa: PTH113 - unlike the method, it never raises
+    if request.profile.view is View.WHOLE_FILE and os.path.isfile(path):  # noqa: PTH113 - unlike the method, it never raises
         warnings.append("This replaces a file that exists.")
         existing = mask(_contents(Path(path)))  # a prompt stays in the notebook
     if (preview := request.preview) is not None:
         body = inputs.tinted(revealed(preview.text)) if preview.is_diff else _verbatim(preview.text)
     else:
-        body = inputs.shown(request.tool, request.arguments, revealed, existing)
-    is_diff = preview.is_diff if preview else request.tool in ("Edit", "Write")
+        body = inputs.shown(request.profile.view, request.arguments, revealed, existing)
+    is_diff = preview.is_diff if preview else request.profile.view in (View.REPLACEMENT, View.WHOLE_FILE)
     scope = f"“Always” covers {request.scope.words}." if request.scope else ""
     place = f" in {request.other_folder}" if request.other_folder else ""
     title = f"Claude wants to use {inputs.title(request.tool)}{place}"

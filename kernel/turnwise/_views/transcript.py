@@ -6,6 +6,7 @@ from turnwise._driver import events as e
 from turnwise._driver.events import CallState, Decider
 from turnwise._secrets import mask
 from turnwise._session.content import Asked, Detailed, Finished, TaskState, Unprompted
+from turnwise._session.tool_profiles import ToolProfiles, View
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
 from turnwise._views.calls import Call
@@ -20,10 +21,12 @@ class Transcript:
     Such calls are made in loops, so those of one cell share a footer.
     """
 
-    def __init__(self, display: CellDisplay, tasks: checklist.Tasks, *, quiet: bool = False) -> None:
+    def __init__(
+        self, display: CellDisplay, tasks: checklist.Tasks, profiles: ToolProfiles, *, quiet: bool = False
+    ) -> None:
         self.replayed = False
         self.is_empty = True
-        self._display, self._tasks, self._quiet = display, tasks, quiet
+        self._display, self._tasks, self._profiles, self._quiet = display, tasks, profiles, quiet
         self._draft: list[Streamed] = []  # streamed, and not yet confirmed
         self._confirmed: dict[str, list[Streamed]] = {}  # since the last tool result
         self._earlier_attempts: dict[str, list[Streamed]] = {}
@@ -66,10 +69,10 @@ class Transcript:
                     self._by_line.setdefault(content.uuid, []).extend(self._confirm(kind, text))
                 else:
                     self._add(kind(text), parent)
-            case e.ToolCall(id, name) if name in checklist.TOOLS and content.parent is None:
+            case e.ToolCall(id, name) if self._profiles.of(name).view is View.TASK_LIST and content.parent is None:
                 self._task_calls[id] = content
             case e.ToolCall(id):
-                self._calls[id] = Call(content, parent)
+                self._calls[id] = Call(content, self._profiles.of(content.name), parent)
                 self._add(self._calls[id], parent)
             case e.ToolResult():
                 self._finish_call(content)
@@ -172,7 +175,7 @@ class Transcript:
 
     def _update_checklist(self, call: e.ToolCall, result: e.ToolResult) -> None:
         if result.is_error:
-            failed = Call(call, None)
+            failed = Call(call, self._profiles.of(call.name), None)
             failed.finish(result)
             self._display.add(failed)
             return

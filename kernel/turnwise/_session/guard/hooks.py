@@ -18,7 +18,7 @@ from turnwise._secrets import MASK, holds_secret, secrets_in, sources
 from turnwise._secrets.masking import is_masking
 from turnwise._session.guard.privacy import Privacy
 from turnwise._session.guard.seen_files import SeenFiles
-from turnwise._session.tool_names import MONITOR, READ, edited_path, short_name
+from turnwise._session.tool_profiles import CLI_TOOLS, ToolProfile, short_name
 from turnwise._text import cut_middle, one_line
 
 CALLBACK_ID = "guard"
@@ -73,7 +73,7 @@ class GuardHooks:
         return {"hookSpecificOutput": {"hookEventName": name, **reply}} if reply else {}
 
     def _refusal(self, tool: str, arguments: Json, files: list[Path]) -> str:
-        if tool == MONITOR and is_masking():
+        if (profile := _profile(tool)).streams and is_masking():
             return "Its events cannot be masked. Run the command in the background instead, and read its output file."
         if any(MASK in text for text in _texts(arguments)):
             for path in files:
@@ -82,7 +82,7 @@ class GuardHooks:
                         f"{path} holds a secret, which you were shown as {MASK}. This could overwrite the real value, "
                         "so nothing was done. Edit only the other lines, or ask the user to make this change."
                     )
-        return "" if tool == READ else self._privacy.refusal(files)
+        return "" if profile.reads_whole_file else self._privacy.refusal(files)
 
     def _after_call(self, event: Json, files: list[Path], cwd: Path) -> Json:
         result = event.get("tool_response")
@@ -127,6 +127,10 @@ class GuardHooks:
         return Stop(f"Stopped before Claude saw it: {reason}. {_GO_ON}", _NOTE.format("\n\n".join(shown)), ids)
 
 
+def _profile(tool: str) -> ToolProfile:
+    return CLI_TOOLS.get(tool, ToolProfile())
+
+
 def _files_named(arguments: Json, cwd: Path) -> list[Path]:
     paths = (fields.text(arguments, key) for key in arguments if key.endswith("path"))
     files = [Path(os.path.normpath(cwd / os.path.expanduser(it))) for it in paths if it and "\0" not in it]  # noqa: PTH111
@@ -135,7 +139,7 @@ def _files_named(arguments: Json, cwd: Path) -> list[Path]:
 
 def _remembered_by_the_cli(event: Json, files: list[Path]) -> Iterator[Path]:
     """It keeps the text of a file that Claude has edited, or has printed with a command such as `cat`."""
-    is_edit = edited_path(fields.text(event, "tool_name"), fields.mapping(event, "tool_input")) is not None
+    is_edit = _profile(fields.text(event, "tool_name")).edited_path(fields.mapping(event, "tool_input")) is not None
     printed = fields.text(fields.mapping(event, "tool_response"), "stdout").strip().partition("\n")[0]
     return (path for path in files if is_edit or (printed and printed in sources.text_of(path)))
 

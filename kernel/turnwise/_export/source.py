@@ -1,0 +1,97 @@
+"""The user's Python and Claude's, as it goes into an export."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from turnwise._export import awaiting, helpers, magics
+from turnwise._export.calls import WithoutTurnwise
+from turnwise._export.statements import Statement, comment, joined, split
+from turnwise._jupyter.failures import Failure
+from turnwise._record.names import names_in
+
+_PYTHON_MARK = re.compile(r"\A# %%py(thon)?\n", re.IGNORECASE)  # the Turnwise kernel's, for a `%%python` line
+_MAGIC_LINE = re.compile(r"^([ \t]*)(get_ipython\(\)\.\w+\(.*\))$", re.MULTILINE)
+
+
+class Sources:
+    """Give it code in the export's order. `warnings` gets what could not be carried over."""
+
+    def __init__(self, as_python: Callable[[str], str], is_ours: Callable[[str], bool], *, for_script: bool) -> None:
+        self.warnings: list[str] = []
+        self._as_python, self._is_ours, self._for_script = as_python, is_ours, for_script
+        self._without_turnwise = WithoutTurnwise(is_ours)
+        self._names: set[str] = set()  # that the code uses
+        self._futures: list[str] = []
+
+    def read(self, source: str, failure: Failure | None) -> list[Statement]:
+        statements = split(self._as_python(source), failure)
+        statements[0].above = _PYTHON_MARK.sub("", statements[0].above)
+        unwrapping = magics.Unwrapping(
+            self._as_python, lambda it: self._for_script or self._without_turnwise.is_mentioned_in(it)
+        )
+        for statement in statements:
+            statement.rewrite(unwrapping)
+            statement.rewrite(self._without_turnwise)
+        self.warnings += (f"{name} still needs Turnwise." for name in self._without_turnwise.missed)
+        return statements
+
+    def completed(self, source: str, failure: Failure | None) -> list[ast.stmt]:
+        """The statements that ran to their end, for comparing. Nothing of this goes into the export."""
+        statements = [it for it in split(self._as_python(source), failure) if it.text is not None]
+        for statement in statements:
+            statement.rewrite(magics.Unwrapping(self._as_python, lambda _: True))
+        return [ast.fix_missing_locations(node) for it in statements for node in it.nodes]
+
+    def meaning(self, source: str) -> str:
+        """The same for code that differs only in its comments, its layout or Turnwise's magics. Empty for no code."""
+        code = Statement(self.completed(source, None))
+        code.rewrite(WithoutTurnwise(self._is_ours))
+        return "".join(map(ast.dump, code.nodes))
+
+    def write(self, statements: Sequence[Statement], *, is_plain: bool = False) -> str:
+        """In a notebook, magics are as they were typed, unless the code must be `is_plain` Python."""
+        if is_plain := is_plain or self._for_script:
+            for statement in statements:
+                self._make_plain(statement)
+        self._names |= names_in(*(node for statement in statements for node in statement.nodes)).reads
+        return joined(statements) if is_plain else _as_typed(statements)
+
+    def preamble(self) -> str:
+        """Call this last."""
+        defined = helpers.FOR_ANY | {
+            names: it for names, it in helpers.FOR_A_SCRIPT.items() if self._for_script or names != ("display",)
+        }
+        needed = [source for names, source in defined.items() if self._names.intersection(names)]
+        return "\n\n\n".join([*dict.fromkeys(self._futures), *needed])
+
+    def _make_plain(self, statement: Statement) -> None:
+        statement.rewrite(plain := magics.InPlainPython())
+        statement.above += "".join(comment(f"{it}\n{it.body or ''}") for it in plain.dropped)
+        self.warnings += (f"{it} needs IPython, and is left out." for it in plain.missed)
+        if self._for_script and (futures := list(_futures(statement.nodes))):  # they must come first in a file
+            self._futures += map(ast.unparse, futures)
+            statement.nodes, statement.text = [it for it in statement.nodes if it not in futures], None
+        if "get_ipython" in names_in(*statement.nodes).reads:
+            self.warnings.append("get_ipython() needs IPython.")
+        awaiting.run_to_completion(statement)
+
+
+def _futures(nodes: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    return (it for it in nodes if isinstance(it, ast.ImportFrom) and it.module == "__future__")
+
+
+def _as_typed(statements: Sequence[Statement]) -> str:
+    """A magic that is a statement is written as one again. As a call, any other works all the same."""
+    nodes = [node for statement in statements for node in statement.nodes]
+    source = joined(statements)
+    calls = (it.value for node in nodes for it in ast.walk(node) if isinstance(it, ast.Expr))
+    found = {ast.unparse(call): magic for call in calls if (magic := magics.magic_in(call)) is not None}
+    if (whole := found.get(source)) is not None and whole.body is not None:
+        return f"{whole}\n{whole.body}".rstrip("\n")
+
+    def typed(line: re.Match[str]) -> str:
+        magic = found.get(line[2])
+        return line[0] if magic is None or magic.body is not None or "\n" in magic.line else f"{line[1]}{magic}"
+
+    return _MAGIC_LINE.sub(typed, source)

@@ -1,0 +1,1 @@
+"""Filling in a turn as it happens."""

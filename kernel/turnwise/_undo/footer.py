@@ -1,0 +1,52 @@
+"""The line under a turn that says what it changed."""
+
+import weakref
+
+from turnwise._record.changes import cells, files, variables
+from turnwise._record.changes.changes import Changes
+from turnwise._record.changes.plan import grouped, some
+from turnwise._record.turn import Turn
+from turnwise._text import count, one_line
+from turnwise._views.blocks import Line
+from turnwise._views.display import CellDisplay
+
+_SHOWN = 6
+
+
+class ChangesFooter:
+    """A turn's `on_change`. It does not keep its cell's display alive."""
+
+    def __init__(self, display: CellDisplay) -> None:
+        self._display = weakref.ref(display)
+        self._shown: dict[Turn, Line] = {}
+
+    def __call__(self, turn: Turn) -> None:
+        if not turn.changes or (display := self._display()) is None:
+            return
+        with display.lock:
+            if turn in self._shown:
+                display.remove(self._shown.pop(turn))
+            if (line := _line(turn.changes)) is not None:
+                self._shown[turn] = line
+                display.add(line)
+            display.paint()
+
+
+def _line(changes: Changes) -> Line | None:
+    """It never says that nothing changed, which it cannot know."""
+    changed = [*files.summary(changes.files), *cells.summary(changes.cells), *variables.summary(changes.variables)]
+    lasting = grouped(dict.fromkeys(changes.side_effects), lambda it: it.kind)
+    unkept = dict.fromkeys(it.name for it in changes.files if it.is_dropped)
+    unkept |= dict.fromkeys(it.name for it in changes.variables if it.is_dropped or (it.unkept and it.is_certain))
+    beyond = [
+        *unkept,
+        *(
+            f"{kind} {one_line(all_[0].what, 40)}" if len(all_) == 1 else count(len(all_), kind)
+            for kind, all_ in lasting.items()
+        ),
+    ]
+    lines = [
+        f"{title}: {some(parts, _SHOWN)}" for title, parts in (("Changed", changed), ("Beyond %undo", beyond)) if parts
+    ]
+    detail = "\n".join([*changed, *beyond]) if max(len(changed), len(beyond)) > _SHOWN else ""
+    return Line("\n".join(lines), detail=detail) if lines else None
