@@ -5,6 +5,8 @@ import contextlib
 import dataclasses
 import datetime
 import enum
+import signal
+import time
 import types
 from decimal import Decimal
 from pathlib import PurePosixPath
@@ -19,7 +21,7 @@ import polars as pl
 import pytest
 
 from support.databases import press_stop
-from turnwise._namespace import mentions
+from turnwise._namespace import foreign_code, mentions
 from turnwise._namespace.describe import describe, summary
 
 SPECIAL = "repr str format len iter getitem getattr getattribute bool contains float int index".split()  # noqa: SIM905
@@ -120,3 +122,25 @@ def test_stop_ends_a_look_whatever_the_value_makes_of_it(method, error):
     with pytest.raises(KeyboardInterrupt):
         describe("it", [it, it] if method == "__repr__" else it)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("kind", ["duckdb", "dask"])
+def test_a_repr_is_ended_before_it_runs_a_query(kind):
+    con = duckdb.connect()
+    query = queries(con, ran := [])[kind]
+    it = type("Preview", (), {"__repr__": lambda _: repr(query if kind == "duckdb" else query.compute())})()
+    assert ("WouldRunAQuery" in describe("it", it).text, ran) == (True, [])
+
+
+def test_stop_is_not_lost_in_a_call_that_has_outlasted_its_time_limit(monkeypatch):
+    def handle(number, frame):
+        raise KeyboardInterrupt
+
+    now, previous = [time.monotonic()], signal.signal(signal.SIGINT, handle)
+    monkeypatch.setattr(foreign_code, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    try:
+        with pytest.raises(KeyboardInterrupt), foreign_code.time_limit(1):
+            now[0] += 100  # this frame was entered before the limit, so like compiled code it is not ended
+            signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, previous)

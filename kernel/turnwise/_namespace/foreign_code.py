@@ -9,6 +9,12 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+_RUNS_A_QUERY = {"duckdb": ("__repr__", "__str__", "__len__"), "dask": ("compute",)}  # functions, by their library
+
+
+class WouldRunAQuery(Exception):
+    """Its name is all that Claude is told."""
+
 
 @contextlib.contextmanager
 def stoppable() -> Iterator[None]:
@@ -20,11 +26,15 @@ def stoppable() -> Iterator[None]:
 
     def note(number: int, frame: FrameType | None) -> None:
         nonlocal was_stopped
+        tracer = sys.gettrace()
+        sys.settrace(None)  # or a time limit that has passed would end the handler, and the Stop would be lost
         try:
             handler(number, frame)
         except KeyboardInterrupt:
             was_stopped = True
             raise
+        finally:
+            sys.settrace(tracer)
 
     signal.signal(signal.SIGINT, note)
     try:
@@ -37,7 +47,7 @@ def stoppable() -> Iterator[None]:
 
 @contextlib.contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
-    """Ends Python code that runs on. Only Stop can end one long call into C."""
+    """Ends Python code that runs on, or that is about to run a query. Only Stop can end one long call into C."""
     deadline, previous = time.monotonic() + seconds, sys.gettrace()
 
     def check(frame: FrameType, event: str, argument: Any) -> Any:
@@ -45,6 +55,8 @@ def time_limit(seconds: float) -> Iterator[None]:
             return None
         if time.monotonic() > deadline:
             raise TimeoutError
+        if frame.f_code.co_name in _RUNS_A_QUERY.get(str(frame.f_globals.get("__name__")).partition(".")[0], ()):
+            raise WouldRunAQuery
         return check
 
     with stoppable():

@@ -115,8 +115,9 @@ def attributes(value: Any) -> dict[str, Any]:
 
 
 def holds_a_query(value: Any, depth: int = 3) -> bool:
-    """Whether showing it its own way could run one."""
-    return is_lazy(value) or (depth > 0 and any(holds_a_query(part, depth - 1) for part in _parts(value, 100)))
+    """Whether showing it its own way would run one, as the `repr` of a DuckDB relation does."""
+    is_one = is_a(value, "duckdb", "DuckDBPyRelation")
+    return is_one or (depth > 0 and any(holds_a_query(part, depth - 1) for part in _parts(value, 100)))
 
 
 def _base(value: Any, kinds: Iterable[type]) -> Any:
