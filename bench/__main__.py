@@ -17,7 +17,7 @@ MEASURES = [
     *(endurance.long_conversation, latency.replay, latency.digesting, latency.description),
     *(page.warm_cell_with_a_page, page.reading_cells),
     *(calls.many_calls, text.awkward_text),
-    *(undo.large_frame, undo.bookkeeping, rows.many_rows, databases.many_tables),
+    *(undo.large_frame, undo.many_dicts, undo.bookkeeping, rows.many_rows, databases.many_tables),
 ]
 
 parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

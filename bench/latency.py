@@ -8,7 +8,7 @@ import pandas as pd
 
 from bench.rig import compare, in_turns, ms, ratio, report, timed
 from turnwise._namespace.describe import describe
-from turnwise._namespace.digest import digest
+from turnwise._record.values.digest import digest
 
 STARTS, TURNS, SETTLE_SECONDS = 25, 120, 1.5
 

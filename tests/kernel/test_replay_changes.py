@@ -231,6 +231,15 @@ def test_a_command_that_sets_the_model_in_the_same_cell_replays(run_all):
     assert run_all("%model haiku\nhello")[2] == 0
 
 
+def test_what_can_be_neither_shown_nor_compared_goes_live(notebook):
+    sealed = (
+        "class Sealed:\n    def __repr__(self): raise OSError\n    def __reduce__(self): raise OSError\nit = Sealed()"
+    )
+    for _ in range(2):
+        notebook.run_all(load=sealed, ask="%ask What is @it?")
+    assert notebook.reasons == ["@it can be neither shown nor compared"]
+
+
 def test_what_cannot_be_checked_is_said_to_be(notebook, model):
     cells = {"load": "rows = (it for it in 'ab')", "ask": f"%ask @rows {model.scene(call('Bash', command='date'))}"}
     notebook.run_all(**cells)

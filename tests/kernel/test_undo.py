@@ -106,6 +106,7 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
     kernel = start_kernel("python3", TURNWISE_ALLOWED_TOOLS="run_python")
     kernel.run("import numpy as np, polars as pl, pathlib, subprocess\nbig, out = np.zeros(2**18), pathlib.Path('.')")
     assert "is now 1" in kernel.run("%config Turnwise.undo_memory_mb = 1").text
+    kernel.run("%config Turnwise.undo_disk_mb = 1")
     code = "big += 1\nopen('a' + 'txt', 'w').close()\nsubprocess.run(['true'])\n"
     code += "pl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')\nimport matplotlib.font_manager"
     turn = kernel.run(
@@ -128,6 +129,20 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
 
     kernel.run("%config Turnwise.permission_mode = 'dontAsk'")
     assert "Beyond" not in kernel.run("%ask " + model.scene(call("Bash", command="touch no"), "Refused.")).text
+
+
+def test_a_model_and_a_resized_array_are_taken_back_and_what_is_too_large_is_said_first(start_kernel, model):
+    kernel = start_kernel("python3", TURNWISE_UNDO_MEMORY_MB="1", TURNWISE_UNDO_DISK_MB="3")
+    kernel.run(
+        "import sqlite3, numpy as np\nfrom sklearn.linear_model import Ridge\nfit = Ridge().fit([[0], [2]], [0, 3])\n"
+        "db, spilled, huge = sqlite3.connect(''), np.zeros(2**18), np.zeros(2**20)"
+    )
+    code = "fit.fit([[0], [2]], [3, 0]); spilled.resize(9); huge.sum(); db.execute('select 1');"
+    turn = kernel.run(f"%ask {model.scene(python(code), 'Done.')}", answers=["y"])
+    assert "%undo could not take back a change to what is too large to keep: huge." in turn.text
+    assert turn.text.endswith("Changed: fit: changed · spilled: 262144 → 9 items\nCannot be checked: db")
+    assert "stays as it is: db" in undo(kernel)
+    assert kernel.value("round(fit.coef_[0]), spilled.size") == "(1, 262144)"
 
 
 def test_replayed_interrupted_crashed_and_rewound_turns_are_taken_back(start_kernel, model):

@@ -9,8 +9,8 @@ from support.model import PATIENCE
 from turnwise import _jsonl as jsonl
 from turnwise._blocking import no_blocking_lock
 from turnwise._files import version
-from turnwise._namespace.digest import digest
 from turnwise._page.pages import PROTOCOL, NoPage, Pages
+from turnwise._record.values.digest import digest
 from turnwise._session.delivery import Delivery
 
 

@@ -58,7 +58,7 @@ def test_the_magics():
 def test_the_settings():
     assert " ".join(sorted(Turnwise.class_trait_names(config=True))) == (
         "allowed_tools append_system_prompt cli cli_args effort mask_secrets max_budget_usd model notebook "
-        "permission_mode share_cells undo_memory_mb"
+        "permission_mode share_cells undo_disk_mb undo_memory_mb"
     )
 
 

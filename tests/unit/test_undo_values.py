@@ -1,21 +1,25 @@
 """Watching and restoring variables, with no kernel. A restore is judged by a second, untouched namespace."""
 
 import gc
+import subprocess
 import sys
 import tracemalloc
 import types
 import weakref
+from pathlib import Path
 from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support import layouts, machine
+from support.variables import Variables
 from turnwise._record.changes import variables
-from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.changes import Changes
 from turnwise._record.changes.plan import UndoPlan
-from turnwise._record.values import kinds, watch
+from turnwise._record.values import disk, kinds, room
+from turnwise._record.values.digest import digest
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
 SET_UP = """
@@ -109,6 +113,8 @@ CHANGES = {
     "space.rows.append(2); point.x = 2; order.note = 'n'; order.lines.clear()": "point: changed",
     "store.put(); Store.shared.append(1)": "items: 3 → 0 items",
     "step()": "step: changed",
+    "words.size; del words": "words: deleted",
+    "words = words[::-1].copy()": "words: changed",
     "n += 1": "n: 1 → 2",
     "del items": "items: deleted",
     "fresh = _hidden = [1]": "_hidden: new",
@@ -116,31 +122,9 @@ CHANGES = {
 }
 
 
-class Session:
-    def __init__(self, set_up=SET_UP, megabytes=100):
-        self.namespace, self.changes, self.budget = {"__name__": "__main__"}, [], Budget(lambda: megabytes)
-        self.user(set_up)
-
-    def user(self, code):
-        exec(code, self.namespace)
-
-    def claude(self, source):
-        code = compile(source, "<claude>", "exec")
-        before = variables.VariableWatch(self.namespace, {}, [code], self.budget.limit, 1)
-        try:
-            exec(code, self.namespace)
-        except Exception:
-            if not source.endswith("/ 0"):
-                raise
-        finally:
-            variables.record(before.changes(), self.changes, self.namespace, self.budget)
-        return variables.summary(self.changes)
-
-    def undo(self):
-        variables.add_to(plan := UndoPlan(), self.changes, self.namespace)
-        assert plan.carry_out() == []
-        self.changes = []
-        return plan
+class Session(Variables):
+    def __init__(self, set_up=SET_UP, *limits):
+        super().__init__(set_up, *limits)
 
     def seen(self):
         return eval(SEEN, self.namespace)
@@ -150,10 +134,10 @@ class Session:
 def test_a_change_is_said_and_taken_back_for_every_name(code):
     session = Session()
     assert CHANGES[code] in session.claude(code)
-    assert code == "del items" or code.endswith("/ 0") or session.seen() != Session().seen()
+    assert "del " in code or code.endswith("/ 0") or session.seen() != Session().seen()
     plan = session.undo()
     assert session.seen() == Session().seen()
-    assert [it for it in plan.cannot + plan.overwrites if "cached" not in it] == []
+    assert plan.cannot + plan.overwrites + plan.unchecked == []
 
 
 @settings(max_examples=25)
@@ -199,7 +183,7 @@ def test_a_later_change_by_the_user_is_named(claude, user):
     session = Session()
     name = session.claude(claude)[0].partition(":")[0]
     session.user("repr(alias); alias.describe(); alias.values; repr(polar)")
-    variables.add_to(plan := UndoPlan(), session.changes, session.namespace)
+    variables.add_to(plan := UndoPlan(), session.changes)
     assert plan.overwrites == []
     session.user(user)
     assert session.undo().overwrites == [f"{name} has changed since, and that change will be lost"]
@@ -218,20 +202,13 @@ def test_undoing_a_later_turn_does_not_pass_for_the_users_change():
     assert session.undo().overwrites == []
 
 
-def test_a_librarys_object_is_named_and_never_claimed():
-    session = Session(
-        "import sqlite3, numpy as np\nrandom, db, idle = np.random.default_rng(1), sqlite3.connect(''), iter([1])"
-    )
-    assert session.claude("random.random(); db.execute('select 1'); idle") == [
-        "random: changed",
-        "db: may have changed",
-    ]
+def test_what_cannot_be_kept_is_named_and_never_claimed():
+    session = Session("import sqlite3\ndb, pairs, idle = sqlite3.connect(''), iter({1: 2, 3: 4}), iter([1])")
+    assert session.claude("db.execute('select 1'); next(pairs); idle") == ["pairs: changed"]
+    assert variables.unchecked(session.changes) == ["db"]
     plan = session.undo()
-    assert plan.restores == []
-    assert [it.partition(",")[0] for it in plan.cannot] == [
-        "what changed inside random",
-        "anything that changed inside db",
-    ]
+    assert (plan.restores, plan.left_alone) == ([], ["db"])
+    assert plan.cannot == ["what changed inside pairs, since a dict_keyiterator has no way to be set back"]
 
 
 def test_what_cannot_be_checked_is_not_blamed_on_the_user():
@@ -239,8 +216,82 @@ def test_what_cannot_be_checked_is_not_blamed_on_the_user():
     changed = session.claude("import os; old.dpi; new = Figure(); parts['a'].clear()\nwith open(os.devnull) as f: pass")
     session.user("parts['b'].append(2)")
     plan = session.undo()
-    assert ("old: may have changed" in changed, plan.overwrites, plan.unchecked) == (True, [], ["new", "f"])
+    assert (changed[0], plan.overwrites, plan.unchecked, plan.left_alone) == ("parts: changed", [], [], [])
     assert session.namespace["parts"] == {"a": [1], "b": [1, 2]}
+
+
+@pytest.mark.parametrize(
+    ("set_up", "claude", "user"),
+    [
+        ("x = {'db': sqlite3.connect('')}", "x['rows'] = 1", "x['mine'] = 2"),
+        ("x = np.memmap(file, 'f8', 'w+', shape=9)", "x[0] = 1", "x[1] = 2"),
+        ("x = Ridge()", "x.fit([[1], [2]], [1, 2])", "x.fit([[1], [2]], [2, 1])"),
+        ("x = Ridge()", "x.fit([[1], [2]], [1, 2])", "x.note = 'mine'"),
+        ("x = np.zeros(3)", "x += 1", "x = x * 2"),
+    ],
+)
+def test_later_work_is_seen_in_any_object(set_up, claude, user, folder):
+    imports = "import sqlite3, numpy as np\nfrom sklearn.linear_model import Ridge"
+    session = Variables(f"{imports}\nfile = {str(folder / 'x')!r}\n{set_up}")
+    session.claude(claude)
+    assert session.plan().overwrites + session.plan().unchecked == []
+    session.user(user)
+    assert session.plan().overwrites == ["x has changed since, and that change will be lost"]
+
+
+def test_a_model_is_restored_in_place_with_all_that_shares_its_parts():
+    session = Variables(
+        "from sklearn import linear_model, pipeline, preprocessing\nscaler = preprocessing.StandardScaler()\n"
+        "model = pipeline.make_pipeline(scaler, linear_model.Ridge()).fit([[1], [3]], [1, 2])"
+    )
+    before = session["model.predict([[5]])[0]"]
+    assert session.claude("model.fit([[10], [30]], [5, 1])") == ["model: changed"]
+    session.undo()
+    assert session["model.predict([[5]])[0], model[0] is scaler, scaler.mean_[0]"] == (before, True, 2)
+
+
+@pytest.mark.parametrize("memory_mb", [100, 1], ids=["in memory", "on the disk"])
+def test_a_library_that_writes_past_copy_on_write_is_taken_back(memory_mb):
+    session = Variables(
+        "import numpy as np, pandas as pd\nfrom sklearn.preprocessing import StandardScaler\n"
+        "df = pd.DataFrame(np.arange(2.0**21).reshape(-1, 2), columns=['a', 'b'])\n"
+        "derived = df.rename(columns=str.upper)",
+        memory_mb,
+        disk_mb=100,
+    )
+    assert session.claude("StandardScaler(copy=False).fit_transform(df)") == ["df: changed"]
+    assert session["derived.A[1]"] != 2
+    session.undo()
+    assert session["df.a[1], derived.A[1], df.b.sum()"] == (2, 2, 2**40)
+
+
+def test_a_restore_does_not_reach_a_frame_that_was_derived_later():
+    session = Variables("import pandas as pd\ndf = pd.DataFrame({'a': [1.0, 2.0]})")
+    session.claude("df.loc[0, 'a'] = 9")
+    session.user("later = df.rename(columns=str.upper)")
+    session.undo()
+    assert session["df.a[0], later.A[0]"] == (1, 9)
+
+
+@pytest.mark.parametrize("it", ["array", "named['a']", "listed[1]", "own.buffer"])
+def test_an_array_can_be_resized_during_a_call_and_after_it(it):
+    session = Variables(
+        "import types, numpy as np\narray, named, listed = np.ones(3), {'a': np.ones(3)}, [0, np.ones(3)]\n"
+        "own = types.SimpleNamespace(buffer=np.ones(3))"
+    )
+    session.claude("array += 1; named['b'] = own.size = 1; listed.append(1)")
+    session.claude(f"{it}.resize(4000)")
+    session.claude(f"{it}[0] = 7")
+    session.user(f"{it}.resize(5)")
+    assert len(session.undo().overwrites) == 1
+    assert session[f"{it}.tolist(), array.tolist()"] == ([1, 1, 1], [1, 1, 1])
+
+
+def test_an_array_with_two_names_is_put_back_as_the_same_object():
+    session = Variables("import numpy as np\narray = np.ones(3); elsewhere = {'it': array}")
+    session.claude("array += 1; del array")
+    session.undo()
+    assert session["array is elsewhere['it'], array.sum()"] == (True, 3)
 
 
 def test_a_library_is_known_wherever_it_was_installed(tmp_path, monkeypatch):
@@ -253,7 +304,7 @@ def test_a_library_is_known_wherever_it_was_installed(tmp_path, monkeypatch):
 
 
 def test_code_that_runs_later_is_followed(tmp_path):
-    (file := tmp_path / "own.py").write_text("CACHE = {}\ndef fill():\n    CACHE[1] = 2")
+    (file := tmp_path / "own.py").write_text("CACHE, N = {}, 0\ndef fill():\n    global N\n    CACHE[1] = N = 2")
     module = types.ModuleType("own")
     module.__file__ = str(file)
     exec(file.read_text(), vars(module))
@@ -261,7 +312,7 @@ def test_code_that_runs_later_is_followed(tmp_path):
         session = Session("import own\nfrom own import CACHE\nlog = []\nrows = (log.append(it) for it in range(3))")
         session.claude("own.fill(); next(rows)")
         session.undo()
-    assert (session.namespace["CACHE"], session.namespace["log"]) == ({}, [])
+    assert (session.namespace["CACHE"], session.namespace["log"], module.N) == ({}, [], 0)
 
 
 def test_what_was_overwritten_is_listed_before_what_is_new():
@@ -270,18 +321,88 @@ def test_what_was_overwritten_is_listed_before_what_is_new():
     assert session.claude("n = 2") == ["n: 1 → 2", "os: imported", "fresh: new"]
 
 
-def test_what_is_over_the_budget_is_named_and_left_alone(monkeypatch):
-    monkeypatch.setattr(watch, "MAX_OBJECTS", 50)
+def test_what_is_over_the_budget_is_named_and_left_alone():
     session = Session(
-        "import numpy as np\nbig, old, same = [np.zeros(2**18) for _ in 'abc']\nrows = [[i] for i in range(60)]", 1
+        "import numpy as np\nbig, old, same = [np.zeros(2**18) for _ in 'abc']\nrows = list(range(2**18))", 1
     )
-    assert session.claude("big += 1; old = 0; same.sum(); rows[0].clear(); small = 1") == [
-        *("big: changed", "old: ndarray → number", "rows: changed", "small: new")
+    code = "big += 1; old = 0; same.sum(); rows.pop(); small = 1"
+    too_large = variables.too_large_to_keep(session.namespace, {}, [compile(code, "", "exec")], session.budget)
+    assert sorted(too_large) == ["big", "old", "rows", "same"]
+    assert session.claude(code) == [
+        *("big: changed", "old: ndarray → number", "rows: 262,144 → 262,143 items", "small: new")
     ]
     plan = session.undo()
     assert plan.restores == ["small: new"]
-    assert ["too large" in it or "over 50 objects" in it for it in plan.cannot] == [True] * 3
+    assert ["too large" in it for it in plan.cannot] == [True] * 3
     assert (session.namespace["big"][0], session.namespace["old"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "code", ["x *= 2", "x = x * 2", "del x", "y = x * 2; x = None", "x['b'] = 1; del x['a']", "x[0, 'a'] = 5"]
+)
+@pytest.mark.parametrize("make", ["np.asfortranarray", "pd.DataFrame", "pl.DataFrame", "np.ndarray.tolist"])
+def test_what_does_not_fit_in_memory_is_kept_on_the_disk(make, code):
+    set_up = f"import numpy as np, pandas as pd, polars as pl\nx = {make}(np.arange(2.0**18).reshape(-1, 2**9))"
+    session = Variables(set_up + "\nx.columns = ['a', *map(str, range(511))]" * ("Frame" in make), 1, disk_mb=100)
+    before = digest(session["x"])
+    session.claude(f"try:\n    {code}\nexcept (IndexError, TypeError):\n    pass")
+    assert session.budget._used <= 2**20
+    assert [it for it in session.undo().cannot if not it.startswith("y")] == [] or "tolist" in make
+    assert digest(session["x"]) == before or (make, code) == ("np.ndarray.tolist", "x *= 2")
+
+
+def test_a_file_of_snapshots_has_no_name_and_goes_with_them(folder, monkeypatch):
+    def files():
+        return [it for it in Path("/proc/self/fd").iterdir() if str(folder) in str(it.resolve())]
+
+    monkeypatch.setattr(disk, "_folder", lambda: str(folder))
+    session = Variables("import numpy as np\na, b = np.zeros(2**18), np.zeros(2**18)", 1, disk_mb=3)
+    session.claude("a += 1")
+    assert (len(files()), list(folder.iterdir())) == (1, [])
+    session.claude("b += 1")
+    assert [it.partition(":")[0] for it in session.undo().cannot] == ["a"]
+    assert (session["a[0], b[0]"], files()) == ((1, 0), [])
+
+
+def test_with_no_memory_allowed_nothing_goes_to_the_disk_either():
+    session = Variables("import numpy as np\na = np.zeros(9)", 0, disk_mb=100)
+    assert session.claude("a += 1") == ["a: changed"]
+    assert session.undo().restores == []
+
+
+@pytest.mark.parametrize(
+    ("make", "code"),
+    [
+        ("np.ones(N)", "x.std(); x += 1"),
+        ("np.ones(N)", "del x; y = np.ones(2 * N)"),
+        ("pd.DataFrame(np.ones(N), copy=False)", "y = np.ones(N); x.iloc[0, 0] = 2"),
+        ("pd.DataFrame(np.ones(N), copy=False)", "x = None; y = np.ones(2 * N)"),
+    ],
+)
+def test_code_that_fits_under_ulimit_runs_and_is_taken_back(make, code):
+    script = f"""
+import resource, psutil
+from support.variables import Variables
+session = Variables("import numpy as np, pandas as pd; N = 2**24; x = {make}; np.ones(3).std()", 2048, 2048)
+limit = psutil.Process().memory_info().vms + 3 * 2**26
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+session.claude({code!r})
+assert session.undo().cannot == [] and session["np.asarray(x).sum() == N"]"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=machine.ROOT / "tests")
+
+
+@pytest.mark.parametrize(
+    ("membership", "group", "limit", "usage", "cache"),
+    [
+        ("0::/pod/kernel", "pod", "memory.max", "memory.current", "inactive_file"),
+        ("4:memory:/docker/1f", "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ],
+)
+def test_a_containers_limit_bounds_the_free_memory(folder, membership, group, limit, usage, cache):
+    files = {limit: "1000\n", usage: "900\n", "memory.stat": f"anon 850\n{cache} 50\n", "kernel/memory.max": "max\n"}
+    layouts.write(folder, {f"sys/fs/cgroup/{group}/{name}": text for name, text in files.items()})
+    layouts.write(folder, {"proc/self/cgroup": f"1:cpu:/\n{membership}\n"})
+    assert list(room._left_in_cgroups(folder)) == [150]
 
 
 def test_the_oldest_snapshots_make_room():
@@ -305,24 +426,25 @@ def test_a_frame_that_the_user_deletes_is_not_held_beyond_the_budget():
 
 
 @pytest.mark.parametrize("library", ["pd", "pl"])
-def test_a_large_frame_is_not_copied_and_shared_columns_are_free(library):
+def test_a_large_frame_is_copied_at_most_once_and_shared_columns_are_free(library):
     session = Session(
         "import numpy as np, pandas as pd, polars as pl\n"
         f"df = {library}.DataFrame({{c: np.ones(2**20) for c in 'abcd'}})\nother = np.ones(2**22)",
-        20,
+        50,
     )
+    session.claude("df.shape")
     tracemalloc.start()
     try:
-        assert session.claude("df.shape") == []
-        assert tracemalloc.get_traced_memory()[1] < 2**20
+        assert session.claude("df.head()") == []
+        assert tracemalloc.get_traced_memory()[1] < 2**21
     finally:
         tracemalloc.stop()
     if library == "pd":
         session.claude("df['e'] = 2")
-        session.claude("df['a'].array[0] = 5")
-        plan = session.undo()
-        assert (plan.restores, len(plan.cannot)) == (["df: 4 → 5 columns"], 1)
-        assert list(session.namespace["df"]) == list("abcd")
+        assert session.changes[0].size < 2**20
+        session.claude("df.head()")
+    session.user("del df")
+    assert not session.budget.spares
 
 
 @pytest.mark.parametrize("code", ["df.text[7].append(2)", "df.text[7][0] = 2", "spoil(df)"])
@@ -337,10 +459,9 @@ def test_one_list_among_much_text_is_taken_back(code):
 
 
 def test_a_stale_rerun_is_rolled_back():
-    session = Session("import numpy as np\nitems, random = [1], np.random.default_rng(1)")
+    session = Session("items, letters = [1], (it for it in 'ab')")
     changes = Changes()
     session.changes = changes.variables
-    session.claude("items.append(2); fresh = random.random()")
-    left = changes.roll_back(1, session.namespace, session.budget)
-    assert left == ["what changed inside random, since the inside of a Generator cannot be kept"]
+    session.claude("items.append(2); fresh = next(letters)")
+    assert changes.roll_back(1, session.budget) == ["anything that changed inside letters"]
     assert (session.namespace["items"], "fresh" in session.namespace, bool(changes)) == ([1], False, False)

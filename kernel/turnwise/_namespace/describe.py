@@ -1,6 +1,7 @@
 """What Claude is told about a variable. The work is bounded whatever its size, and no library is imported for it."""
 
 import inspect
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from turnwise._secrets import MASK, mask
 from turnwise._text import cut_middle, one_line
 
 MAX_CHARACTERS = 8000
+_FAILED = re.compile(r".*\n(?:Describing it raised \w+\.|<\w+, whose repr raised \w+>)")
 _EXIF_ORIENTATION = 0x0112
 
 
@@ -45,6 +47,11 @@ def describe(name: str, value: Any) -> Description:
     except (Exception, SystemExit) as error:
         body, image = f"Describing it raised {type(error).__name__}.", None
     return Description(cut_middle(f"{title}\n{mask(body)}", MAX_CHARACTERS), image)
+
+
+def has_failed(description: str) -> bool:
+    """Whether it says nothing of the value but its type."""
+    return _FAILED.fullmatch(description) is not None
 
 
 def _body_and_image(value: Any) -> tuple[str, Image | None]:

@@ -1,5 +1,6 @@
 """A table in words: its shape, its columns and its first rows. Of a lazy one, only the columns."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,8 @@ def describe(value: Any) -> str | None:
         return _polars(value)
     if is_a(value, "pyarrow", "Table") or is_a(value, "pyarrow", "RecordBatch"):
         return _arrow(value)
+    if is_a(value, "pyarrow", "ChunkedArray"):  # whose own `repr` depends on its chunks
+        return _arrow(sys.modules["pyarrow"].table({"values": value}))
     return None
 
 

@@ -7,6 +7,7 @@ The one exception is its own `repr`, and a listing does without that.
 import collections
 import contextlib
 import enum
+import heapq
 import inspect
 import itertools
 import os
@@ -16,8 +17,7 @@ from types import GetSetDescriptorType, MappingProxyType, MemberDescriptorType, 
 from typing import Any
 
 from turnwise._namespace.foreign_code import time_limit
-from turnwise._namespace.libraries import is_a, is_database, is_lazy
-from turnwise._namespace.libraries import library as library
+from turnwise._namespace.libraries import is_a, is_database, is_lazy, library
 from turnwise._secrets import MASK, is_secret, is_secret_name, is_secret_pair, mask
 
 _TEXTS = (str, bytes, bytearray)
@@ -82,6 +82,8 @@ def _glimpse(value: Any, items: int, depth: int, width: int, any_repr: bool) -> 
         return "{" + listed(pairs, base.__len__(value)) + "}"
     if base := _base(value, _COLLECTIONS):
         parts, size = base.__iter__(value), base.__len__(value)
+        if base in (set, frozenset):
+            parts = _in_a_steady_order(parts, items)
         if base is tuple and type(names := inspect.getattr_static(value, "_fields", None)) is tuple:
             return f"{kind}({listed((f'{n}={inner(v, n)}' for n, v in zip(names, parts, strict=False)), size)})"
         brackets = {"list": "[{}]", "tuple": "({})", "set": "{{{}}}"}.get(kind, kind + "([{}])")
@@ -110,8 +112,27 @@ def _glimpse(value: Any, items: int, depth: int, width: int, any_repr: bool) -> 
 
 
 def attributes(value: Any) -> dict[str, Any]:
-    """What it stores publicly. No property is run."""
-    return {name: item for name, item in _stored(value) if not name.startswith("_")}
+    """What it stores publicly. No property is run, and one whose result has been cached is left out all the same."""
+    public = ((name, item) for name, item in _stored(value) if not name.startswith("_"))
+    return {name: item for name, item in public if not is_cached_property(type(value), name)}
+
+
+def is_cached_property(kind: type, name: str) -> bool:
+    """Or any other descriptor that an instance's attribute of that name would hide."""
+    entry = inspect.getattr_static(kind, name, None)
+    return hasattr(type(entry), "__get__") and not (callable(entry) or inspect.isdatadescriptor(entry))
+
+
+def _in_a_steady_order(members: Iterable[Any], most: int) -> list[Any]:
+    """The order of a set's texts is another in each kernel, and a replay compares what Claude was shown."""
+    return heapq.nsmallest(most, members, key=_order_of)
+
+
+def _order_of(value: Any) -> tuple[str, Any]:
+    kind = type(value)
+    if kind in (tuple, frozenset):
+        return kind.__name__, (list if kind is tuple else sorted)(map(_order_of, value))
+    return kind.__name__, value if kind in (str, bytes, int, float) else repr(value) if _has_plain_repr(value) else ""
 
 
 def holds_a_query(value: Any, depth: int = 3) -> bool:

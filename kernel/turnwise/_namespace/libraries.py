@@ -17,8 +17,12 @@ _DATABASES = (
 
 def is_a(value: Any, module: str, name: str) -> bool:
     """A library that was never imported cannot have made the value."""
-    kind = getattr(sys.modules.get(module), name, None)
-    return isinstance(kind, type) and issubclass(type(value), kind)
+    return is_subclass(type(value), module, name)
+
+
+def is_subclass(kind: type, module: str, name: str) -> bool:
+    base = getattr(sys.modules.get(module), name, None)
+    return isinstance(base, type) and issubclass(kind, base)
 
 
 def library(value: Any) -> str:

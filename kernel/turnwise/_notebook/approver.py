@@ -57,6 +57,7 @@ class NotebookApprover(Approver):
         if isinstance(request, ToolRequest):
             try:
                 request.preview = self._toolbox.preview(short_name(request.tool), request.arguments)
+                request.warnings += filter(None, [self._toolbox.caution(short_name(request.tool), request.arguments)])
             except TurnwiseError as error:
                 request.settle(Decision(False, str(error), str(error), Decider.RULE))
             request.when_settled(functools.partial(self._hold_to_preview, request))

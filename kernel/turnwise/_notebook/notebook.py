@@ -85,7 +85,8 @@ class Notebook:
         self.secrets = secrets = SecretSearch(shell.namespace, folder)
 
         # The conversation, and the record of it
-        turns, log, budget = TurnLog(), CellLog(), Budget(lambda: settings.undo_memory_mb)
+        turns, log = TurnLog(), CellLog()
+        budget = Budget(lambda: settings.undo_memory_mb, lambda: settings.undo_disk_mb)
         self.toolbox = toolbox = Toolbox(turns)
         queue = MainThreadQueue(toolbox, waiting.wake, interrupts.break_in)
         rules = RuleFacts(folder, lambda: self.conversation.options, toolbox.profiles)

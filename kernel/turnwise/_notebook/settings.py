@@ -16,7 +16,7 @@ from turnwise._cli.options import Options, checked
 from turnwise._errors import TurnwiseError
 
 OPTIONS = tuple(field.name for field in dataclasses.fields(Options))
-NAMES = (*OPTIONS, "share_cells", "mask_secrets", "notebook", "undo_memory_mb")
+NAMES = (*OPTIONS, "share_cells", "mask_secrets", "notebook", "undo_memory_mb", "undo_disk_mb")
 
 
 def _setting(help: str, default: object = None) -> Any:
@@ -38,7 +38,8 @@ class Turnwise(Configurable):
     share_cells = _setting("Whether Claude is told of the Python cells that you run, and may read them.", True)
     mask_secrets = _setting("Whether passwords and keys are masked in all that Claude gets, and in exports.", True)
     notebook = _setting("The notebook's path, where the front end does not give it.")
-    undo_memory_mb = _setting("How many megabytes the snapshots for %undo may take.", 2048)
+    undo_memory_mb = _setting("How many megabytes the snapshots for %undo may take in memory.", 2048)
+    undo_disk_mb = _setting("How many megabytes they may take in temporary files.", 8192)
 
     def __init__(self, parent: Configurable, folder: Path) -> None:
         super().__init__(parent=parent)
@@ -106,8 +107,8 @@ def parsed(name: str, value: Any) -> Any:
         return checked(name, value)
     if name == "notebook":
         return str(value).strip() if value else None
-    if name == "undo_memory_mb":
-        return _megabytes(value)
+    if name in ("undo_memory_mb", "undo_disk_mb"):
+        return _megabytes(name, value)
     if name not in ("share_cells", "mask_secrets"):
         raise TurnwiseError(f"There is no setting {name}. The settings are {', '.join(NAMES)}.")
     word = str(value).strip().lower()
@@ -116,8 +117,8 @@ def parsed(name: str, value: Any) -> Any:
     return word in ("true", "1", "yes", "on")
 
 
-def _megabytes(value: Any) -> float:
+def _megabytes(name: str, value: Any) -> float:
     with contextlib.suppress(ValueError):
         if 0 <= (number := float(str(value))) < math.inf:
             return int(number) if number.is_integer() else number
-    raise TurnwiseError(f"undo_memory_mb cannot be {value!r}: give a number of megabytes, or 0 to keep nothing.")
+    raise TurnwiseError(f"{name} cannot be {value!r}: give a number of megabytes, or 0 to keep nothing.")

@@ -59,6 +59,9 @@ class RunCells(PreviewedTool):
         preview = Preview("\n\n".join(f"# ── cell {cell.id[:8]}\n{cell.source}" for cell in cells))
         return CallPlan(preview, functools.partial(self._run_all, cells))
 
+    def caution(self, arguments: Json) -> str:
+        return self._runner.caution([self._python_in(cell.source) or "" for cell in self._cells(arguments)])
+
     def facts(self, arguments: Json, output: ToolOutput) -> list[Fact]:
         try:
             cells = self._document.read(ids := fields.strings(arguments, "ids")).cells

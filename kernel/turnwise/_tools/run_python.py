@@ -39,5 +39,8 @@ class RunPython(Tool):
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
         return self._runner.run(text_argument(arguments, "code"), area)
 
+    def caution(self, arguments: Json) -> str:
+        return self._runner.caution([fields.text(arguments, "code")])
+
     def facts(self, arguments: Json, output: ToolOutput) -> list[Fact]:
         return [self._results.capture(output)]

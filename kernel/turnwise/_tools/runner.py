@@ -36,6 +36,10 @@ class Runner:
                 capture.finish()
         return self.result(capture)
 
+    def caution(self, sources: Sequence[str]) -> str:
+        """Any thread may call this one."""
+        return self._watcher.caution(sources)
+
     @contextlib.contextmanager
     def batch(self, sources: Sequence[str]) -> Iterator[Run]:
         """For several pieces, which are watched as one, so that no variable is kept twice."""

@@ -58,6 +58,10 @@ class Tool(abc.ABC):
     @abc.abstractmethod
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput: ...
 
+    def caution(self, arguments: Json) -> str:
+        """What the user should know before they allow a call. It is called on the worker."""
+        return ""
+
     def facts(self, arguments: Json, output: ToolOutput) -> Sequence[Fact]:
         """Called straight after a call, and only while there is a recording."""
         return ()

@@ -44,6 +44,9 @@ class Toolbox:
         tool = self._tools.get(name)
         return tool.plan(arguments).preview if isinstance(tool, PreviewedTool) else None
 
+    def caution(self, name: str, arguments: Json) -> str:
+        return self._tools[name].caution(arguments) if name in self._tools else ""
+
     def hold_to(self, call_id: str, preview: Preview) -> None:
         """The user has allowed this call on seeing `preview`, so it may do that and nothing else."""
         self._approved[call_id] = preview

@@ -44,8 +44,8 @@ class Undo:
         with cell.interruptible():  # checking a large value takes a while
             plan = self._plan(turns)
         _show(cell, title, plan, leaves_conversation=target is not head)
-        if plan.overwrites or not is_agreed:
-            nobody = _NOBODY if plan.overwrites else f"{_NOBODY} %undo --yes does not ask."
+        if (may_destroy := plan.overwrites or plan.unchecked) or not is_agreed:
+            nobody = _NOBODY if may_destroy else f"{_NOBODY} %undo --yes does not ask."
             question = _question(title, plan, leaves_conversation=target is not head)
             await cell.confirm(question, "Nothing was changed." if cell.outputs.frontend.can_ask else nobody)
         await self._pass_gate(cell, head, target)
@@ -63,7 +63,7 @@ class Undo:
         plan, made = UndoPlan(), [turn.changes for turn in turns]
         cells.add_to(plan, [it for changes in made for it in changes.cells], self.document)
         files.add_to(plan, [it for changes in made for it in changes.files])
-        variables.add_to(plan, [it for changes in made for it in changes.variables], self.code.namespace)
+        variables.add_to(plan, [it for changes in made for it in changes.variables])
         plan.cannot += map(str, dict.fromkeys(it for changes in made for it in changes.side_effects))
         plan.cannot += (it for changes in made for it in changes.not_repeated.phrases())
         commands = (turn.prompt for turn in turns if turn.kind is Kind.COMMAND)
@@ -96,6 +96,8 @@ def _question(title: str, plan: UndoPlan, *, leaves_conversation: bool) -> str:
     sentences = [f"Undoing {title} takes back {some(taken, 3) or 'nothing that was kept'}."]
     if plan.overwrites:
         sentences.append("It overwrites later work.")
+    elif plan.unchecked:
+        sentences.append("It may overwrite later work.")
     if plan.cannot:
         sentences.append(f"It cannot take back {count(len(plan.cannot), 'other thing')}.")
     return revealed(" ".join([*sentences, "Undo it?"]))
@@ -114,6 +116,8 @@ def _show(cell: Cell, title: str, plan: UndoPlan, *, leaves_conversation: bool) 
     if plan.unchecked:
         cell.say(f"These cannot be checked, so any later change of yours in them is lost: {', '.join(plan.unchecked)}")
     section("It cannot take back:", plan.cannot, markup.AMBER)
+    if plan.left_alone:
+        cell.say(f"What cannot be checked, such as a connection, stays as it is: {', '.join(plan.left_alone)}")
     if plan.ran_python:
         cell.say("Whatever else Claude's Python did outside your variables stays, as in a database or a library.")
 

@@ -37,7 +37,7 @@ def _line(changes: Changes) -> Line | None:
     changed = [*files.summary(changes.files), *cells.summary(changes.cells), *variables.summary(changes.variables)]
     lasting = grouped(dict.fromkeys(changes.side_effects), lambda it: it.kind)
     unkept = dict.fromkeys(it.name for it in changes.files if it.is_dropped)
-    unkept |= dict.fromkeys(it.name for it in changes.variables if it.is_dropped or (it.unkept and it.is_certain))
+    unkept |= dict.fromkeys(it.name for it in changes.variables if it.is_dropped or it.unkept)
     beyond = [
         *unkept,
         *(
@@ -45,8 +45,8 @@ def _line(changes: Changes) -> Line | None:
             for kind, all_ in lasting.items()
         ),
     ]
-    lines = [
-        f"{title}: {some(parts, _SHOWN)}" for title, parts in (("Changed", changed), ("Beyond %undo", beyond)) if parts
-    ]
-    detail = "\n".join([*changed, *beyond]) if max(len(changed), len(beyond)) > _SHOWN else ""
+    sections = {"Changed": changed, "Beyond %undo": beyond, "Cannot be checked": variables.unchecked(changes.variables)}
+    lines = [f"{title}: {some(parts, _SHOWN)}" for title, parts in sections.items() if parts]
+    is_cut = max(map(len, sections.values())) > _SHOWN
+    detail = "\n".join(part for parts in sections.values() for part in parts) if is_cut else ""
     return Line("\n".join(lines), detail=detail) if lines else None

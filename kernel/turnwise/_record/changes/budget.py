@@ -1,62 +1,106 @@
-"""The memory that snapshots may take."""
+"""The memory and the disk that snapshots may take."""
 
 import threading
 from collections.abc import Callable, Iterable
 from typing import Protocol
+
+from turnwise._record.values.copies import Copy
+from turnwise._record.values.disk import Disk
+from turnwise._record.values.room import Room, free_memory
+
+_SHARE_OF_FREE_MEMORY = 1 / 8  # the rest is for the user's code, which may need several times its data
 
 
 class Snapshot(Protocol):
     """Something that is kept for an undo."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """In memory."""
 
     def drop(self) -> None: ...
 
 
-class Budget:
-    """Drops the oldest snapshots to make room for new ones. Any thread may call it."""
-
-    def __init__(self, megabytes: Callable[[], float]) -> None:
-        self._megabytes = megabytes
-        self._lock = threading.Lock()
-        self._sizes: dict[Snapshot, int] = {}  # oldest first
-        self._sharing: dict[Snapshot, Callable[[], object]] = {}
-        self._used = 0
+class MovableSnapshot(Snapshot, Protocol):
+    """One of a variable. Its size changes, since it may share memory with the variable, or go to the disk."""
 
     @property
-    def limit(self) -> int:
-        return int(self._megabytes() * 2**20)
+    def is_on_disk(self) -> bool: ...
 
-    def keep(self, snapshot: Snapshot, measure_again: Callable[[], object] | None = None) -> None:
-        """One that shares memory with a variable grows when that variable goes, so `review` measures it again."""
+    def measure(self) -> None: ...
+
+    def spill(self, disk: Disk) -> None: ...
+
+
+class Budget:
+    """What does not fit in memory goes to the disk, and when that is full the oldest snapshots are dropped.
+
+    Any thread may keep or release a snapshot. The rest is for the main thread, since it can run a value's own code.
+    """
+
+    def __init__(self, memory_mb: Callable[[], float], disk_mb: Callable[[], float]) -> None:
+        self._memory_mb = memory_mb
+        self.disk = Disk(lambda: int(disk_mb() * 2**20) if memory_mb() else 0, self._drop_oldest_on_disk)
+        self.spares: dict[object, Copy] = {}  # the last call's copies of what it left unchanged, for the next call
+        self.are_spares_wanted: Callable[[], bool] = bool
+        self._lock = threading.RLock()
+        self._sizes: dict[Snapshot, int] = {}  # oldest first
+        self._movable: dict[Snapshot, MovableSnapshot] = {}
+        self._used = 0
+
+    def limit(self) -> int:
+        return int(min(self._memory_mb() * 2**20, (free_memory() + self._used + self._spare()) * _SHARE_OF_FREE_MEMORY))
+
+    def room(self) -> Room:
+        return Room(self.limit(), self._used, self.disk)
+
+    def fits(self, size: int) -> bool:
+        return self._used + size <= self.limit()
+
+    def keep(self, snapshot: Snapshot) -> None:
+        """It may exceed the limit until the next `review`."""
         with self._lock:
             self._used += snapshot.size - self._sizes.get(snapshot, 0)
             self._sizes[snapshot] = snapshot.size
-            if measure_again is not None:
-                self._sharing[snapshot] = measure_again
-            if snapshot.size > self.limit:  # no other need go for its sake
-                self._drop(snapshot)
-            self._trim()
+
+    def keep_movable(self, snapshot: MovableSnapshot) -> None:
+        with self._lock:
+            self.keep(snapshot)
+            self._movable[snapshot] = snapshot
 
     def review(self) -> None:
-        """Call this on the main thread after a cell, which may have deleted a variable or lowered the limit."""
-        for snapshot, measure_again in list(self._sharing.items()):
-            measure_again()
-            self.keep(snapshot)
+        """Call this after any Python, which may have deleted a variable, filled the memory or lowered the limit."""
+        if not self.are_spares_wanted():
+            self.spares.clear()
         with self._lock:
-            self._trim()
+            for snapshot in self._movable.values():
+                snapshot.measure()
+                self.keep(snapshot)
+            if (self._used or self.spares) and self._used + self._spare() > (limit := self.limit()):
+                self.spares.clear()
+                self._shrink_to(limit)
 
     def release(self, snapshots: Iterable[Snapshot]) -> None:
         with self._lock:
             for snapshot in snapshots:
-                self._drop(snapshot)
+                self._used -= self._sizes.pop(snapshot, 0)
+                self._movable.pop(snapshot, None)
+                snapshot.drop()
 
-    def _trim(self) -> None:
-        while self._used > self.limit:
-            self._drop(next(snapshot for snapshot, size in self._sizes.items() if size))
+    def _shrink_to(self, limit: int) -> None:
+        for snapshot in sorted(self._movable.values(), key=lambda it: -it.size):
+            if self._used > limit and snapshot in self._movable:
+                snapshot.spill(self.disk)
+                self.keep(snapshot)
+        self.release([it for it, size in self._sizes.items() if size > limit])  # no other need go for their sake
+        while self._used > limit:
+            self.release([next(snapshot for snapshot, size in self._sizes.items() if size)])
 
-    def _drop(self, snapshot: Snapshot) -> None:
-        self._used -= self._sizes.pop(snapshot, 0)
-        self._sharing.pop(snapshot, None)
-        snapshot.drop()
+    def _spare(self) -> int:
+        return sum(getattr(copy, "size", 0) for copy in self.spares.values())
+
+    def _drop_oldest_on_disk(self) -> bool:
+        with self._lock:
+            oldest = [it for it in self._movable.values() if it.is_on_disk][:1]
+            self.release(oldest)
+        return bool(oldest)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
@@ -81,12 +80,14 @@ class Changes(Struct, eq=False):
     def __bool__(self) -> bool:
         return any((self.variables, self.files, self.cells, self.side_effects, self.runs, self.not_repeated))
 
-    def roll_back(self, cell_number: int, namespace: dict[str, Any], budget: Budget) -> list[str]:
+    def roll_back(self, cell_number: int, budget: Budget) -> list[str]:
         """Put back the variables that Python has just changed in this cell. Returns a phrase for each thing left."""
         own, plan = [it for it in self.variables if it.cell_number == cell_number], UndoPlan()
-        variables.add_to(plan, own, namespace)
+        variables.add_to(plan, own)
         failed = plan.carry_out()
         budget.release(own)
         self.variables[:] = [it for it in self.variables if it.cell_number != cell_number]
         self.runs[:] = [it for it in self.runs if it.number != cell_number]
-        return [*plan.cannot, *failed, *map(str, dict.fromkeys(it for it in self.side_effects if it.is_pythons))]
+        unseen = (f"anything that changed inside {name}" for name in plan.left_alone)
+        effects = map(str, dict.fromkeys(it for it in self.side_effects if it.is_pythons))
+        return [*plan.cannot, *unseen, *failed, *effects]

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from turnwise._namespace.libraries import is_a
 from turnwise._record.values import arrays
-from turnwise._record.values.states import ABSENT
+from turnwise._record.values.kinds import ABSENT
 
 
 class Outline(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
-DROPPED = "it was too large to keep. See the setting undo_memory_mb"
+DROPPED = "it was too large to keep. See the settings undo_memory_mb and undo_disk_mb"
 
 
 @dataclass
@@ -16,6 +16,7 @@ class UndoPlan:
     restores: list[str] = field(default_factory=list)
     overwrites: list[str] = field(default_factory=list)  # what has happened since, and would be lost
     unchecked: list[str] = field(default_factory=list)  # variables in which that cannot be seen
+    left_alone: list[str] = field(default_factory=list)  # variables with a part that can be neither kept nor read
     cannot: list[str] = field(default_factory=list)
     ran_python: bool = False
     steps: list[tuple[str, Callable[[], None]]] = field(default_factory=list, compare=False)  # each with its subject

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import types
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,13 +12,18 @@ from typing import Any
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.outline import Outline, difference, outline_of
 from turnwise._record.changes.plan import DROPPED, UndoPlan, grouped
+from turnwise._record.values import arrays, states
 from turnwise._record.values.checksum import checksum
+from turnwise._record.values.copies import LargeState
+from turnwise._record.values.disk import Disk, Spilled
+from turnwise._record.values.kinds import ABSENT
+from turnwise._record.values.library_state import spill_all
 from turnwise._record.values.size import bytes_held
-from turnwise._record.values.states import ABSENT, State, Unkept
+from turnwise._record.values.states import Copied, State
+from turnwise._record.values.usage import Reach
 from turnwise._record.values.watch import Watch
 
 Namespace = dict[str, Any]
-Mark = tuple[int, object]  # the id of a variable's value, and a checksum, or None if it cannot be read
 _WORTH_MEASURING_AGAIN = 2**20  # bytes
 _IPYTHONS = re.compile(r"_+|_i+|_i?\d+|_[iod]h|_exit_code|In|Out|__\w+__")
 
@@ -27,113 +33,193 @@ class VariableChange:
     """What one call did to one variable. Only the main thread makes or restores one."""
 
     name: str
+    namespace: Namespace = field(repr=False)
     cell_number: int
     before: Outline | None
     after: Outline | None
-    old: Any  # what the name was bound to
+    old: Any  # what the name was bound to, or a `Copied` or a `Spilled` in its place
     is_rebound: bool
     states: list[State] = field(default_factory=list)  # of the objects in `old` that changed
-    unkept: str = ""  # why something else in it cannot be put back
-    is_certain: bool = True
+    unkept: str = ""  # why something else that changed in it cannot be put back
+    is_certain: bool = True  # that it has changed
+    is_unchecked: bool = False  # it holds something in which no change can be seen
     is_dropped: bool = False
     size: int = 0
-    measured_beside: int = 0  # the id of the variable's value at the time
-    left: Mark = (0, None)  # of what the turn left. Only the turn's last change to a name has it
+    left: object = None  # a checksum of what the turn left. Only the turn's last change to a name has it
+    _shared: int = 0  # the bytes that it shares with the variable, which are free while that lives
+    _measured_beside: int | None = None  # the id of the variable's value at the time
+
+    @property
+    def is_restorable(self) -> bool:
+        return bool(self.is_rebound or self.states) and not self.is_dropped
+
+    @property
+    def is_on_disk(self) -> bool:
+        return type(self.old) is Spilled or any(it.is_on_disk for it in self._saved())
+
+    def measure(self) -> None:
+        value = self.namespace.get(self.name)
+        is_stale = self._measured_beside != id(value) and self._shared >= _WORTH_MEASURING_AGAIN
+        if self._measured_beside is None or is_stale:
+            self._measured_beside = id(value)
+            old = [] if issubclass(type(self.old), Copied) else [self.old]
+            with contextlib.suppress(Exception):  # from an object's own code
+                self.size, self._shared = bytes_held([*old, *(it.kept for it in self._saved())], beside=value)
+
+    def spill(self, disk: Disk, *, is_fresh: bool = False) -> None:
+        """Later on, the parts of an old value may have been changed through other names. A frame's cannot have been."""
+        is_as_it_was = is_fresh or arrays.is_pandas(self.old) or arrays.is_polars(self.old)
+        with contextlib.suppress(Exception):  # it cannot be pickled, or the disk is full
+            if saved := self._saved():
+                spill_all(saved, disk)
+            elif self.is_rebound and is_as_it_was and disk.make_room(self.size + self._shared):
+                self.old = Spilled(self.old, disk)
+        self._measured_beside = None
+        self.measure()
 
     def drop(self) -> None:
         self.old, self.states, self.size, self.is_dropped = ABSENT, [], 0, True
+
+    def restore(self) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            for state in sorted(self.states, key=lambda it: not isinstance(it, LargeState)):
+                state.restore()
+        if not self.is_rebound and issubclass(type(self.old), Copied):
+            self.namespace.setdefault(self.name, self.old.original())
+        elif self.old is ABSENT:
+            self.namespace.pop(self.name, None)
+        else:
+            self.namespace[self.name] = self.old.load() if type(self.old) is Spilled else states.original(self.old)
+
+    def _saved(self) -> list[State]:
+        return [*self.states, self.old] if issubclass(type(self.old), Copied) else self.states
 
 
 class VariableWatch:
     """The variables as they stand before some code runs."""
 
     def __init__(
-        self, namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeType], room: int, cell_number: int
+        self, namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeType], budget: Budget, cell_number: int
     ) -> None:
         """`hidden` has IPython's own variables."""
-        self._namespace, self._cell_number = namespace, cell_number
-        self._bound = _bindings(namespace)
-        visible = {name for name, value in self._bound.items() if hidden.get(name, ABSENT) is not value}
-        self._watch = Watch(namespace, visible, room)
-        self._watch.keep_for(code)
-        self._bound |= {name: namespace[name] for name in self._watch.states}
-        self._outlines = {name: outline_of(self._bound[name]) for name in self._watch.states}
+        self._namespace, self._budget, self._cell_number = namespace, budget, cell_number
+        reach, room = _reach(namespace, hidden, code), budget.room()
+        reach.add(name for name in reach.replaced if _size(namespace.get(name)) > room.most_pinned)  # to let go of it
+        self._watch = watch = Watch(reach, room, budget.spares)
+        watch.keep()
+        self._bound = _bindings(namespace) | {name: namespace[name] for name in watch.states}
+        self._outlines = {name: outline_of(namespace[name]) for name in watch.states}
+        for name in watch.states:
+            if (state := watch.large.get(id(namespace[name]))) is not None:
+                self._bound[name], state.home = state, (namespace, name)
+        for state in watch.large.values():
+            state.let_go()
 
     def changes(self) -> list[VariableChange]:
-        has_changed = functools.cache(_has_changed)
+        change_of = functools.cache(_change_of)
         found = []
         for name in self._bound | _bindings(self._namespace):
             old, new = self._bound.get(name, ABSENT), self._namespace.get(name, ABSENT)
-            touched = [it for it in self._watch.states.get(name, ()) if has_changed(it) is not False]
-            if touched or not _is_same(old, new):
-                change = binding_change(name, old, new, self._cell_number)
-                change.before = self._outlines.get(name, change.before)
-                change.states = [it for it in touched if not isinstance(it, Unkept)]
-                change.unkept = next((it.why for it in touched if isinstance(it, Unkept)), "")
-                change.is_certain = change.is_rebound or any(map(has_changed, touched))
-                found.append(change)
+            touched = list(filter(None, map(change_of, self._watch.states.get(name, ()))))
+            if (is_rebound := not states.is_same(old, new)) or touched:
+                found.append(self._change(name, old, new, is_rebound, touched))
+        self._leave_spares([name for name in self._watch.states if name not in {it.name for it in found}])
         return found
 
-
-def binding_change(name: str, old: object, new: object, cell_number: int) -> VariableChange:
-    return VariableChange(name, cell_number, outline_of(old), outline_of(new), old, old is not new)
-
-
-def record(found: list[VariableChange], turns: list[VariableChange], namespace: Namespace, budget: Budget) -> None:
-    """Add one call's changes to its turn's, straight after the call."""
-    names, is_in_place = {it.name for it in found}, any(it.states for it in found)
-    for change in found:
-        if not (change.is_rebound or change.states):
+    def _change(self, name: str, old: Any, new: object, is_rebound: bool, touched: list[State]) -> VariableChange:
+        before = self._outlines[name] if name in self._outlines else outline_of(old)
+        old = old.stand_in() if issubclass(type(old), Copied) else old
+        change = VariableChange(name, self._namespace, self._cell_number, before, outline_of(new), old, is_rebound)
+        change.states = [it for it in touched if not it.unkept]
+        change.unkept = next((it.unkept for it in touched if it.unkept and it.is_certain), "")
+        change.is_certain = is_rebound or any(it.is_certain for it in touched)
+        change.is_unchecked = any(it.unkept and not it.is_certain for it in touched)
+        if is_rebound and issubclass(type(old), Copied) and old.unkept:
+            change.drop()
+        elif not change.is_restorable:
             change.old = ABSENT
-        elif change.old is not ABSENT:
-            is_sharing = _measure(change, namespace) >= _WORTH_MEASURING_AGAIN
-            budget.keep(change, functools.partial(_measure, change, namespace) if is_sharing else None)
+        return change
+
+    def _leave_spares(self, unchanged: list[str]) -> None:
+        """They are wanted for as long as those variables are."""
+        namespace, owners = self._namespace, [name for name in unchanged if self._watch.large_in[name]]
+        ids = {name: id(namespace.get(name)) for name in owners}
+        self._budget.spares |= {it.key: it.kept for name in owners for it in self._watch.large_in[name] if it.kept}
+        self._budget.are_spares_wanted = lambda: all(id(namespace.get(name)) == ids[name] for name in ids)
+
+
+def too_large_to_keep(
+    namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeType], budget: Budget
+) -> list[str]:
+    """A quick estimate, for the user who is asked to allow the code. It runs none of the values' own."""
+    reach, sizes = _reach(namespace, hidden, code), {}
+    for name in reach.names():
+        if type(value := namespace.get(name)) is types.FunctionType and reach.is_users(value):
+            reach.follow(value.__code__, value.__globals__)
+        reach.add(reach.replaced)
+        sizes[name] = 0 if arrays.is_array(value) and not arrays.can_be_written(value) else _size(value)
+    in_memory, on_disk, left_out = budget.limit(), budget.disk.capacity(), []
+    for name, size in sorted(sizes.items(), key=lambda it: it[1]) if in_memory else ():
+        if size <= in_memory:
+            in_memory -= size
+        elif size <= on_disk:
+            on_disk -= size
+        else:
+            left_out.append(name)
+    return left_out
+
+
+def binding_change(name: str, namespace: Namespace, new: object, cell_number: int) -> VariableChange:
+    """For a name that is about to be bound."""
+    old = namespace.get(name, ABSENT)
+    return VariableChange(name, namespace, cell_number, outline_of(old), outline_of(new), old, old is not new)
+
+
+def record(found: list[VariableChange], turns: list[VariableChange], budget: Budget) -> None:
+    """Add one call's changes to its turn's, straight after the call."""
+    for change in (it for it in found if it.is_restorable and it.old is not ABSENT):
+        change.measure()
+        if change.size >= _WORTH_MEASURING_AGAIN and not budget.fits(change.size):
+            change.spill(budget.disk, is_fresh=True)
+        budget.keep_movable(change)
     turns += found
-    for name, own in grouped(_restorable(turns), lambda it: it.name).items():
+    names, is_in_place = {it.name for it in found}, any(it.states for it in found)
+    for name, own in grouped((it for it in turns if it.is_restorable), lambda it: it.name).items():
         # A variable from an earlier call may hold one of the objects that this call changed.
         if name in names or (is_in_place and own[-1].cell_number == found[0].cell_number):
-            own[-1].left = _mark(own, namespace)
-
-
-def _measure(change: VariableChange, namespace: Namespace) -> int:
-    """Sets its size. Returns the bytes that it shares with the variable, which are free while that lives."""
-    value, shared = namespace.get(change.name), 0
-    if change.measured_beside != id(value):
-        change.measured_beside = id(value)
-        with contextlib.suppress(Exception):  # from an object's own code
-            change.size, shared = bytes_held([change.old, *(it.kept for it in change.states)], beside=value)
-    return shared
-
-
-def _restorable(changes: Iterable[VariableChange]) -> list[VariableChange]:
-    return [it for it in changes if (it.is_rebound or it.states) and not it.is_dropped]
+            own[-1].left = _mark(own)
 
 
 def summary(changes: Sequence[VariableChange]) -> list[str]:
     """New names come last, since what was overwritten matters most."""
     groups = sorted(grouped(changes, lambda it: it.name).values(), key=lambda own: own[0].before is None)
-    return list(filter(None, map(_described, groups)))
+    return list(filter(None, (_described(own) for own in groups if any(it.is_certain for it in own))))
 
 
-def add_to(plan: UndoPlan, changes: Sequence[VariableChange], namespace: Namespace) -> None:
+def unchecked(changes: Sequence[VariableChange]) -> list[str]:
+    """The variables that may have changed, and that `summary` leaves out."""
+    groups = grouped(changes, lambda it: it.name)
+    return [name for name, own in groups.items() if not any(it.is_certain for it in own)]
+
+
+def add_to(plan: UndoPlan, changes: Sequence[VariableChange]) -> None:
     restored: set[VariableChange] = set()
     for name, own in grouped(changes, lambda it: it.name).items():
         if any(it.is_dropped for it in own):
             plan.cannot.append(f"{_described(own) or name}, since {DROPPED}")
             continue
-        if unkept := [it for it in own if it.unkept]:
-            what = "what changed" if any(it.is_certain for it in unkept) else "anything that changed"
-            plan.cannot.append(f"{what} inside {name}, since {unkept[0].unkept}")
-        if kept := _restorable(own):
+        if unkept := next((it.unkept for it in own if it.unkept), ""):
+            plan.cannot.append(f"what changed inside {name}, since {unkept}")
+        if any(it.is_unchecked for it in own):
+            plan.left_alone.append(name)
+        if kept := [it for it in own if it.is_restorable]:
             restored.update(kept)
             plan.restores += filter(None, [_described(own)])
-            if (has_changed := _has_changed_since(kept, namespace)) is None:
+            if (has_changed := _has_changed_since(kept)) is None:
                 plan.unchecked.append(name)
             elif has_changed:
                 plan.overwrites.append(f"{name} has changed since, and that change will be lost")
-    for change in reversed(changes):
-        if change in restored:
-            plan.steps.append((change.name, functools.partial(_restore, change, namespace)))
+    plan.steps += ((change.name, change.restore) for change in reversed(changes) if change in restored)
 
 
 def _described(own: Sequence[VariableChange]) -> str:
@@ -141,41 +227,39 @@ def _described(own: Sequence[VariableChange]) -> str:
     return how and f"{own[0].name}: {how}"
 
 
-def _has_changed_since(own: Sequence[VariableChange], namespace: Namespace) -> bool | None:
+def _has_changed_since(own: Sequence[VariableChange]) -> bool | None:
     """None if there is no telling, as where the user's cells ran between one call and the next."""
-    (left_id, left), (id_now, now) = own[-1].left, _mark(own, namespace)
-    if now is not None and now == left:
+    if (now := _mark(own)) is not None and now == own[-1].left:
         return False if own[0].cell_number == own[-1].cell_number else None
-    is_readable = now is not None and now == _mark(own, namespace)[1]  # a figure's checksum differs each time
-    return True if is_readable or id_now != left_id else None
+    return True if now is not None and now == _mark(own) else None
 
 
-def _restore(change: VariableChange, namespace: Namespace) -> None:
-    for state in change.states:
-        state.restore()
-    if change.old is ABSENT:
-        namespace.pop(change.name, None)
-    else:
-        namespace[change.name] = change.old
-
-
-def _mark(own: Sequence[VariableChange], namespace: Namespace) -> Mark:
+def _mark(own: Sequence[VariableChange]) -> object:
     """Of all that an undo would overwrite. An object that was changed may now have another name, or none."""
-    value = namespace.get(own[0].name, ABSENT)
-    written = [state.present() for change in own for state in change.states]
-    return id(value), checksum([value if any(it.is_rebound for it in own) else id(value), *written])
+    value = own[0].namespace.get(own[0].name, ABSENT)
+    is_overwritten = any(it.is_rebound or issubclass(type(it.old), Copied) for it in own)
+    return checksum([value if is_overwritten else id(value), *(it.present() for one in own for it in one.states)])
+
+
+def _reach(namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeType]) -> Reach:
+    visible = {name for name, value in _bindings(namespace).items() if hidden.get(name, ABSENT) is not value}
+    return Reach(namespace, visible, code)
 
 
 def _bindings(namespace: Namespace) -> Namespace:
     return {name: it for name, it in list(namespace.items()) if isinstance(name, str) and not _IPYTHONS.fullmatch(name)}
 
 
-def _is_same(old: object, new: object) -> bool:
-    return old is new or (type(old) is type(new) and type(old) in (int, str, bytes) and old == new)
-
-
-def _has_changed(state: State) -> bool | None:
+def _size(value: object) -> int:
     try:
-        return state.has_changed()
+        return bytes_held([value], beside=None)[0]
+    except Exception:  # from an object's own code
+        return 0
+
+
+def _change_of(state: State) -> State | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return state.change()
     except Exception:  # it could be read before
-        return True
+        return states.Unchecked() if state.unkept else state

@@ -1,22 +1,20 @@
 """Facts about the user's variables: one that was attached or described, and their list. For a cell's thread."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from turnwise._jupyter.shell import Shell
-from turnwise._namespace.describe import Description, describe, summary
-from turnwise._namespace.digest import Undigestable, digest
-from turnwise._namespace.glimpse import is_hidden, library
-from turnwise._namespace.libraries import is_a
+from turnwise._namespace.describe import Description, describe, has_failed, summary
+from turnwise._namespace.glimpse import is_hidden
 from turnwise._record.cell_run import CellRun, source_digest
 from turnwise._record.facts.kind import ABSENT, FactKind, Recheck, steady
 from turnwise._record.names import words_in
 from turnwise._record.outgoing import Attachment
 from turnwise._record.recorded import Fact, short_digest
+from turnwise._record.values.digest import Digest, digest
 from turnwise._secrets import mask
 
-_DRAWN = ("matplotlib", "mpl_toolkits", "seaborn")  # whose objects hold caches, and the whole session's state
+_UNKNOWN = "unknown"  # the digest of a value that can be neither shown nor read
 
 
 class VariableFacts(FactKind):
@@ -30,16 +28,16 @@ class VariableFacts(FactKind):
     def capture(self, name: str) -> Fact:
         if name not in (variables := self._shell.variables()):
             return Fact(self.about, name, ABSENT)
-        return _of_value(self.about, name, variables[name], lambda: describe(name, variables[name]))
+        return of_value(self.about, name, variables[name], describe(name, variables[name]))
 
     def check(self, fact: Fact, recheck: Recheck) -> str | None:
-        if self.capture(fact.subject).digest == fact.digest or recheck.is_out_of_step(fact.subject, fact.call):
-            return None
-        return f"`{fact.subject}` has changed"
+        change = _difference(f"`{fact.subject}`", fact.digest, self.capture(fact.subject).digest)
+        return None if change and recheck.is_out_of_step(fact.subject, fact.call) else change
 
     def has_changed_behind(self, fact: Fact, recheck: Recheck) -> bool:
         name = fact.subject.removeprefix("@")
-        return name.isidentifier() and self.capture(name).digest not in (fact.digest, ABSENT)
+        now = self.capture(name).digest if name.isidentifier() else ABSENT
+        return now != ABSENT and _difference(name, fact.digest, now) is not None
 
 
 class AttachmentFacts(FactKind):
@@ -54,13 +52,12 @@ class AttachmentFacts(FactKind):
         if isinstance(cell := attachment.value, CellRun):
             seen = short_digest(source_digest(cell.source or cell.text), steady(mask(cell.error)))
             return Fact(self.about, "the failed cell", seen)
-        return _of_value(self.about, attachment.title, attachment.value, lambda: attachment)
+        return of_value(self.about, attachment.title, attachment.value, attachment)
 
     def check(self, fact: Fact, recheck: Recheck) -> str | None:
         name = re.match(r"@(\w+)", fact.subject)
-        if recheck.with_message(fact) == fact.digest or (name and recheck.is_out_of_step(name[1], "")):
-            return None
-        return f"{fact.subject} has changed"
+        change = _difference(fact.subject, fact.digest, recheck.with_message(fact))
+        return None if change and name and recheck.is_out_of_step(name[1], "") else change
 
     def has_changed_behind(self, fact: Fact, recheck: Recheck) -> bool:
         return self._variables.has_changed_behind(fact, recheck)
@@ -88,15 +85,17 @@ class VariableListFacts(FactKind):
         return None
 
 
-def _of_value(about: str, name: str, value: Any, shown: Callable[[], Attachment | Description]) -> Fact:
-    """Where the whole value cannot or must not be digested, what Claude was shown of it is."""
-    if is_a(value, "pandas.io.formats.style", "Styler"):  # which holds a random id, and what it last rendered
-        return _of_value(about, name, (value.data, steady(shown().text)), shown)
-    unchecked = ""
-    if not (is_hidden(name.removeprefix("@"), value) or library(value) in _DRAWN):
-        try:
-            return Fact(about, name, digest(value))
-        except Undigestable as reason:
-            unchecked = str(reason)
-    it = shown()
-    return Fact(about, name, short_digest(steady(it.text), it.image and it.image.base64), unchecked=unchecked)
+def of_value(about: str, name: str, value: Any, shown: Attachment | Description) -> Fact:
+    """Its digest has two halves: one of what Claude was shown, and one of the data. A secret's data is left out."""
+    data = Digest("") if is_hidden(name.removeprefix("@"), value) else digest(value)
+    if data.is_of_nothing and has_failed(shown.text):
+        return Fact(about, name, _UNKNOWN)
+    seen = short_digest(steady(shown.text), shown.image and shown.image.base64)
+    return Fact(about, name, f"{seen}:{data.hex}", unchecked=data.unread)
+
+
+def _difference(subject: str, then: str, now: str) -> str | None:
+    """A recording may have only one half, which is enough if it is the same."""
+    if _UNKNOWN in (then, now):
+        return f"{subject} can be neither shown nor compared"
+    return None if then in (now, *now.split(":")) else f"{subject} has changed"

@@ -2,14 +2,16 @@
 
 import gc
 import io
+import mmap
 import pickle
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from turnwise._namespace.libraries import is_a
+from turnwise._record.values.pickling import is_cache
 
-_CHUNK_ITEMS = 2**16
+_PIECE_BYTES = 2**19
 
 
 def is_array(value: object) -> bool:
@@ -24,6 +26,15 @@ def is_polars(value: object) -> bool:
     return is_a(value, "polars", "DataFrame") or is_a(value, "polars", "Series")
 
 
+def is_tensor(value: object) -> bool:
+    return is_a(value, "torch", "Tensor")
+
+
+def bytes_of(tensor: Any) -> Any:
+    """Of a copy, since PyTorch will never resize a tensor that numpy has seen."""
+    return tensor.detach().to("cpu", copy=True).reshape(-1).view(sys.modules["torch"].uint8).numpy()
+
+
 def plain(array: Any) -> Any:
     """A view with none of a subclass's behaviour."""
     ndarray = sys.modules["numpy"].ndarray
@@ -35,17 +46,52 @@ def place(array: Any) -> tuple[object, ...]:
     return array.__array_interface__["data"][0], array.shape, array.strides
 
 
-def chunks(*arrays: Any) -> Iterator[Any]:
-    """Flat pieces in memory order, so that no pass over an array needs a second copy of it."""
-    flags = ["external_loop", "buffered", "zerosize_ok", "refs_ok"]
-    yield from sys.modules["numpy"].nditer(arrays, flags, buffersize=_CHUNK_ITEMS)
+def owner(array: Any) -> Any:
+    """The array, or the other object, whose memory it is."""
+    while is_array(array) and array.base is not None:
+        array = array.base
+    return array
 
 
-def are_identical(first: Any, second: Any) -> bool:
-    """Bit for bit, so NaN equals NaN. The bytes of an object array are its items' addresses."""
-    if first.dtype.kind == "T":  # these strings are kept outside the array
-        return bool(first.tolist() == second.tolist())
-    return all(one.tobytes() == other.tobytes() for one, other in chunks(first, second))
+def can_be_written(array: Any) -> bool:
+    """By any means. Its own flag proves nothing, since libraries set that as they please."""
+    try:
+        return is_array(memory := owner(array)) or not memoryview(memory).readonly
+    except TypeError:  # it does not say
+        return True
+
+
+def is_unmapped(array: Any) -> bool:
+    """Its file has been closed, so to read it would crash the kernel."""
+    return isinstance(memory := owner(array), mmap.mmap) and memory.closed
+
+
+def pieces(array: Any, *, transposed: bool) -> Iterator[Any]:
+    """Small views that cover it, so that no pass over an array needs a second copy of it."""
+    array = plain(array).T if transposed else plain(array)
+    if array.nbytes <= _PIECE_BYTES or array.ndim == 0:
+        yield array
+    elif (row := array.nbytes // len(array)) > _PIECE_BYTES and array.ndim > 1:
+        for part in array:
+            yield from pieces(part, transposed=False)
+    else:
+        step = max(_PIECE_BYTES // row, 1)
+        yield from (array[start : start + step] for start in range(0, len(array), step))
+
+
+def is_by_columns(array: Any) -> bool:
+    """Whether its transpose is the quicker to read."""
+    return bool(array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1]))
+
+
+def sparse_parts(value: Any) -> list[object] | None:
+    """A scipy matrix in its one canonical form. Merely reading one can sort it in place."""
+    if not (is_a(value, "scipy.sparse", "sparray") or is_a(value, "scipy.sparse", "spmatrix")):
+        return None
+    rows = value if value.format in ("csr", "csc") else value.tocsr()
+    if not rows.has_canonical_format:
+        (rows := rows.copy()).sum_duplicates()
+    return [value.format, value.shape, rows.indptr, rows.indices, rows.data]
 
 
 def columns(frame: Any) -> list[Any]:
@@ -53,13 +99,6 @@ def columns(frame: Any) -> list[Any]:
     if is_a(frame, "pandas", "DataFrame"):
         return [column for _, column in frame.items()]
     return frame.get_columns() if is_a(frame, "polars", "DataFrame") else [frame]
-
-
-def columns_of_objects(frame: Any) -> list[Any]:
-    """Of a pandas frame or series, as arrays."""
-    if not any(kind == "object" for kind in (frame.dtypes if frame.ndim == 2 else [frame.dtype])):
-        return []  # without making a series of each column
-    return [column.to_numpy() for column in columns(frame) if column.dtype == "object"]
 
 
 def storage(value: Any) -> list[object] | None:
@@ -70,13 +109,10 @@ def storage(value: Any) -> list[object] | None:
         return [value.dtype, value.__arrow_array__()]
     if not is_a(value, "pandas.api.extensions", "ExtensionArray"):
         return None
-    held = {id(it): it for it in [*getattr(value, "__dict__", {}).values(), *gc.get_referents(value)]}.values()
-    inner = (
-        it
-        for it in held
-        if is_array(it) or is_a(it, "pandas.api.extensions", "ExtensionArray") or is_a(it, "pandas", "Index")
-    )
-    return [value.dtype, len(value), *inner]
+    attributes = getattr(value, "__dict__", {}).items()
+    held = [it for name, it in attributes if not (is_cache(type(value), name) or type(it) is bool)]
+    compiled = [it for it in gc.get_referents(value) if is_array(it)]
+    return [value.dtype, len(value), *{id(it): it for it in (*held, *compiled)}.values()]
 
 
 class Layout(pickle.Pickler):
@@ -92,6 +128,7 @@ class Layout(pickle.Pickler):
         self.fast = True  # or the bytes would depend on which equal strings are the same object
         self.dump(value)
         self.description = description.getvalue()
+        self.size = sum(it.nbytes for it in (*self.arrays, *self.arrow_arrays))
 
     def reducer_override(self, value: Any) -> Any:
         if is_array(value):

@@ -6,6 +6,7 @@ import datetime
 import decimal
 import enum
 import functools
+import inspect
 import re
 import site
 import sys
@@ -15,36 +16,78 @@ import uuid
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from pathlib import Path, PurePath
-from types import CodeType, EllipsisType, NoneType, SimpleNamespace
+from types import CodeType, EllipsisType, GetSetDescriptorType, MemberDescriptorType, NoneType, SimpleNamespace
 
-from turnwise._record.values.states import ABSENT
+from turnwise._namespace.libraries import is_subclass
+from turnwise._record.values import pickling
 
+ABSENT: typing.Any = object()  # the value of a name or a slot that has none
 _IMMUTABLE = (
     *(NoneType, EllipsisType, int, float, complex, str, bytes, range, slice, CodeType, re.Pattern, PurePath),
     *(datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo, decimal.Decimal, enum.Enum, uuid.UUID),
 )
-_PLAIN_BASES = frozenset(
-    {object, abc.ABC, typing.Generic, SimpleNamespace, tuple, frozenset, list, deque, set, bytearray, array.array}
-    | {dict, OrderedDict, defaultdict, Counter}
+_IMMUTABLE_IN_LIBRARIES = (
+    ("fractions", "Fraction"),
+    *(("numpy", name) for name in ("number", "bool_", "datetime64", "dtype")),
+    *(("pandas", name) for name in ("Period", "Interval")),
+    *(("pyarrow", name) for name in ("Array", "ChunkedArray", "RecordBatch", "Table", "Schema", "DataType")),
+    ("pandas.api.typing", "NAType"),
 )
+_REGISTRIES = (("logging", "Logger"), ("matplotlib.cbook", "CallbackRegistry"))
+BYTES = (bytearray, array.array)
+_CONTAINERS = (OrderedDict, dict, list, deque, set, tuple, frozenset)
+_PLAIN_BASES = frozenset({object, abc.ABC, typing.Generic, SimpleNamespace, defaultdict, Counter, *_CONTAINERS, *BYTES})
 
 
 class Kinds:
     """Remembers its answers, so it must not outlive the code that could redefine a class."""
 
     def __init__(self) -> None:
-        self.is_immutable: Callable[[type], bool] = functools.cache(_is_immutable)
+        self.is_left_alone: Callable[[type], bool] = functools.cache(_is_left_alone)
         self.is_plain: Callable[[type], bool] = functools.cache(_is_plain)
+        self.is_cache: Callable[[type, object], bool] = functools.cache(pickling.is_cache)
 
 
-def _is_immutable(kind: type) -> bool:
-    numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
-    scalars = (numpy.number, numpy.bool_, numpy.datetime64, numpy.dtype) if numpy else ()
-    return issubclass(kind, _IMMUTABLE + scalars) or kind in (type(ABSENT), type(getattr(pandas, "NA", None)))
+def _is_left_alone(kind: type) -> bool:
+    is_immutable = issubclass(kind, _IMMUTABLE) or any(is_subclass(kind, *it) for it in _IMMUTABLE_IN_LIBRARIES)
+    return is_immutable or is_registry(kind) or kind is object
+
+
+def is_registry(kind: type) -> bool:
+    """It belongs to the whole process, and not to the object that refers to it."""
+    return any(is_subclass(kind, *it) for it in _REGISTRIES)
+
+
+def container_base(kind: type) -> typing.Any:
+    """The built-in class whose methods reach its items, if any. Its own are passed over: a Counter's `update` adds."""
+    return next((base for base in _CONTAINERS if issubclass(kind, base)), None)
+
+
+def slots_of(kind: type) -> list[typing.Any]:
+    """The descriptors through which an instance holds its attributes: one for each slot, and one for `__dict__`."""
+    declared = (it for base in kind.__mro__ if "__slots__" in vars(base) for it in vars(base).values())
+    entries = (vars(base).get("__dict__") for base in kind.__mro__)
+    attributes = [it for it in entries if isinstance(it, GetSetDescriptorType | MemberDescriptorType)]
+    return [*(it for it in declared if isinstance(it, MemberDescriptorType)), *attributes[:1]]
+
+
+def is_made_by_python(member: object) -> bool:
+    """Whether it is the descriptor of a slot, or of a named tuple's field."""
+    is_built_in = type(member).__module__ in ("builtins", "collections", "_collections")
+    return is_built_in and inspect.isdatadescriptor(member) and not isinstance(member, property)
+
+
+def slot_value(slot: typing.Any, instance: object) -> typing.Any:
+    try:
+        return slot.__get__(instance)
+    except (AttributeError, ValueError):
+        return ABSENT
 
 
 def _is_plain(kind: type) -> bool:
     """All that an instance holds is in its items, its `__dict__` and its slots, and no library depends on those."""
+    if any(isinstance(it, functools.cached_property) for base in kind.__mro__ for it in vars(base).values()):
+        return False  # its caches must agree with the rest, as a library's do
     model = getattr(sys.modules.get("pydantic.main"), "BaseModel", None)
     return all(base in _PLAIN_BASES or base is model or is_users(base.__module__) for base in kind.__mro__)
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from turnwise._namespace.libraries import is_a
 from turnwise._record.values import arrays
+from turnwise._record.values.disk import Spilled, SpilledArray
+from turnwise._record.values.states import Copied
 
 _SAMPLE = 100  # of a larger container's items
 _MAX_OBJECTS = 20_000
@@ -39,6 +41,8 @@ def _footprint(values: Iterable[object]) -> dict[object, tuple[object, float]]:
 
 def _parts(value: Any) -> tuple[int, Any]:
     """Its own size, and a sequence of what it holds."""
+    if type(value) in (Spilled, SpilledArray) or issubclass(type(value), Copied):
+        return 0, [getattr(value, "kept", None)]
     if arrays.is_array(value):
         if arrays.is_array(value.base):
             return 0, [value.base]

@@ -1,223 +1,260 @@
 """Keeping the state of all that a piece of code can reach, before it runs.
 
 Copying every variable would make each call as slow as the notebook is large. So the walk starts at the names that the
-code reads, and goes through containers, the user's own objects, and the names that the user's functions read in turn.
+code reads, and goes through containers and objects, and the names that the user's functions read in turn.
 """
 
-import array
+import contextlib
 import functools
 import gc
 import inspect
+import itertools
 import types
-from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+import warnings
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from turnwise._namespace.libraries import is_a
-from turnwise._record.values import arrays, states
-from turnwise._record.values.checksum import MAX_DATA_BYTES
-from turnwise._record.values.kinds import Kinds, is_users
-from turnwise._record.values.states import State, Unkept
-from turnwise._record.values.usage import STORES, usage_of
+from turnwise._namespace.libraries import is_subclass
+from turnwise._record.values import arrays, copies, kinds, pickling, states
+from turnwise._record.values.checksum import MAX_BYTES, Reading
+from turnwise._record.values.copies import Copy, LargeState
+from turnwise._record.values.library_state import LibraryState, Pickled
+from turnwise._record.values.room import Room
+from turnwise._record.values.states import State
+from turnwise._record.values.usage import Reach
 
-TOO_LARGE = "it is too large to keep. See the setting undo_memory_mb"
-MAX_OBJECTS = 200_000  # in one variable
-_FOREIGN_BYTES = 64 * 2**20  # of a library's object, which is read before and after every call that can reach it
-_SMALL_FRAME_BYTES = 8 * 2**20
-_SAMPLE = 10_000
-_CHANGING = frozenset(
-    {"append", "extend", "insert", "remove", "pop", "popitem", "clear", "sort", "reverse", "update", "setdefault"}
-    | {"add", "discard", STORES}
-)
-
-# Ways to write to a frame's arrays that copy-on-write does not see. The second lot works only on extension types.
-_PAST_PANDAS = frozenset({"array", "setflags", "writeable", "_values", "_mgr", "_data", "_ndarray", "copy_X"})
-_PAST_EXTENSIONS = frozenset({"values", "to_numpy"})
+_BATCH = 10_000  # containers in one state. Only a batch that has changed is looked at container by container
+_REFERENCE_BYTES = 8
+_CELL_CONTENTS = vars(types.CellType)["cell_contents"]
+_PROGRAM: tuple[type, ...] = (types.FunctionType, type, types.ModuleType)
 _WRAPPERS: tuple[type, ...] = (
     *(types.MethodType, types.BuiltinMethodType, types.MethodWrapperType, types.MappingProxyType, memoryview),
     *(functools.partial, functools.cached_property, property, staticmethod, classmethod),
-    *(type({}.keys()), type({}.values()), type({}.items())),
+    *(type({}.keys()), type({}.values()), type({}.items()), type(functools.cache(len))),
 )
-_Node = tuple[list[State], Collection[object]]  # an object's states, and the objects that it holds
 
 
 class Watch:
     """`states` has those of each variable that the code can reach. Variables may share them."""
 
-    def __init__(self, namespace: Mapping[str, object], visible: Collection[str], room: int) -> None:
-        """Code that finds variables by itself can reach the `visible` ones. Copies may take `room` bytes."""
+    def __init__(self, reach: Reach, room: Room, spares: dict[object, Copy]) -> None:
+        """`spares` are the last call's copies. They are used up."""
         self.states: dict[str, list[State]] = {}
-        self._namespace, self._visible, self._room = namespace, visible, room
-        self._kinds = Kinds()
-        self._names: set[str] = set()
-        self._words: set[str] = set()
-        self._nodes: dict[int, tuple[object, list[State], list[object]]] = {}  # by id, so the object is held too
-        self._unsearched: dict[states.PandasObject, list[Any]] = {}
+        self.reach, self.room, self.spares, self.kinds = reach, room, spares, kinds.Kinds()
+        self.large: dict[int, LargeState] = {}  # by the id of the value
+        self.contents: list[states.Contents] = []
+        self.large_in: dict[str, list[LargeState]] = {}
 
-    def keep_for(self, code: Iterable[types.CodeType]) -> None:
-        for it in code:
-            self._follow(it)
-        while (name := min(self._names - self.states.keys(), default=None)) is not None:
-            self.states[name] = self._states_in(self._namespace[name])
-        for name, found in self.states.items():  # now that the words of every function are known
-            frames = [it for it in found if isinstance(it, states.PandasObject)]
-            inside = (part for it in frames for part in (*self._exposed(it), *self._overlooked(it)))
-            self.states[name] = found + self._states_in(*inside)
+    def keep(self) -> None:
+        walks: dict[int, _Walk] = {}
+        with warnings.catch_warnings(action="ignore"):  # from pickling
+            for name in self.reach.names():
+                if (key := id(self.reach.namespace[name])) not in walks:
+                    walks[key] = _Walk(self, self.reach.namespace[name])
+                self.states[name], self.large_in[name] = walks[key].states, walks[key].large
+            self._make_copies()
+        for contents in self.contents if self.large else ():
+            contents.use(self.large)
 
-    def _follow(self, code: types.CodeType, scope: Mapping[str, object] | None = None) -> list[object]:
-        """Note the variables that it reads. With the `scope` of another module, return that one's instead."""
-        usage = usage_of(code)
-        self._words |= usage.words
-        if scope is not None and scope is not self._namespace:
-            self._names.update(self._visible if "get_ipython" in usage.names or "__main__" in usage.words else ())
-            return [scope[name] for name in usage.names if name in scope]
-        outputs = {name for name in usage.names if name.lstrip("_0123456789") in ("", "Out")}
-        self._names.update(self._visible if usage.is_dynamic else (it for it in usage.names if it in self._visible))
-        self._names.update(name for name in outputs if name in self._namespace)
-        return []
+    def _make_copies(self) -> None:
+        usable = {it.key: self.spares[it.key] for it in self.large.values() if it.key in self.spares}
+        self.spares.clear()
+        for copy in usable.values():
+            self.room.take(getattr(copy, "size", 0))
+        for state in sorted(self.large.values(), key=lambda it: it.size):
+            state.keep(usable.get(state.key), self.room)
+            if state.kept is not None:
+                usable[state.key] = state.kept
 
-    def _states_in(self, *values: object) -> list[State]:
-        found: list[State] = []
-        seen: set[int] = set()
-        waiting = self._mutable(values)
+
+class _Walk:
+    """Through one variable, a level at a time: first what is plain, and then the library's objects that turned up."""
+
+    def __init__(self, watch: Watch, value: object) -> None:
+        self.states: list[State] = []
+        self.large: list[LargeState] = []
+        self._watch, self._kinds, self._reach, self._room = watch, watch.kinds, watch.reach, watch.room
+        self._seen: set[int] = set()
+        self._plain: list[object] = [value]  # yet to be walked
+        self._library: list[object] | None = []  # None while the walk is inside them
+        self._found, self._is_drawn = self.states, False
         try:
-            while waiting:
-                if id(value := waiting.pop()) not in seen:
-                    seen.add(id(value))
-                    _, own, held = self._nodes.get(id(value)) or self._visit(value)
-                    found += own
-                    waiting += held
-                if len(seen) > MAX_OBJECTS:
-                    return [Unkept(values, f"it holds over {MAX_OBJECTS:,} objects", MAX_DATA_BYTES)]
-        except Exception as error:  # from an object's own code
-            return [Unkept(values, f"keeping it raised {type(error).__name__}", _FOREIGN_BYTES)]
-        return found
+            while self._plain:
+                self._found, self._library, waiting, self._plain = self.states, [], self._plain, []
+                self._walk(waiting)
+                self._enter(self._library)
+        except Exception:  # from an object's own code, or for want of memory
+            self.states.append(states.Unchecked())
+
+    def _walk(self, values: Collection[object]) -> None:
+        waiting = self._mutable(values)
+        while waiting:
+            fresh = dict(zip(map(id, waiting), waiting, strict=True))
+            if fresh.pop(id(self._reach.namespace), None) is not None:
+                self._reach.add_all()
+            for key in fresh.keys() & self._seen:
+                del fresh[key]
+            self._seen.update(fresh)
+            groups, waiting = _by_class(list(fresh.values())), []
+            for kind, group in groups.items():
+                for start in range(0, len(group), _BATCH):
+                    for held in self._keep(kind, group[start : start + _BATCH]):
+                        waiting += self._mutable(held)
 
     def _mutable(self, values: Collection[object]) -> list[object]:
-        kinds = {kind for kind in set(map(type, values)) if not self._kinds.is_immutable(kind)}
-        return [value for value in values if type(value) in kinds] if kinds else []
-
-    def _visit(self, value: object) -> tuple[object, list[State], list[object]]:
-        own, held = self._node(value)
-        self._nodes[id(value)] = node = value, own, self._mutable(held)
-        return node
-
-    def _node(self, value: Any) -> _Node:
-        kind = type(value)
-        if value is self._namespace:
-            self._names.update(self._visible)
-            return [], ()
-        if kind in (dict, list, tuple):
-            return self._contents(value)
-        if arrays.is_array(value):
-            return self._array(value)
-        if arrays.is_pandas(value):
-            return self._pandas(value)
-        if arrays.is_polars(value):
-            return [states.PolarsObject(value)], ()
-        if (node := self._program(value)) is not None:
-            return node
-        if self._kinds.is_plain(kind):
-            own, held = self._contents(value)
-            slots = [states.Slot(value, slot) for slot in _slots(kind)]
-            factory = getattr(value, "default_factory", None) if issubclass(kind, dict) else None
-            return own + slots, [*held, *(it.kept for it in slots), getattr(value, "__dict__", None), kind, factory]
-        return self._foreign(value)
-
-    def _contents(self, value: Any) -> _Node:
-        state: State
-        if isinstance(value, tuple | frozenset):
-            return [], value
-        if not isinstance(value, dict | list | deque | set | bytearray | array.array):
-            return [], ()
-        if not self._has_room(len(value) * (16 if isinstance(value, dict) else getattr(value, "itemsize", 8))):
-            return [Unkept(value, TOO_LARGE, MAX_DATA_BYTES)], ()
-        if isinstance(value, bytearray | array.array):
-            return [states.Bytes(value)], ()
-        state = states.Entries(value) if isinstance(value, dict) else states.Items(value)
-        return [state], state.kept
-
-    def _array(self, value: Any) -> _Node:
-        held = [getattr(value, "__dict__", None), value.base if "base" in self._words else None]
-        if value.dtype.hasobject:
-            held += arrays.plain(value).ravel().tolist()
-        if not (value.flags.writeable or self._words & _PAST_PANDAS):
-            return [], held
-        if not self._has_room(value.nbytes):
-            return [Unkept(value, TOO_LARGE, MAX_DATA_BYTES)], held
-        return [states.Array(value)], held
-
-    def _pandas(self, value: Any) -> _Node:
-        """A long column of objects is mostly text, and slow to search. If a sample says so, that is put off."""
-        state, held = states.PandasObject(value), list[object]()
-        for column in arrays.columns_of_objects(value):
-            if len(column) > _SAMPLE and not self._mutable(column[:: len(column) // _SAMPLE]):
-                self._unsearched.setdefault(state, []).append(column)
-            else:
-                held += self._mutable(column)
-        return [state], held
-
-    def _overlooked(self, frame: states.PandasObject) -> list[object]:
-        """The few lists and the like among a long column's text, if the code could change one."""
-        columns = self._unsearched.get(frame, []) if self._words & _CHANGING else []
-        return [item for column in columns for item in self._mutable(column)]
-
-    def _exposed(self, frame: states.PandasObject) -> list[Any]:
-        """The arrays that the code may write to. A small frame's are cheap, so nothing is taken on trust there."""
-        is_small = sum(it.nbytes for it in frame.layout.arrays) <= min(_SMALL_FRAME_BYTES, self._room // 8)
-        if is_small or not frame.copies_on_write or self._words & _PAST_PANDAS:
-            return frame.layout.arrays
-        if not self._words & _PAST_EXTENSIONS:
+        if not (found := set(itertools.filterfalse(self._kinds.is_left_alone, set(map(type, values))))):
             return []
-        extended = [it for it in arrays.columns(frame.kept) if not is_a(it.dtype, "numpy", "dtype")]
-        return arrays.Layout([column.array for column in extended]).arrays
+        return list(itertools.compress(values, map(found.__contains__, map(type, values))))
 
-    def _program(self, value: Any) -> _Node | None:
+    def _keep(self, kind: type, group: list[Any]) -> Iterator[Collection[object]]:
+        """Keeps the states of some objects of one class, and yields what they hold."""
+        if issubclass(kind, _PROGRAM):
+            self._plain += (held for it in group for held in self._program(it))
+        elif issubclass(kind, _WRAPPERS):
+            yield [it.obj for it in group] if kind is memoryview else gc.get_referents(*group)
+        elif arrays.is_pandas(group[0]):
+            yield from map(self._pandas, group)
+        elif arrays.is_polars(group[0]):
+            self._found += map(copies.PolarsObject, group)
+        elif kind.__module__ == "numpy" and kind.__name__ in ("ndarray", "memmap"):
+            yield from map(self._array, group)
+        elif self._library is not None and not self._kinds.is_plain(kind):
+            self._library += group
+        elif arrays.is_tensor(group[0]):
+            has_room = self._room.take(sum(it.nbytes * (1 if it.grad is None else 2) for it in group))
+            self._found += map(copies.Tensor, group) if has_room else [states.TooLarge(group)]
+        else:
+            yield from self._instances(kind, group)
+
+    def _instances(self, kind: type, group: list[Any]) -> Iterator[Collection[object]]:
+        self._plain.append(kind)
+        self._is_drawn |= is_subclass(kind, "matplotlib.artist", "Artist")
+        if (base := kinds.container_base(kind)) is not None:
+            yield from self._contents(base, group)
+        if issubclass(kind, kinds.BYTES):
+            has_room = self._room.take(sum(memoryview(it).nbytes for it in group))
+            self._found += map(states.Bytes, group) if has_room else [states.TooLarge(group)]
+        if issubclass(kind, defaultdict):
+            yield [it.default_factory for it in group]
+        if arrays.is_array(group[0]):
+            yield from map(self._array, group)
+        is_usual = self._kinds.is_plain(kind) or arrays.is_array(group[0]) or not pickling.has_own_pickling(kind)
+        attributes = []
+        for slot in kinds.slots_of(kind):
+            self._found.append(state := states.Slots(slot, group))
+            if is_usual:
+                yield state.kept
+            elif slot.__name__ == "__dict__":
+                attributes += [item for held in self._contents(dict, state.kept) for item in held]
+            else:
+                attributes += state.kept
+        if not is_usual:
+            yield from self._pickled(group, attributes)
+
+    def _pickled(self, group: list[Any], attributes: list[object]) -> Iterator[Collection[object]]:
+        """An attribute that is left out of the pickle may lead to the whole kernel, unless it too can be pickled."""
+        known: set[int] = set()
+        for value in group:
+            with contextlib.suppress(Exception):  # one in a cache, or the whole could not have been read
+                self._found.append(state := Pickled(value))
+                known.update(map(id, state.kept.state.values() if type(state.kept.state) is dict else ()))
+                yield state.kept.parts()
+        others = (it for it in self._mutable(attributes) if id(it) not in known and id(it) not in self._seen)
+        yield [it for it in others if Reading(it).checksum is not None]
+
+    def _contents(self, base: Any, group: list[Any]) -> Iterable[Collection[object]]:
+        if base in (tuple, frozenset):
+            return [list(states.items_of(base, group))]
+        if not self._room.take(sum(map(base.__len__, group)) * _REFERENCE_BYTES * (2 if issubclass(base, dict) else 1)):
+            self._found.append(states.TooLarge(group))
+            return []
+        self._found.append(state := states.Contents(base, group))
+        self._watch.contents.append(state)
+        held: Iterable[Collection[object]] = state.kept
+        return held
+
+    def _array(self, value: Any) -> Collection[object]:
+        if arrays.is_unmapped(value) or not arrays.can_be_written(value):
+            return ()
+        if arrays.is_array(owner := arrays.owner(value)) and value.nbytes > owner.nbytes:  # as a broadcast one is
+            return [owner]
+        if value.nbytes > MAX_BYTES:
+            self._found.append(states.Unchecked())
+            return ()
+        state = self._large(value, lambda: copies.Array(value))
+        held = [value.base] if "base" in self._reach.words else []
+        if value.dtype.hasobject and not getattr(self._watch.spares.get(state.key), "holds_only_values", False):
+            for piece in arrays.pieces(value, transposed=arrays.is_by_columns(value)):
+                held += self._mutable(piece.ravel().tolist())
+            state.holds_only_values = not held
+        return held
+
+    def _pandas(self, value: Any) -> Collection[object]:
+        layout = arrays.Layout(value)
+        if layout.size > self._room.most_pinned:
+            self._large(value, lambda: copies.SpilledFrame(value, layout))
+            return ()
+        self._found.append(copies.PandasObject(value, layout))
+        return [*layout.arrays, type(value)]
+
+    def _large(self, value: object, make: Any) -> Any:
+        """One for each value, however many variables hold it."""
+        state = self._watch.large[id(value)] = self._watch.large.get(id(value)) or make()
+        self._found.append(state)
+        self.large.append(state)
+        return state
+
+    def _program(self, value: Any) -> Sequence[object]:
         """For functions, classes and modules. Those of a library are taken to hold nothing of the user's."""
         if isinstance(value, types.FunctionType):
-            cells = [states.Slot(cell) for cell in value.__closure__ or ()]
-            if value.__globals__ is not self._namespace and not is_users(value.__globals__.get("__name__")):
-                wrapped = [*(cell.kept for cell in cells), vars(value).get("__wrapped__")]  # by a decorator
-                return [], [it for it in wrapped if inspect.isfunction(it)]
-            own = [value.__defaults__, value.__kwdefaults__, vars(value), *(cell.kept for cell in cells)]
-            return list(cells), own + self._follow(value.__code__, value.__globals__)
-        if isinstance(value, type):
-            if not is_users(value.__module__):
-                return [], ()
-            state = states.Attributes(value)
-            members = (it for name, it in state.kept.items() if name != "_abc_impl" and not _is_descriptor(it))
-            return [state], [*members, *value.__bases__]
-        if isinstance(value, types.ModuleType):
-            attributes = vars(value) if is_users(value.__name__) else {}
-            return [], [attributes[word] for word in self._words if word in attributes and not word.startswith("__")]
-        if isinstance(value, _WRAPPERS):
-            return [], [value.obj] if isinstance(value, memoryview) else gc.get_referents(value)
-        return None
+            cells = states.Slots(_CELL_CONTENTS, value.__closure__ or ())
+            if not self._reach.is_users(value):
+                wrapped = [*cells.kept, vars(value).get("__wrapped__")]  # by a decorator
+                return [it for it in wrapped if inspect.isfunction(it)]
+            self.states.append(cells)
+            own = [value.__defaults__, value.__kwdefaults__, vars(value), *cells.kept]
+            return own + self._reach.follow(value.__code__, value.__globals__)
+        is_class = isinstance(value, type)
+        if not kinds.is_users(value.__module__ if is_class else value.__name__) or vars(value) is self._reach.namespace:
+            return ()
+        self.states.append(state := states.Attributes(value))
+        if not is_class:
+            return [item for name, item in vars(value).items() if name in self._reach.words and name[:2] != "__"]
+        members = (it for name, it in state.kept.items() if name != "_abc_impl" and not kinds.is_made_by_python(it))
+        return [*members, *value.__bases__]
 
-    def _foreign(self, value: Any) -> _Node:
-        """A library's object may stand for a file, a socket or a widget, so its state is never written back."""
-        state = Unkept(value, f"the inside of a {type(value).__name__} cannot be kept", _FOREIGN_BYTES)
-        held = [*state.functions, type(value), inspect.getattr_static(value, "__wrapped__", None)]
+    def _enter(self, objects: list[object]) -> None:
+        """One that cannot be pickled may stand for a file, a socket or a widget, so it is never written to."""
+        if objects and (reading := Reading(objects)).checksum is None:
+            objects = [it for it in objects if self._can_be_pickled(it)]
+            reading = Reading(objects)
+        if not objects:
+            return
+        if not self._room.take(reading.pickled_bytes):
+            self.states.append(states.TooLarge(objects))
+            self._plain += reading.functions
+            return
+        self._found, self._library = [], None
+        self._seen.difference_update(map(id, objects))
+        self._walk(objects)
+        self.states.append(state := LibraryState(objects, reading, self._found, self._reach.words))
+        state.is_drawn = self._is_drawn
+
+    def _can_be_pickled(self, value: Any) -> bool:
+        if (reading := Reading(value)).checksum is not None:
+            return True
+        self.states.append(states.Unchecked())
+        self._plain += [*reading.functions, type(value), inspect.getattr_static(value, "__wrapped__", None)]
         if isinstance(value, types.GeneratorType) and (frame := value.gi_frame) is not None:
-            held += [*frame.f_locals.values(), *self._follow(frame.f_code, frame.f_globals)]
-        return [state], held
-
-    def _has_room(self, size: int) -> bool:
-        if size > self._room:
-            return False
-        self._room -= size
-        return True
+            self._plain += [*frame.f_locals.values(), *self._reach.follow(frame.f_code, frame.f_globals)]
+        return False
 
 
-def _slots(kind: type) -> list[types.MemberDescriptorType]:
-    declared = (it for base in kind.__mro__ if "__slots__" in vars(base) for it in vars(base).values())
-    return [it for it in declared if isinstance(it, types.MemberDescriptorType)]
-
-
-def _is_descriptor(value: object) -> bool:
-    """One that Python made, for a slot or a named tuple's field."""
-    return (
-        inspect.isdatadescriptor(value)
-        and type(value).__module__ in ("builtins", "collections", "_collections")
-        and not isinstance(value, property)
-    )
+def _by_class(values: list[object]) -> Mapping[type, list[Any]]:
+    if len(set(map(type, values))) == 1:
+        return {type(values[0]): values}
+    groups = defaultdict(list)
+    for value in values:
+        groups[type(value)].append(value)
+    return groups

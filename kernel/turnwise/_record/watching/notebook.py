@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from types import CodeType
 
-import psutil
 from msgspec.structs import replace
 
 from turnwise._driver.events import Json
@@ -23,7 +22,6 @@ from turnwise._record.changes import cells, files, variables
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.changes import Changes, SideEffect
 from turnwise._record.turn import Turn, TurnLog
-from turnwise._record.values.states import ABSENT
 from turnwise._record.values.usage import usage_of
 from turnwise._record.watching.audit import AuditListener
 
@@ -60,18 +58,24 @@ class NotebookWatcher:
                 self.cell_log.note_outcome(run)
 
         with self.interrupts.raising():
-            room = min(self.budget.limit, psutil.virtual_memory().available // 2)
-            watch = variables.VariableWatch(self.code.namespace, self.code.hidden, compiled, room, number)
+            watch = variables.VariableWatch(self.code.namespace, self.code.hidden, compiled, self.budget, number)
             audit = AuditListener(self._likely_paths(compiled))
         try:
             with audit.listening():
                 yield ran
         finally:
-            variables.record(found := watch.changes(), changes.variables, self.code.namespace, self.budget)
+            variables.record(found := watch.changes(), changes.variables, self.budget)
+            self.budget.review()
             self._note_side_effects(changes, audit, "\n".join(run.source for run in runs))
             changes.cell_id = changes.cell_id or self.frontend.cell_id
             changes.runs += (replace(run, changed=tuple(it.name for it in found)) for run in runs)
             self.turns.changed_late(changes)
+
+    def caution(self, sources: Sequence[str]) -> str:
+        """For whoever is asked to allow this Python. Any thread may call it."""
+        compiled = [code for source in sources for code in self._compiled(source)]
+        names = variables.too_large_to_keep(self.code.namespace, self.code.hidden, compiled, self.budget)
+        return f"%undo could not take back a change to what is too large to keep: {', '.join(names)}." if names else ""
 
     def edit_cells(self, edits: Sequence[Json], since: Snapshot) -> None:
         """All or nothing. A page that did not answer may have made them."""
@@ -85,15 +89,15 @@ class NotebookWatcher:
     def bind(self, turn: Turn, name: str, *, in_background: bool) -> None:
         """For `--out`, on whichever thread finishes the turn."""
         namespace, turn.bound_to = self.code.namespace, name
-        change = variables.binding_change(name, namespace.get(name, ABSENT), turn.answer, turn.cell_number)
+        change = variables.binding_change(name, namespace, turn.answer, turn.cell_number)
         self.code.shell.bind(name, turn.answer)
         turn.bound_late_in = self.cell_log.latest_begun if in_background else None
-        variables.record([change], turn.changes.variables, namespace, self.budget)
+        variables.record([change], turn.changes.variables, self.budget)
         turn.on_change(turn)
 
     def roll_back(self, cell_number: int) -> list[str]:
         """For the Python of a replayed turn that proved stale. Returns a phrase for each thing that stays."""
-        return self.turns.open.roll_back(cell_number, self.code.namespace, self.budget)
+        return self.turns.open.roll_back(cell_number, self.budget)
 
     def _compiled(self, source: str) -> list[CodeType]:
         """Empty for code that will not run either."""

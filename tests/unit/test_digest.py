@@ -5,24 +5,33 @@ import dataclasses
 import datetime
 import decimal
 import fractions
+import importlib.util
 import re
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import altair as alt
 import numpy as np
 import pandas as pd
 import PIL.Image
 import polars as pl
+import pyarrow as pa
 import pytest
 
-from turnwise._namespace.digest import Undigestable, digest
+from turnwise._namespace.describe import describe
+from turnwise._record.facts.variables import of_value
+from turnwise._record.values.digest import digest
 
 
 @dataclasses.dataclass
 class Point:
     x: object
+
+
+def fact(value):
+    return of_value("variable", "x", value, describe("x", value)).digest
 
 
 def holding_itself(x):
@@ -101,10 +110,10 @@ def test_a_groupby_counts_by_its_data_and_groups_and_not_by_its_use():
     assert len({digest(grouped(keys)) for keys in ("aab", "abb", "aac")}) == 3
 
 
-def test_a_digest_is_the_same_in_another_process(env):
-    code = "from turnwise._namespace.digest import digest; print(digest([{'a', 'b', 'c'}, {'k': object}]))"
-    there = subprocess.check_output([sys.executable, "-c", code], env={**env, "PYTHONHASHSEED": "7"}, text=True)
-    assert there.strip() == digest([{"a", "b", "c"}, {"k": object}])
+def test_a_digest_is_the_same_in_another_process():
+    code = "from turnwise._record.values.digest import digest; print(digest([{'a', 'b', 'c'}, {'k': object}]).hex)"
+    there = subprocess.check_output([sys.executable, "-c", code], env={"PYTHONHASHSEED": "7"}, text=True)
+    assert there.strip() == digest([{"a", "b", "c"}, {"k": object}]).hex
 
 
 def test_a_part_that_is_held_many_times_is_read_once():
@@ -121,6 +130,50 @@ def test_a_password_is_not_in_the_digest_of_its_dict():
 @pytest.mark.parametrize(
     "value", [(it for it in "ab"), [threading.Lock()], pl.LazyFrame({"a": [1]})], ids=["generator", "lock", "query"]
 )
-def test_what_cannot_be_read_whole_has_no_digest(value):
-    with pytest.raises(Undigestable):
-        digest(value)
+def test_what_cannot_be_read_is_named_and_hides_nothing_beside_it(value):
+    assert digest(value).unread and digest([value, 1]).hex != digest([value, 2]).hex
+
+
+def test_equal_arrow_data_in_other_chunks_is_equal():
+    table = pa.table({"n": [1, None, 3], "s": ["a", "b", None], "t": pa.array([1, 2, 3], "timestamp[ns]")})
+    table = table.append_column("nested", [[{"a": [1]}, None, {"a": []}]]).append_column(
+        "d", table["s"].dictionary_encode()
+    )
+    split = pa.concat_tables([table[:1], table[1:]])
+    assert (fact(split), fact(split["n"])) == (fact(table), fact(table["n"]))
+    assert digest(table[:2]) != digest(table[1:])
+
+
+def test_reading_uses_up_no_stream():
+    digest(reader := pa.table({"n": [1]}).to_reader())
+    assert reader.read_all().num_rows == 1
+
+
+@pytest.mark.parametrize("attached", ["own", "own.Report", "own.Report()", "[own.Report()]"])
+@pytest.mark.parametrize("edit", [("[0.2]", "[0.3]"), ("* 2", "* 3"), ("LIMIT = 5", "LIMIT = 6")])
+def test_the_users_own_module_counts_whole(attached, edit, tmp_path):
+    def fact_with(source, folder):
+        (file := tmp_path / folder / "own.py").parent.mkdir()
+        file.write_text(source)
+        own = importlib.util.module_from_spec(spec := importlib.util.spec_from_file_location("own", file))
+        with mock.patch.dict(sys.modules, own=own):
+            spec.loader.exec_module(own)
+            return fact(eval(attached))
+
+    source = (
+        "LIMIT = 5\nclass Report:\n    RATES = [0.2]\n    @property\n    def total(self):\n        return LIMIT * 2\n"
+    )
+    assert fact_with(source, "here") == fact_with(source, "there") != fact_with(source.replace(*edit), "edited")
+
+
+def test_what_was_shown_is_compared_whatever_the_type():
+    locked = threading.Lock()
+    locked.acquire()
+    assert fact(threading.Lock()) == fact(threading.Lock()) != fact(locked)
+
+
+def test_a_set_is_shown_alike_in_every_process():
+    code = (
+        "from turnwise._namespace.describe import describe; print(describe('x', {(str(i),) for i in range(99)}).text)"
+    )
+    assert len({subprocess.check_output([sys.executable, "-c", code], env={"PYTHONHASHSEED": it}) for it in "12"}) == 1
