@@ -26,6 +26,7 @@ class Description(Struct, frozen=True):
 
     text: str
     image: Image | None = None
+    problem: str = ""  # why it is not all that the user meant, as a sentence for them
 
 
 def summary(name: str, value: Any) -> str:
@@ -41,12 +42,12 @@ def describe(name: str, value: Any) -> Description:
         if is_hidden(name, value):
             return Description(f"{title}\n{MASK}")
         with stoppable():
-            body, image = _body_and_image(value)
+            body = _untitled(value)
     except TurnwiseError:
         raise
     except (Exception, SystemExit) as error:
-        body, image = f"Describing it raised {type(error).__name__}.", None
-    return Description(cut_middle(f"{title}\n{mask(body)}", MAX_CHARACTERS), image)
+        body = Description(f"Describing it raised {type(error).__name__}.")
+    return Description(cut_middle(f"{title}\n{mask(body.text)}", MAX_CHARACTERS), body.image, body.problem)
 
 
 def has_failed(description: str) -> bool:
@@ -54,16 +55,17 @@ def has_failed(description: str) -> bool:
     return _FAILED.fullmatch(description) is not None
 
 
-def _body_and_image(value: Any) -> tuple[str, Image | None]:
+def _untitled(value: Any) -> Description:
     if type(value) is NamedTable or is_database(value):
         from turnwise._namespace import databases  # not at the kernel's start
 
-        return databases.describe(value), None
+        survey = databases.look_at(value)
+        return Description(survey.text(), problem=survey.problem())
     if is_lazy(value):
-        return frames.describe_lazy(value), None
+        return Description(frames.describe_lazy(value))
     if (table := frames.describe(value)) is not None:
-        return table, None
-    return _as_shown(value) or (_body(value), None)
+        return Description(table)
+    return Description(*shown) if (shown := _as_shown(value)) else Description(_body(value))
 
 
 def _as_shown(value: Any) -> tuple[str, Image | None] | None:

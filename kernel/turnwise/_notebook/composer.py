@@ -109,6 +109,7 @@ class Composer:
             Attachment(f"@{name}", it.text, it.image, found.values[name]) for name, it in described.items()
         ]
         message.warnings += found.problems
+        message.warnings += (f"@{name}: {it.problem}" for name, it in described.items() if it.problem)
         message.notes += found.problems
 
     def _folders(self) -> Sequence[Path]:

@@ -17,8 +17,8 @@ from turnwise._namespace.libraries import is_a
 from turnwise._namespace.members import NamedTable
 
 
-def describe(value: Any) -> str:
-    """Of a database, or of one table in it."""
+def look_at(value: Any) -> Survey:
+    """At a database, or at one table in it."""
     database, table = (value.database, value.name) if type(value) is NamedTable else (value, "")
     survey = Survey(table)
     try:
@@ -30,4 +30,4 @@ def describe(value: Any) -> str:
             alchemy.read(database, survey)
     except Exception as error:  # each driver has its own
         survey.fail(error)
-    return survey.text()
+    return survey

@@ -127,6 +127,11 @@ class Survey:
             lines.append(f"This is not all of it. {self._problem}")
         return "\n".join(filter(None, [*lines, self.caveat]))
 
+    def problem(self) -> str:
+        if self._problem:
+            return f"The database could not be read. {self._problem}"
+        return "The database has no such table." if self.wanted and not self._chosen() else ""
+
     def _check_time(self) -> None:
         if self._is_given_up or time.monotonic() > self.deadline:
             raise TimeoutError
