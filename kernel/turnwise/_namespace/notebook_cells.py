@@ -44,9 +44,12 @@ class NotebookCell(Struct, frozen=True):
 
     @property
     def heading(self) -> str:
-        kinds = dict.fromkeys([*map(_kind, self.outputs), *["image"] * bool(self.attachments)])
+        kinds = dict.fromkeys(map(_kind, self.outputs))
+        if self.attachments:
+            kinds["image"] = None
         number = f" [{self.number}]" if self.number else ""
-        return f"{self.id} {self.type}{number}" + f" ({', '.join(kinds)})" * bool(kinds)
+        heading = f"{self.id} {self.type}{number}"
+        return f"{heading} ({', '.join(kinds)})" if kinds else heading
 
 
 def outline(cells: Sequence[NotebookCell], start: int) -> str:

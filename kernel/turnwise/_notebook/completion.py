@@ -122,5 +122,5 @@ class Completer:
             return
         for entry in entries:
             if entry.name.lower().startswith(start.lower()) and (start or not entry.name.startswith(".")):
-                path = parent + slash + entry.name + "/" * entry.is_dir()
+                path = parent + slash + entry.name + ("/" if entry.is_dir() else "")
                 yield f'@"{path}"' if " " in path else f"@{path}", "folder" if entry.is_dir() else "file"

@@ -6,6 +6,7 @@ from turnwise._views import markdown
 
 
 def preload(*, with_widgets: bool) -> None:
-    for module in ("portalocker", *["turnwise._views.status_widget"] * with_widgets):
-        importlib.import_module(module)
+    importlib.import_module("portalocker")
+    if with_widgets:
+        importlib.import_module("turnwise._views.status_widget")
     markdown.parser()

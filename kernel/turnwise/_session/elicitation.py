@@ -85,7 +85,8 @@ def _field(key: str, schema: Json, required: bool) -> _Field:
         "" if required else "optional",
     ]
     about = "; ".join(filter(None, notes))
-    text = (fields.text(schema, "title") or key) + f" ({about})" * bool(about)
+    title = fields.text(schema, "title") or key
+    text = f"{title} ({about})" if about else title
     options, values = tuple(Option(label) for label, _ in choices), tuple(value for _, value in choices)
     return _Field(key, text, options, multiple, not choices, schema, values, required)
 

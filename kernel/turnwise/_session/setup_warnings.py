@@ -60,7 +60,7 @@ def server_down(server: e.ServerDown, error: str) -> e.Notice:
     if server.needs_login:
         problem, fix = "needs a login", "Run `turnwise cli` in a terminal and log in with /mcp"
     else:
-        problem = "failed" + f" ({one_line(mask(error), 200)})" * bool(error)
+        problem = f"failed ({one_line(mask(error), 200)})" if error else "failed"
         fix = "Check it with `turnwise cli mcp list` in a terminal"
     text = f"The MCP server {server.name} {problem}, so Claude lacks its tools. {fix}, then restart the kernel."
     return e.Notice(text, warning=True)
