@@ -1,11 +1,17 @@
 import contextlib
 import os
 import re
+import site
+import subprocess
+import sysconfig
+import venv
 from pathlib import Path
 from unittest import mock
 
+import nbformat
 import pytest
 from hypothesis import HealthCheck, settings
+from nbformat.v4 import new_code_cell
 
 import turnwise
 from support import lab as jupyter
@@ -133,3 +139,37 @@ def shown(monkeypatch):
     """Each report of progress from `ask_each` in this process."""
     monkeypatch.setattr("turnwise._rows.script.show", (seen := []).append)
     return seen
+
+
+@pytest.fixture(scope="session")
+def plain_python(tmp_path_factory):
+    """An environment with all of this one's packages but Turnwise."""
+    venv.create(root := tmp_path_factory.mktemp("plain"), symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": root}))
+    for package in Path(site.getsitepackages()[0]).iterdir():
+        if "turnwise" not in package.name and package.suffix != ".pth":
+            (packages / package.name).symlink_to(package)
+    refused = subprocess.run([root / "bin/python", "-Ic", "import turnwise"], capture_output=True, text=True)
+    assert "No module named 'turnwise'" in refused.stderr
+    return root / "bin/python"
+
+
+@pytest.fixture
+def value_after(plain_python, env, folder):
+    """Runs an export from top to bottom, and returns the `repr` of an expression."""
+
+    def run(name, expression):
+        last = f"open('value.txt', 'w').write(repr(({expression})))"
+        if name.endswith(".py"):
+            (folder / "run.py").write_text(f"{(folder / name).read_text()}\n{last}")
+            arguments = ["run.py"]
+        else:
+            nbformat.validate(notebook := nbformat.read(folder / name, 4))
+            notebook.cells.append(new_code_cell(f"assert __import__('sys').executable == '{plain_python}'\n{last}"))
+            nbformat.write(notebook, folder / "run.ipynb")
+            arguments = ["-c", "import nbclient, nbformat; nbclient.execute(nbformat.read('run.ipynb', 4))"]
+        result = subprocess.run([plain_python, *arguments], cwd=folder, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr[-3000:]
+        return (folder / "value.txt").read_text()
+
+    return run
