@@ -139,7 +139,7 @@ def test_a_model_and_a_resized_array_are_taken_back_and_what_is_too_large_is_sai
     )
     code = "fit.fit([[0], [2]], [3, 0]); spilled.resize(9); huge.sum(); db.execute('select 1');"
     turn = kernel.run(f"%ask {model.scene(python(code), 'Done.')}", answers=["y"])
-    assert "%undo could not take back a change to what is too large to keep: huge." in turn.text
+    assert "Too large to keep, so %undo cannot take back a change: huge." in turn.text
     assert turn.text.endswith("Changed: fit: changed · spilled: 262144 → 9 items\nCannot be checked: db")
     assert "stays as it is: db" in undo(kernel)
     assert kernel.value("round(fit.coef_[0]), spilled.size") == "(1, 262144)"

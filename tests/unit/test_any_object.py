@@ -40,6 +40,9 @@ class Order(pydantic.BaseModel):
 class Centre(base.BaseEstimator):
     def fit(self, X): self._centre = X.mean(axis=0); return self
 
+class Label(str):
+    def __init__(self, text): self.notes = []
+
 Pair = collections.namedtuple("Pair", "left right")
 """
 # What makes `x`, what changes it, and what only looks at it. A change is in the middle, which no description shows.
@@ -169,6 +172,7 @@ KINDS = {
     "xarray tree": ("xr.DataTree(xr.Dataset({'v': ('t', n.copy())}))", "x['v'][999] = -1", "x.mean(); x.groups"),
     "text in a stream": ("io.StringIO('a' * 999)", "x.write('b')", "x.getvalue()"),
     "ordered dict": ("collections.OrderedDict.fromkeys(range(999))", "x.move_to_end(500)", "list(reversed(x))"),
+    "own text with attributes": ("Label('a')", "x.notes.append(1)", "x.upper()"),
     "own estimator": ("Centre().fit(X)", "x.fit(X * 2)", "x.get_params(); repr(x)"),
 }
 # These stand for something outside Python, so a change is named and not restored.

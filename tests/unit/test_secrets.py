@@ -366,6 +366,15 @@ def test_a_file_that_code_names_is_searched(folder):
     assert mask("in;a;column in-yaml-1 patience never-read-1") == f"{MASK} {MASK} patience never-read-1"
 
 
+@pytest.mark.parametrize(
+    ("above", "is_heading"), [("sep=,\r\n", True), ("Staff,,\n\nAs of May\n", True), ("column,type,note\n", False)]
+)
+def test_a_title_may_stand_above_a_files_heading(folder, above, is_heading):
+    (file := folder / "staff.csv").write_text(f"{above}user,password,team\nbob,under-title-1,a\n")
+    sources.learn_from_files([file], folder)
+    assert (mask("under-title-1") == MASK) is is_heading
+
+
 def test_json_keeps_its_shape_and_its_pictures():
     learn({"password": "AAAA1AAA"})
     picture = "AAAA1AAA" * 1000

@@ -211,6 +211,16 @@ def test_what_cannot_be_kept_is_named_and_never_claimed():
     assert plan.cannot == ["what changed inside pairs, since a dict_keyiterator has no way to be set back"]
 
 
+def test_what_stands_for_something_outside_python_is_never_written_to(monkeypatch):
+    monkeypatch.setenv("REGION", "north")
+    session = Session("from os import environ\nfrom ipywidgets import IntSlider\nslider = IntSlider()")
+    session.claude("environ['REGION'] = 'south'; slider.value = 5")
+    assert (session.undo().left_alone, session["environ['REGION'], slider.value"]) == (
+        ["environ", "slider"],
+        ("south", 5),
+    )
+
+
 def test_what_cannot_be_checked_is_not_blamed_on_the_user():
     session = Session("from matplotlib.figure import Figure\nold, parts = Figure(), {'a': [1], 'b': [1]}")
     changed = session.claude("import os; old.dpi; new = Figure(); parts['a'].clear()\nwith open(os.devnull) as f: pass")

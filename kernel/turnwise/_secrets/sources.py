@@ -20,6 +20,7 @@ from turnwise._secrets.names import Needs, is_secret, is_secret_in_column, meets
 MAX_COLUMN_VALUES = 1_000_000
 MAX_FILE_CHARACTERS = 1_000_000  # of a file that is not a table
 _MAX_NAMED, _MAX_SEARCHED = 100, 100_000  # files in one piece of code, and its characters
+_TITLE_LINES = 10  # above the heading of a table
 _ENV_FILE = re.compile(r"\.env(?:rc|[._-].*)?|.*\.env", re.IGNORECASE)
 _WORD = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|((?:\\ |[^\s'"<>|;&()=,`])+)""")
 
@@ -113,7 +114,8 @@ def _learn_from_file(path: str, _stamp: object, folder: str) -> None:
     # Anything may be in a file, so a plain word beside a name is masked only there.
     bound = (text[start:end] for start, end in bindings.find(text))
     _learn((value for value in bound if meets(Needs.MIXED, value)), folder)
-    _learn(_in_columns(path, text.partition("\n")[0]), folder)
+    if heading := _heading(text.split("\n", _TITLE_LINES + 1)[:-1]):
+        _learn(_in_columns(path, *heading), folder)
 
 
 def _in_env_file(text: str) -> Iterator[str]:
@@ -126,13 +128,20 @@ def _in_env_file(text: str) -> Iterator[str]:
             yield from [value] if is_named or meets(Needs.RANDOM, value) else secrets_of(name, value)
 
 
-def _in_columns(path: str, heading: str) -> Iterator[str]:
-    delimiter = max(",;\t|", key=heading.count)
-    if not any(map(names_a_secret_column, heading.split(delimiter))):
-        return
+def _heading(lines: list[str]) -> tuple[int, str] | None:
+    """The number and delimiter of a line that names a secret column. Only a title, with fewer cells, is above it."""
+    for number, line in enumerate(lines):
+        delimiter = max(",;\t|", key=line.count)
+        *above, cells = ([it for it in text.split(delimiter) if it.strip()] for text in lines[: number + 1])
+        if any(map(names_a_secret_column, cells)) and (not above or len(above[-1]) < len(cells) > 1):
+            return number, delimiter
+    return None
+
+
+def _in_columns(path: str, title_lines: int, delimiter: str) -> Iterator[str]:
     try:
         with Path(path).open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            names = next(rows := csv.reader(file, delimiter=delimiter))
+            names = next(rows := csv.reader(itertools.islice(file, title_lines, None), delimiter=delimiter), [])
             columns = [column for column, name in enumerate(names) if names_a_secret_column(name)]
             for row in itertools.islice(rows, MAX_COLUMN_VALUES):
                 values = ((names[column], row[column].strip()) for column in columns if len(row) == len(names))

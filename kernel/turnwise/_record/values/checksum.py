@@ -99,6 +99,8 @@ class _Reader(pickle.Pickler):
             return list(value.get_arrays())  # it also counts its queries
         if self._is_lenient:
             return [Reading(value).checksum or id(value)]
+        if kinds.has_a_twin_outside(kind):
+            raise pickle.PicklingError
         return arrays.storage(value) or arrays.sparse_parts(value) or self._pickled(value)
 
     def _plain(self, value: Any) -> list[object]:

@@ -7,6 +7,7 @@ import decimal
 import enum
 import functools
 import inspect
+import os
 import re
 import site
 import sys
@@ -49,6 +50,8 @@ class Kinds:
 
 
 def _is_left_alone(kind: type) -> bool:
+    if is_users(kind.__module__) and not issubclass(kind, enum.Enum):  # a subclass of `str` can have attributes
+        return False
     is_immutable = issubclass(kind, _IMMUTABLE) or any(is_subclass(kind, *it) for it in _IMMUTABLE_IN_LIBRARIES)
     return is_immutable or is_registry(kind) or kind is object
 
@@ -56,6 +59,11 @@ def _is_left_alone(kind: type) -> bool:
 def is_registry(kind: type) -> bool:
     """It belongs to the whole process, and not to the object that refers to it."""
     return any(is_subclass(kind, *it) for it in _REGISTRIES)
+
+
+def has_a_twin_outside(kind: type) -> bool:
+    """It can be pickled, but setting it back would not reach the page, or the programs that the kernel starts."""
+    return is_subclass(kind, "ipywidgets", "Widget") or kind is type(os.environ)
 
 
 def container_base(kind: type) -> typing.Any:

@@ -75,7 +75,7 @@ class NotebookWatcher:
         """For whoever is asked to allow this Python. Any thread may call it."""
         compiled = [code for source in sources for code in self._compiled(source)]
         names = variables.too_large_to_keep(self.code.namespace, self.code.hidden, compiled, self.budget)
-        return f"%undo could not take back a change to what is too large to keep: {', '.join(names)}." if names else ""
+        return f"Too large to keep, so %undo cannot take back a change: {', '.join(names)}." if names else ""
 
     def edit_cells(self, edits: Sequence[Json], since: Snapshot) -> None:
         """All or nothing. A page that did not answer may have made them."""
