@@ -120,7 +120,7 @@ def test_an_svg_that_cannot_be_drawn_gives_its_labels(only):
 def test_an_svg_is_drawn_at_a_size_that_claude_can_take(only, library):
     only(library)
     text, (image,) = read({"image/svg+xml": SVG.format('width="2000in" height="1000in"', "")})
-    assert (text, image.size, image.getpixel((700, 700))) == ("[image 1]", (1568, 784), RED)
+    assert (text, image.size, image.getpixel((700, 700))) == ("[image 1]", (2576, 1288), RED)
 
 
 def test_charts_are_drawn_by_the_libraries_that_are_installed():

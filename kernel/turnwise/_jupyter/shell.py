@@ -1,7 +1,6 @@
 """The user's IPython, the same from 7.34 on."""
 
 import contextlib
-import inspect
 import linecache
 import re
 import sys
@@ -44,6 +43,7 @@ class Shell:
     def __init__(self, ipython: InteractiveShell) -> None:
         self.ipython: Any = ipython
         self.running_cell: tuple[str | None, str] | None = None  # the id and the text of the user's cell
+        self._is_unwatched = False
 
     @property
     def cell_number(self) -> int:
@@ -71,11 +71,14 @@ class Shell:
         """Run IPython's syntax as a part of the running cell."""
         self.ipython.ex(self.ipython.transform_cell(source))
 
-    def reload_modules(self) -> None:
-        """Do what `%autoreload` does before a cell, if it is on."""
-        if (magics := self.ipython.magics_manager.registry.get("AutoreloadMagics")) is not None:
-            takes_info = bool(inspect.signature(magics.pre_run_cell).parameters)  # not in IPython 7
-            magics.pre_run_cell(*[None] * takes_info)
+    @contextlib.contextmanager
+    def unwatched(self) -> Iterator[None]:
+        """Inside, those who are `watching_cells` hear of none. Other extensions, such as `%autoreload`, still do."""
+        was, self._is_unwatched = self._is_unwatched, True
+        try:
+            yield
+        finally:
+            self._is_unwatched = was
 
     def exchange(self, name: str, value: T) -> T | None:
         """Leave a value for when the extension is next loaded, and take the one that was left before."""
@@ -134,10 +137,14 @@ class Shell:
         """
 
         def pre_run_cell(info: Any) -> None:
+            if self._is_unwatched:
+                return
             self.running_cell = (info.cell_id, info.raw_cell or "") if info.store_history else None
             before(bool(info.store_history))
 
         def post_run_cell(result: Any) -> None:
+            if self._is_unwatched:
+                return
             self.running_cell = None
             if result is None or result.info is None or not result.info.store_history or not result.execution_count:
                 after(None)

@@ -9,7 +9,7 @@ from typing import Any
 from turnwise._driver.events import Image
 from turnwise._errors import TurnwiseError
 
-LONGEST_EDGE = 1568  # the API scales anything larger down itself
+LONGEST_EDGE = 2576  # the most that the API takes without scaling. The CLI may scale further
 MAX_BYTES = 3_500_000  # 5 MB, once in base64
 MAX_PIXELS = 200_000_000
 THUMBNAIL_EDGE, THUMBNAIL_BYTES = 400, 30_000

@@ -67,7 +67,9 @@ def detail(cells: Sequence[NotebookCell]) -> tuple[str, tuple[Image, ...]]:
     from turnwise._namespace.outputs.reader import Reader
 
     share, texts = DETAIL_CHARACTERS // len(cells), []
-    read = Reader(MAX_IMAGES, "[an image that there is no room for. Read this cell alone]")
+    attachments = [{"data": fields.mapping(cell.attachments, name)} for cell in cells for name in cell.attachments]
+    everything = [*attachments, *(output for cell in cells for output in cell.outputs)]
+    read = Reader.keeping_the_last(MAX_IMAGES, "[an image that there is no room for. Read this cell alone]", everything)
     for cell in cells:
         source = cut_middle(mask(cell.source), share * 3 // 4)
         attached = [f"{name}: {read.bundle(fields.mapping(cell.attachments, name))}" for name in cell.attachments]

@@ -1,7 +1,7 @@
 """What Claude's Python prints and displays: passed on to the cell, and kept for Claude."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from turnwise._driver.events import Json
@@ -20,20 +20,23 @@ MAX_RETURNED_CHARACTERS = 16_000
 MAX_RETURNED_IMAGES = 6
 
 
-def new_reader() -> "Reader":
+def new_reader(captures: Iterable["Capture"]) -> "Reader":
     from turnwise._namespace.outputs.reader import Reader
 
-    return Reader(MAX_RETURNED_IMAGES, f"[an image that the user sees; only {MAX_RETURNED_IMAGES} are returned]")
+    outputs = [output for capture in captures for output in capture.readable()]
+    no_room = f"[an image that the user sees; only the last {MAX_RETURNED_IMAGES} are returned]"
+    return Reader.keeping_the_last(MAX_RETURNED_IMAGES, no_room, outputs)
 
 
 class Capture:
     """An `Interceptor` for one call. Threads that the code starts may write to it too."""
 
-    def __init__(self, area: OutputArea, reader: "Reader") -> None:
-        self.error: BaseException | None = None
+    def __init__(self, area: OutputArea) -> None:
+        self.error: BaseException | None = None  # the last that was shown
+        self.ended_by: BaseException | None = None  # there is none if the code went on, as it does under `%%capture`
         self.failure = Stream("stderr")
         self.write_error: Write = len
-        self._area, self.reader = area, reader
+        self._area = area
         self._kept = KeptOutputs(area.clear)
         self._in_widgets: dict[str, KeptOutputs] = {}
         self._picture: tuple[Json | None, Json] = None, {}  # the bundle that was formatted last, and what it lacks
@@ -45,13 +48,16 @@ class Capture:
         with self._area.lock:
             return [it for it in self._kept if not (isinstance(it, Display) and it.is_elsewhere)]
 
-    def for_claude(self) -> ToolOutput:
+    def readable(self) -> list[Json]:
         with self._area.lock:
             outputs = [it for kept in (self._kept, *self._in_widgets.values()) for it in kept]
-        text = mask(self.reader.outputs(it.for_claude() for it in (*outputs, self.failure)))  # before the cut
+        return [it.for_claude() for it in (*outputs, self.failure)]
+
+    def for_claude(self, reader: "Reader") -> ToolOutput:
+        text = mask(reader.outputs(self.readable()))  # before the cut
         if len(text) > 2 * (half := MAX_RETURNED_CHARACTERS // 2):
             text = join_ends(text[:half], len(text) - 2 * half + self._kept.cut_characters, text[-half:])
-        return ToolOutput(text or "(no output)", tuple(self.reader.images), self.error is not None)
+        return ToolOutput(text or "(no output)", tuple(reader.images), self.error is not None)
 
     def report(self, failure: str, error: BaseException) -> None:
         """Unlike other output, it leaves the frame that `clear_output(wait=True)` would have taken."""

@@ -18,7 +18,7 @@ from turnwise._session.requests import Preview
 from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import cut_middle
-from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture, new_reader
+from turnwise._tools.capture import MAX_RETURNED_CHARACTERS, Capture
 from turnwise._tools.runner import Runner
 from turnwise._tools.tool import ANY_PYTHON, IDS, CallPlan, OutputArea, PreviewedTool, cells_named
 
@@ -73,19 +73,21 @@ class RunCells(PreviewedTool):
         return [self._sources.capture(named), self._outputs.capture_run(ran)]
 
     def _run_all(self, cells: list[NotebookCell], area: OutputArea) -> ToolOutput:
-        texts, reader, failed = [], new_reader(), False
+        captures, notes = [], []
         sources = [self._python_in(cell.source) or "" for cell in cells]
         with self._runner.batch(sources) as run:
             for cell, source in zip(cells, sources, strict=True):
-                if failed:
-                    texts.append(f"{cell.id}: not run")
-                    continue
-                run(source, capture := Capture(_Unshown(area), reader), cell.id)
-                note, output = self._show(cell, capture), self._runner.result(capture)
-                texts.append(f"{cell.id}:\n{output.text}{note}")
-                failed = output.is_error
-        text = cut_middle("\n\n".join(texts), 2 * MAX_RETURNED_CHARACTERS)
-        return ToolOutput(text, tuple(reader.images), failed)
+                run(source, capture := Capture(_Unshown(area)), cell.id)
+                captures.append(capture)
+                notes.append(self._show(cell, capture))
+                if capture.error is not None:
+                    break
+        outputs = self._runner.results(captures)
+        texts = [f"{cell.id}:\n{it.text}{note}" for cell, it, note in zip(cells, outputs, notes, strict=False)]
+        texts += (f"{cell.id}: not run" for cell in cells[len(outputs) :])
+        return ToolOutput(
+            cut_middle("\n\n".join(texts), 2 * MAX_RETURNED_CHARACTERS), outputs[-1].images, outputs[-1].is_error
+        )
 
     def _cells(self, arguments: Json) -> list[NotebookCell]:
         if not self._is_shared():

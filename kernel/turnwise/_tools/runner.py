@@ -28,13 +28,13 @@ class Runner:
 
     def run(self, code: str, area: OutputArea) -> ToolOutput:
         """What it changes can be undone, and it goes into an export."""
-        capture = Capture(area, new_reader())
+        capture = Capture(area)
         with self.batch([code]) as run:
             try:
                 run(code, capture, None)
             finally:
                 capture.finish()
-        return self.result(capture)
+        return self.results([capture])[0]
 
     def caution(self, sources: Sequence[str]) -> str:
         """Any thread may call this one."""
@@ -49,29 +49,39 @@ class Runner:
                 try:
                     self._execute(code, capture)
                 finally:
-                    ran(cell_id, code, capture.error)
+                    ran(cell_id, code, capture.ended_by)
 
             yield run
 
     def _execute(self, code: str, capture: Capture) -> None:
+        errors: list[BaseException] = []
         with (
             self._secrets.running(code),
             execution.intercepted(self._shell, capture, self._threads) as capture.write_error,
         ):
             try:
                 with private_loop.kernel_loop_set_aside(), self._interrupts.raising():
-                    self._shell.reload_modules()
-                    execution.execute(self._shell, code, f"<Claude's code {next(_calls)}>")
+                    execution.execute(
+                        self._shell, code, f"<Claude's code {next(_calls)}>", self._threads, errors.append
+                    )
             except BaseException as error:
-                capture.report(
-                    "Interrupted by the user.\n" if isinstance(error, KeyboardInterrupt) else format_error(error), error
-                )
+                capture.ended_by = error
+                if isinstance(error, KeyboardInterrupt):
+                    errors.clear()  # of the `await` that it cancelled
+                errors[:] = [*(it for it in errors if it is not error), error]
+            while errors:  # none may stay in this frame, which their tracebacks hold
+                capture.report(_described(errors[0]), errors.pop(0))
         capture.mask_again()
 
-    def result(self, capture: Capture) -> ToolOutput:
-        """Drawing a chart takes seconds, so it can be interrupted, and is not begun after an interrupt."""
-        if isinstance(capture.error, KeyboardInterrupt) or self._interrupts.is_pending:
-            capture.reader.stop_drawing()
-            return capture.for_claude()
+    def results(self, captures: Sequence[Capture]) -> list[ToolOutput]:
+        """The images in each are those of all so far. Drawing a chart takes seconds, so it can be interrupted."""
+        reader = new_reader(captures)
+        if any(isinstance(it.error, KeyboardInterrupt) for it in captures) or self._interrupts.is_pending:
+            reader.stop_drawing()
+            return [it.for_claude(reader) for it in captures]
         with self._interrupts.raising():
-            return capture.for_claude()
+            return [it.for_claude(reader) for it in captures]
+
+
+def _described(error: BaseException) -> str:
+    return "Interrupted by the user.\n" if isinstance(error, KeyboardInterrupt) else format_error(error)

@@ -40,6 +40,15 @@ class Reader:
         self.images: list[Image] = []
         self._max_images, self._no_room = max_images, no_room
         self._drawing = drawing.Drawing()
+        self._to_skip = self._skipped = 0
+
+    @classmethod
+    def keeping_the_last(cls, max_images: int, no_room: str, outputs: Iterable[Json]) -> "Reader":
+        """For reading these outputs. Their images are counted first, so that only those that stay are decoded."""
+        counter, reader = cls(0), cls(max_images, no_room)
+        counter.outputs(it for it in outputs if "data" in it)
+        reader._to_skip = max(counter._skipped - max_images, 0)
+        return reader
 
     def stop_drawing(self) -> None:
         """It can take seconds, which nobody wants to wait after an interrupt."""
@@ -72,6 +81,11 @@ class Reader:
             return f"[nothing that can be read, in {', '.join(unread)}]"
         return problem + plain if plain else problem.rstrip()
 
+    def _skips_an_image(self) -> bool:
+        if skips := self._skipped < self._to_skip or len(self.images) == self._max_images:
+            self._skipped += 1
+        return skips
+
     def _other(self, output: Json) -> str:
         if traceback := "\n".join(fields.strings(output, "traceback")):
             return cut_middle(traceback, MAX_CHARACTERS)
@@ -98,7 +112,7 @@ class Reader:
         if not kinds:
             return ""
         kind = "image/png" if "image/png" in kinds else kinds[0]  # Pillow gives a JPEG too, which is lossy
-        if len(self.images) == self._max_images:
+        if self._skips_an_image():
             return self._no_room
         content = data[kind] if isinstance(data[kind], bytes) else joined(data[kind])
         with images.opened(content) as picture:
@@ -144,7 +158,7 @@ class Reader:
         return ""
 
     def _drawn(self, draw: Callable[[], bytes | None]) -> str:
-        if len(self.images) == self._max_images:
+        if self._skips_an_image():
             return self._no_room
         return self.bundle({"image/png": png}) if (png := draw()) else "[a picture that could not be drawn for you]"
 
