@@ -10,13 +10,14 @@ import ctypes
 import os
 import select
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 NUMBERS = {"stdout": 1, "stderr": 2}
 Listener = Callable[[str, str], object]  # takes a stream's name, and text
 
 _READ_BYTES = 2**20  # more than a pipe holds
-_PATIENCE_SECONDS = 1
+_PATIENCE_SECONDS, _LOOK_SECONDS = 1, 0.001
 
 
 class Descriptors:
@@ -25,6 +26,7 @@ class Descriptors:
     def __init__(self, otherwise: Listener) -> None:
         """`otherwise` hears what comes between calls."""
         self._listener, self._lock = otherwise, threading.RLock()
+        self._next_look = 0.0
         self._pipes = {name: os.pipe() for name in NUMBERS}
         self._decoders = {name: codecs.getincrementaldecoder("utf-8")("replace") for name in NUMBERS}
         for reading, _ in self._pipes.values():
@@ -44,8 +46,13 @@ class Descriptors:
             restore.callback(self._flush)
             yield
 
-    def drain(self) -> None:
-        """Pass on what has been written so far, so that it stays ahead of a print that follows."""
+    def catch_up(self) -> None:
+        """What has been written so far stays ahead of the print that follows. A flood of prints must not pay for it."""
+        if time.monotonic() > self._next_look:
+            self._drain()
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+
+    def _drain(self) -> None:
         if not self._lock.acquire(timeout=_PATIENCE_SECONDS):  # the listener may be waiting for the caller
             return
         try:
@@ -58,7 +65,7 @@ class Descriptors:
 
     def _flush(self) -> None:
         ctypes.CDLL(None).fflush(None)  # C keeps back what it prints to a pipe
-        self.drain()
+        self._drain()
 
     def _follow(self) -> None:
         poll = select.poll()
@@ -66,4 +73,4 @@ class Descriptors:
             poll.register(reading, select.POLLIN)
         while poll.poll():
             with contextlib.suppress(Exception):  # a writer would block for good if this thread ended
-                self.drain()
+                self._drain()

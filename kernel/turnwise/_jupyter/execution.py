@@ -115,7 +115,7 @@ def intercepted(shell: Shell, interceptor: Interceptor, threads: Threads) -> Ite
             os.write(NUMBERS[name], text.encode(errors="replace"))
             return len(text)
         if descriptors:
-            descriptors.drain()
+            descriptors.catch_up()
         interceptor.write(name, writes[name], text)
         return len(text)
 
