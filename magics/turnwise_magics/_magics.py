@@ -14,6 +14,7 @@ from turnwise._cli.options import MODES
 from turnwise._errors import TurnwiseError
 from turnwise._notebook import waiting
 from turnwise._notebook.notebook import Notebook
+from turnwise._views.blocks import Glossary
 from turnwise_magics._declaring import Declaration, magic
 
 _ASK_OPTIONS = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)\S+)(?:\s+|$))*")
@@ -177,4 +178,4 @@ class TurnwiseMagics(Magics):
             *((it.usage, it.help) for it in self.declared().values()),
             ("%config Turnwise", "List the settings."),
         ]
-        cell.show_text("\n".join(f"{usage:<38}{about}" for usage, about in rows))
+        cell.display.add(Glossary(rows))

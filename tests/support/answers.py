@@ -16,6 +16,8 @@ _AS_WRITTEN = [
     "Compare price*qty with cost*qty**2 and a***b***c.",
     "Read data/*.csv and logs/*.txt, or a_*.csv and b_*.csv, from __init__.py.",
     "Write <br> for a new line.",
+    "It is $5 each + 2$ for postage, or $5,$ or so.",
+    "Pass $first,$second or $a;$(b), and run echo $out > $log.",
     "It costs $4.50/unit; df$a holds it.",
     r"Read C:\data\_raw\*.csv, D:\*.txt and \\server\share\[old], with ^\d+\.\d+$.",
 ]
@@ -24,6 +26,8 @@ ANSWERS = {
     **{answer: answer for answer in _AS_WRITTEN},
     "Both ($x$) and $[0, 1)$, $a + b$, $p < 0.05$, $f'$ and $x^*$.": "Both (⟦⟧) and ⟦⟧, ⟦⟧, ⟦⟧, ⟦⟧ and ⟦⟧.",
     "It is 5$\\pm$2 m$^2$, with $ \\alpha $ fixed.": "It is 5⟦⟧2 m⟦⟧, with ⟦⟧ fixed.",
+    "Fit $mx + b$ if $np > 5$ and $nq > 5$, for $x_1, x_2, x_3,$ and so on.": "Fit ⟦⟧ if ⟦⟧ and ⟦⟧, for ⟦⟧ and so on.",
+    "Take $ad - bc$, $a + bx$, \\(np > 5\\), $2x + by$ and $SSE / df$ for $i:$": "Take ⟦⟧, ⟦⟧, ⟦⟧, ⟦⟧ and ⟦⟧ for ⟦⟧",
     "均值$\\mu$很大": "均值⟦⟧很大",
     "Pay $x \\$$ or `$y`.": "Pay ⟦⟧ or $y.",
     "See \\[1\\] and \\(not a formula\\).": "See [1] and (not a formula).",

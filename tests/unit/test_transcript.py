@@ -109,3 +109,33 @@ def test_a_call_that_outwaits_its_cell_says_how_to_answer(ends_first):
     if ends_first:
         screen.feed(Asked("call"))
     assert screen.plain.endswith("(waiting for you · run %wait to answer)")
+
+
+def two_calls(**options):
+    screen = Screen(**options)
+    screen.feed(*(e.ToolCall(name, "Bash", {"command": f"touch {name}"}) for name in "ab"), Asked("a"))
+    return screen
+
+
+def test_a_decision_is_shown_under_its_own_call():
+    screen = two_calls()
+    screen.feed(e.Decided("a", True, "Allowed by you"), e.Decided("b", False, "Denied by you"))
+    for text in (screen.plain, screen.markdown):
+        assert text.index("Allowed by you") < text.index("touch b") < text.index("Denied by you")
+
+
+def test_where_an_output_cannot_be_changed_a_decision_names_its_call():
+    screen = two_calls(can_update=False)
+    screen.feed(e.Decided("a", True, "Allowed by you"))
+    assert screen.plain.endswith("Allowed by you (Bash touch a)")
+
+
+@pytest.mark.parametrize(
+    ("by", "label"),
+    [("USER", "denied"), ("RULE", "denied"), ("NOBODY", "denied"), ("WITHDRAWN", "stopped"), ("TOOL", "refused")],
+)
+def test_only_a_denial_is_called_denied(by, label):
+    screen = two_calls()
+    screen.feed(e.Decided("a", False, "Why", e.Decider[by]), e.Decided("a", False, "Again", e.Decider.RULE))
+    screen.feed(e.ToolResult("a", "For the model", True), Finished())
+    assert f"Bash touch a ({label})\nWhy\n" in screen.plain

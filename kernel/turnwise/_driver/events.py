@@ -184,6 +184,7 @@ class CallState(StrEnum):
     DONE = "done"
     FAILED = "failed"
     DENIED = "denied"
+    REFUSED = "refused"  # by the tool itself, which cannot do what was asked
     STOPPED = "stopped"
 
 
@@ -193,6 +194,7 @@ class Decider(Enum):
     USER = auto()
     ALWAYS = auto()  # the user's earlier "always"
     RULE = auto()  # a rule, a mode or a hook
+    TOOL = auto()  # the tool itself
     NOBODY = auto()  # there was nobody to ask
     WITHDRAWN = auto()
 

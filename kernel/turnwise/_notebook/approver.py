@@ -59,7 +59,7 @@ class NotebookApprover(Approver):
                 request.preview = self._toolbox.preview(short_name(request.tool), request.arguments)
                 request.warnings += filter(None, [self._toolbox.caution(short_name(request.tool), request.arguments)])
             except TurnwiseError as error:
-                request.settle(Decision(False, str(error), str(error), Decider.RULE))
+                request.settle(Decision(False, str(error), str(error), Decider.TOOL))
             request.when_settled(functools.partial(self._hold_to_preview, request))
         if not self._frontend.can_ask:
             super().decide(request)

@@ -60,7 +60,7 @@ OVERTAKEN = Decision(
     False,
     "Not run, because a file that it names changed while you were being asked",
     "A file that this call names has changed since the user was asked, so nothing was done. Look at it again.",
-    Decider.RULE,
+    Decider.TOOL,
 )
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 _SYSTEM_PROMPT = """\
 You are inside a Jupyter notebook, through Turnwise. Each message is a cell, and your reply is shown under it as \
-Markdown, with $...$ and $$...$$ for math. Raw HTML and image links are not rendered. This is not a terminal: the user \
-has no shell prompt, keyboard shortcuts or interactive dialogs of the CLI, so do not point to them.
+Markdown, with \\(...\\) and \\[...\\] for math, since a dollar sign may be read as money. Raw HTML and image links \
+are not rendered. This is not a terminal: the user has no shell prompt, keyboard shortcuts or interactive dialogs of \
+the CLI, so do not point to them.
 The notebook runs Python {version}, at {interpreter}. The `python` and `pip` of your shell may be others. To install a \
 package for the notebook, run `%pip install NAME` with run_python.
 The user's variables are live in the notebook's Python. Look at them with list_variables and describe_variable, and \

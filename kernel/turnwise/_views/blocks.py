@@ -86,6 +86,19 @@ class Line(Block):
         return Rendered(folded, printable(f"{self.text}\n{self._detail}"))
 
 
+class Glossary(Block):
+    """Things to type, each with what it does."""
+
+    def __init__(self, rows: Sequence[tuple[str, str]]) -> None:
+        self._rows = rows
+
+    def render(self) -> Rendered:
+        cell = '<td style="text-align:left;padding:2px 8px">{}</td>'.format
+        rows = (f"<tr>{cell(markup.code(term))}{cell(markup.words(about))}</tr>" for term, about in self._rows)
+        plain = "\n".join(f"{term}\n    {about}" for term, about in self._rows)
+        return Rendered(f'<table style="margin:4px 0;font-size:13px">{"".join(rows)}</table>', plain)
+
+
 class Preformatted(Block):
     """Text in a fixed-width font."""
 

@@ -3,7 +3,7 @@
 import functools
 import textwrap
 
-from turnwise._driver.events import CallState, ToolCall, ToolResult
+from turnwise._driver.events import CallState, Decider, ToolCall, ToolResult
 from turnwise._session.tool_profiles import ToolProfile, View
 from turnwise._text import count, cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
@@ -18,8 +18,10 @@ _STATES = {
     CallState.DONE: ("✓", markup.GREEN),
     CallState.FAILED: ("✗", markup.RED),
     CallState.DENIED: ("⊘", markup.AMBER),
+    CallState.REFUSED: ("✗", markup.AMBER),
     CallState.STOPPED: ("■", markup.GREY),
 }
+_NOT_RUN = {Decider.WITHDRAWN: CallState.STOPPED, Decider.TOOL: CallState.REFUSED}
 _cut = functools.partial(cut_middle, limit=MAX_SHOWN_CHARACTERS)
 
 
@@ -29,8 +31,9 @@ class Call(Block):
     def __init__(self, call: ToolCall, profile: ToolProfile, parent: "Call | None") -> None:
         self.parent = parent
         self.children: list[Block] = []
+        self.decisions: list[Block] = []  # shown under it, outside the fold
         self.state, self.note = CallState.RUNNING, ""
-        self.in_background = self.is_waiting = False
+        self.in_background = self.is_waiting = self.was_not_run = False
         self._title, self._headline = inputs.title(call.name), printable(inputs.headline(call.input))
         self._runs_here = bool(profile.python(call.input))
         # A plan, or code for this notebook, is the point of the call, so it is shown unfolded and whole.
@@ -54,8 +57,11 @@ class Call(Block):
     def busy(self) -> bool:
         return self.state is CallState.RUNNING
 
+    def note_not_run(self, by: Decider) -> None:
+        self.state, self.was_not_run = _NOT_RUN.get(by, CallState.DENIED), True
+
     def finish(self, result: ToolResult) -> None:
-        if self.state is CallState.DENIED or (self.in_background and not result.is_error):
+        if self.was_not_run or (self.in_background and not result.is_error):
             return  # the result is only a note for the model
         self.state = CallState.FAILED if result.is_error else CallState.DONE
         if result.was_stopped:
@@ -92,4 +98,6 @@ class Call(Block):
         if self.state is not CallState.RUNNING:
             details += [*(child.plain for child in children), self._result.plain]
         body = textwrap.indent(cut_middle("\n".join(filter(None, details)), 2 * MAX_SHOWN_CHARACTERS), "    ")
-        return Rendered(html, f"{mark} {self.name} ({said})\n{body}".rstrip())
+        parts = [Rendered(html, f"{mark} {self.name} ({said})\n{body}".rstrip())]
+        parts += (decision.rendered() for decision in self.decisions)
+        return Rendered("".join(part.markdown for part in parts), "\n".join(part.plain for part in parts))

@@ -21,6 +21,7 @@ _INLINE = re.compile(
 )
 _TEX = re.compile(r"\\[A-Za-z]|[\^=]|_\{")
 _WORDS = re.compile(r"(?:^|\s)[^\W\d_]{2,}[,.;:]?\s|\s[^\W\d_]{3,}$")
+_OPERAND = re.compile(r"\b[^\W\d_]++(?= [-+*/<>|≤≥≠≈×·±] )|(?<= [-+*/<>|≤≥≠≈×·±] )[^\W\d_]+")
 _LOOSE_ENDS = re.compile(r"""^(?:[)}/,;:'"*]|\.\D)|(?<![\\^_])[-+*/:=,;_(\[{"]$""")
 
 
@@ -50,7 +51,9 @@ def _is_formula(opening: str, tex: str) -> bool:
         return True
     is_plain_bracket = opening == "\\[" and not re.search(r"[-+*/<>_(]", tex)
     is_east_asian = any("\u3000" <= letter <= "\ud7ff" for letter in tex)  # whose words have no spaces between them
-    return bool(tex.strip()) and not (is_plain_bracket or is_east_asian or _WORDS.search(tex))
+    # Letters beside an operator are a product or a name, as in `mx + b`. After a price they are words: `5 each + 2`.
+    prose = tex if tex[:1].isdigit() else _OPERAND.sub("x", tex)
+    return bool(tex.strip()) and not (is_plain_bracket or is_east_asian or _WORDS.search(prose))
 
 
 def _is_between_dollars(tex: str, before: str, after: str) -> bool:
@@ -59,6 +62,8 @@ def _is_between_dollars(tex: str, before: str, after: str) -> bool:
         return tex[0].isspace() and tex[-1].isspace() and bool(re.match(r"\s*\\[a-z]{2}", tex))
     if re.fullmatch(r"[\^_](?:\w|\{.*\})|\\[A-Za-z]+|[-+=<>]", tex) and not (tex in "-+" and after.isalnum()):
         return True  # these lean on their neighbours: m$^2$, 5$\pm$2
+    if not (tex[0].isdigit() or after.strip()):
+        tex = re.sub(r"(?<=[\w)}])[,;:]$", "", tex)  # the sentence's own punctuation, since no second name follows
     follows_a_word = re.fullmatch(r"[A-Za-z0-9)\]]", before)
     starts_another = after.isdigit() or after == "{" or (after.isupper() and tex.isupper() and len(tex) > 1)
     is_in_a_name = re.fullmatch(r"[A-Za-z]", after) and " " in tex and not _TEX.search(tex)  # $5/unit; df$a

@@ -1,10 +1,12 @@
 """The progress of `ask_each`: a bar while it runs, and then a line. It is no widget, so it is saved and exported."""
 
+import time
+
 from turnwise._rows.progress import Progress
 from turnwise._text import printable
 from turnwise._views import markup
 from turnwise._views.display import CellDisplay
-from turnwise._views.layout import Block
+from turnwise._views.layout import Block, Bundle
 from turnwise._views.markup import Rendered
 
 _TRACK = "max-width:560px;height:8px;margin:6px 0 4px;border-radius:4px;overflow:hidden"
@@ -24,12 +26,20 @@ class ProgressBar(Block):
             self._display.touch(self)
             self._display.paint()
 
+    def bundle(self) -> Bundle | None:
+        """Marked while it runs, so that a page can tell when its kernel has gone."""
+        if self._progress.is_over:
+            return None
+        shown = self.rendered()
+        return Bundle({"text/markdown": shown.markdown, "text/plain": shown.plain}, {"turnwise": "progress"})
+
     def render(self) -> Rendered:
         now = self._progress
-        html = [markup.aside(markup.words(now.line()), markup.AMBER if now.failed else markup.GREY)]
+        line = now.line() if now.is_over else now.line() + time.strftime(" · at %H:%M on %d %b")  # it may be saved
+        html = [markup.aside(markup.words(line), markup.AMBER if now.failed else markup.GREY)]
         html += (markup.aside(markup.words(warning), markup.AMBER) for warning in now.warnings)
         bar = "" if now.is_over else _bar(now)
-        return Rendered(bar + "".join(html), printable("\n".join([now.line(), *now.warnings])))
+        return Rendered(bar + "".join(html), printable("\n".join([line, *now.warnings])))
 
 
 def _bar(now: Progress) -> str:

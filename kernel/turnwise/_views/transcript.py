@@ -79,7 +79,7 @@ class Transcript:
             case Asked(call_id):
                 self._mark_waiting(self._calls.get(call_id), waiting=True)
                 self._display.on_close.add(self._point_to_wait)
-            case e.Decided(call_id, False) if call_id in self._calls and self._calls[call_id].state is CallState.DENIED:
+            case e.Decided(call_id, False) if call_id in self._calls and self._calls[call_id].was_not_run:
                 pass  # the CLI repeats the user's own denial
             case e.Decided(call_id):
                 self._mark_waiting(self._calls.get(call_id), waiting=False)
@@ -202,16 +202,20 @@ class Transcript:
     def _record_decision(self, call: Call | None, decision: e.Decided) -> None:
         allowed, text = decision.allowed, decision.text
         if call is not None and not allowed:
-            call.state = CallState.DENIED
+            call.note_not_run(decision.by)
             self._touch(call)
         if call is not None and decision.by is Decider.ALWAYS:  # a line each would drown a long turn
             call.note = text.lower()
             self._touch(call)
-        else:
-            whose = f" ({call.name})" if call is not None and call.parent is not None else ""
-            self._display.add(
-                Line(text + whose, markup.GREY if allowed and decision.by is not Decider.NOBODY else markup.AMBER)
-            )
+            return
+        colour = markup.GREY if allowed and decision.by is not Decider.NOBODY else markup.AMBER
+        if call is None:
+            self._display.add(Line(text, colour))
+        elif call.parent is None and self._display.screen.can_update:
+            call.decisions.append(Line(text, colour))
+            self._touch(call)
+        else:  # a subagent's call is folded away, and a console cannot go back to a call
+            self._display.add(Line(text if call is self._display.last else f"{text} ({call.name})", colour))
 
     def _say_retry(self, retry: e.Retry) -> None:
         cause = f"{retry.status} {retry.cause.replace('_', ' ')}" if retry.status else "a lost connection"
