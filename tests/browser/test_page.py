@@ -68,7 +68,7 @@ def test_a_request_out_of_view_is_pinned_and_answered_by_keyboard(lab, model, fo
     expect(lab.pinned.locator("form")).to_have_count(0)
     expect(button(lab.output(0), "Allow")).to_be_in_viewport()
 
-    lab.page.keyboard.press("Alt+a")
+    lab.page.keyboard.press("Alt+j")
     lab.page.keyboard.press("Enter")
     expect(lab.finish(0)).to_contain_text("Allowed by you")
     assert (folder / "made").exists()

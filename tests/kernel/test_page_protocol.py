@@ -26,10 +26,28 @@ class Page:
         return self.until("status", lambda status: status["requests"])["requests"][0]
 
 
-def test_a_page_that_says_nothing_hangs_no_cell(kernel, model, folder):
-    Page(kernel).until("status")
-    assert kernel.run(model.scene(TOUCH, call("read_cells")), answers=["y"]).prompts
-    assert ((folder / "made").exists(), "did not answer within" in model.result()) == (True, True)
+def test_a_closed_page_fails_a_call_and_its_request_waits_with_no_prompt_to_take_the_keys(kernel, model, folder):
+    (page := Page(kernel)).until("status")
+    page.send("leaving")
+    cell = kernel.start(model.scene(call("read_cells"), TOUCH))
+    id = page.request()["id"]
+    assert "did not answer within 5 s" in model.result()
+    page.send("answer", id=id, action="allow")
+    assert (kernel.finish(cell).prompts, (folder / "made").exists()) == ([], True)
+
+
+def test_a_stop_and_a_tools_refusal_are_not_called_denials(kernel, model):
+    assert "(refused)" in kernel.run(model.scene(call("run_cells", ids=["a"]))).text
+    (page := Page(kernel)).until("status")
+    cell = kernel.start(model.scene(TOUCH))
+    page.request()
+    page.send("stop")
+    assert ("touch made (stopped)" in kernel.finish(cell).text, "denied" in cell.text) == (True, False)
+
+
+def test_claude_is_asked_for_formulas_that_cannot_be_taken_for_money(kernel, model):
+    kernel.run("hello")
+    assert r"\(...\) and \[...\] for math" in " ".join(it["text"] for it in model.prompts[-1].body["system"])
 
 
 def test_a_page_of_another_protocol_is_no_page(kernel, model):
@@ -44,7 +62,6 @@ def test_what_a_page_sends_is_checked(kernel, model, folder):
     kernel.run("%permissions plan")  # in which there is no "always"
     cell = kernel.start(model.scene(call("run_python", code="open('made', 'w')")))
     id = page.request()["id"]
-    page.send("seen", id=id)
     for wrong in ({"action": "always"}, {"action": "answer", "answers": [{}]}, {"action": ["allow"]}, {}):
         page.send("answer", id=id, **wrong)
     for kind in ("answer", "reply", "renamed", "unlinked", "novelty", None):

@@ -14,8 +14,8 @@ import nbformat
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.machine import eventually, free_port
-from support.model import PATIENCE
+from support.machine import ROOT, environment, eventually, free_port
+from support.model import PATIENCE, Model
 from turnwise._setup import kernelspec, labextension
 
 TOKEN = "only-for-tests"
@@ -65,8 +65,26 @@ def serving(command, port, folder, env):
         server.wait()
 
 
+def with_hosts(env, *hosts):
+    """An environment in which Jupyter finds these extensions of tests/environments/hosts too."""
+    for host in hosts:
+        prefix = ROOT / ".cache" / f"host-{host}"
+        assert prefix.exists(), "./dev test builds the hosts"
+        places = {
+            "PYTHONPATH": "lib/*/site-packages",
+            "JUPYTER_PATH": "share/jupyter",
+            "JUPYTER_CONFIG_PATH": "etc/jupyter",
+        }
+        env = env | {
+            name: os.pathsep.join(filter(None, [env.get(name), str(next(prefix.glob(place)))]))
+            for name, place in places.items()
+        }
+        env["PLOOMBER_STATS_ENABLED"] = "false"  # the telemetry of a library under jupysql-plugin
+    return env
+
+
 @contextlib.contextmanager
-def lab(folder, env, *, theme="Light", size=(1100, 900), extension=True, python=None):
+def lab(folder, env, *, theme="Light", size=(1100, 900), extension=True, python=None, hosts=()):
     settings = Path(env["HOME"], ".jupyter/lab/user-settings/@jupyterlab")
     for name, values in {
         "apputils-extension/themes": {"theme": f"JupyterLab {theme}"},
@@ -75,7 +93,7 @@ def lab(folder, env, *, theme="Light", size=(1100, 900), extension=True, python=
         (settings / name).parent.mkdir(parents=True, exist_ok=True)
         (settings / f"{name}.jupyterlab-settings").write_text(json.dumps(values))
     labextension.write(data := Path(env["HOME"], "data/labextensions"), "1")  # as it is now, not as it was installed
-    env = env | {"JUPYTER_PATH": str(data.parent)}
+    env = with_hosts(env | {"JUPYTER_PATH": str(data.parent)}, *hosts)
     (config := Path(env["HOME"], ".jupyter/labconfig")).mkdir(exist_ok=True)
     (config / "page_config.json").write_text(json.dumps({"disabledExtensions": {"turnwise": not extension}}))
     if python:
@@ -94,6 +112,15 @@ def lab(folder, env, *, theme="Light", size=(1100, 900), extension=True, python=
         yield Lab(context.new_page(), port, Path(folder), log)
 
 
+@contextlib.contextmanager
+def own_lab(tmp_path_factory, **options):
+    """With a model, a home and a folder of its own, for a fixture that several tests share."""
+    with Model() as model:
+        env = environment(tmp_path_factory.mktemp("home"), model)
+        with lab(tmp_path_factory.mktemp("folder").resolve(), env, **options) as it:
+            yield it, model
+
+
 class Lab:
     def __init__(self, page, port, folder, log):
         self.page, self.port, self.folder, self.log = page, port, folder, log
@@ -106,6 +133,22 @@ class Lab:
         metadata = {"kernelspec": {"name": kernel, "display_name": kernel, "language": "python"}}
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), self.folder / name)
         self.open(name, app)
+
+    def refill(self, *sources, ids):
+        """Other cells in the open notebook, which is much quicker than another notebook."""
+        cells = [nbformat.v4.new_code_cell(it) if isinstance(it, str) else it for it in sources]
+        cells = json.dumps([cell | {"id": f"{ids}{index}"} for index, cell in enumerate(cells)])
+        self.evaluate(
+            f"""const doc = panel.model.sharedModel, old = doc.cells.length;
+            panel.content.mode = 'command';
+            doc.insertCells(old, {cells});
+            doc.deleteCellRange(0, old);
+            doc.clearUndoHistory();
+            await panel.content.scrollToItem(panel.content.activeCellIndex = 0);"""
+        )
+
+    def sources(self):
+        return dict(self.evaluate("return panel.model.sharedModel.cells.map(it => [it.id, it.getSource()])"))
 
     def open(self, name="test.ipynb", app="lab/tree", ready=True):
         self.page.goto(f"http://127.0.0.1:{self.port}/{app}/{name}?token={TOKEN}")
@@ -155,6 +198,14 @@ class Lab:
     def saved(self, name="test.ipynb"):
         self.evaluate("await panel.context.save()")
         return nbformat.read(self.folder / name, 4).cells
+
+    def second_tab(self, name="test.ipynb"):
+        tab = Lab(self.page.context.new_page(), self.port, self.folder, self.log)
+        tab.open(name, app="lab/workspaces/second/tree", ready=False)
+        return tab
+
+    def slow_down(self, times):
+        self.page.context.new_cdp_session(self.page).send("Emulation.setCPUThrottlingRate", {"rate": times})
 
     def shut_down_kernels(self):
         self.page.goto("about:blank")

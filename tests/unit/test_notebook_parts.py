@@ -17,6 +17,8 @@ from turnwise._jupyter.interrupts import Interrupts
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.approver import NotebookApprover
 from turnwise._notebook.composer import Composer
+from turnwise._page.pages import Pages
+from turnwise._page.uploads import Uploads
 from turnwise._record.cell_run import CellLog
 from turnwise._record.turn import Turn, TurnLog
 from turnwise._session.exchange import Exchange
@@ -158,7 +160,9 @@ def test_file_mentions_are_found_as_the_cli_finds_them(text, paths):
 
 def test_a_message_attaches_what_it_mentions_from_where_python_works(folder, monkeypatch):
     shell, secrets = shell_with(df=[1]), SecretSearch(dict, folder)
-    composer = Composer(SimpleNamespace(folder=folder), shell, Interrupts(None), CellLog(), None, secrets)
+    composer = Composer(
+        SimpleNamespace(folder=folder), shell, Interrupts(None), CellLog(), None, secrets, Uploads(Pages(print, str))
+    )
     (folder / "sub").mkdir()
     for path in ("a.txt", "sub/a.txt"):
         (folder / path).touch()

@@ -87,10 +87,7 @@ class RequestPresenter:
             self.withdraw()
             return
         if form is None:
-            if not self._toolbar.has_shown(request) and time.monotonic() > self._deadline:
-                self._drop_form()
-                self._show_without_page(request)  # a page that comes back can still answer it
-            return
+            return  # it waits for its page. A prompt would take the keys from a slow one, and reach no closed one
         reloaded = self._page_loads != self._widgets.page_loads
         if form.counter.views and not reloaded:
             self._widgets.one_was_seen()
@@ -121,7 +118,6 @@ class RequestPresenter:
     def _show_in_page(self, request: Request) -> None:
         """The page gets the request with the status. This output only tells it where in the cell to draw it."""
         self._block = RequestBlock(requests.summary(request), {_REQUEST_TYPE: {"id": request.id}})
-        self._deadline = time.monotonic() + _VIEW_SECONDS
         self._display.add(self._block)
         self._display.paint()
 

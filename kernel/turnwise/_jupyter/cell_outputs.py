@@ -1,14 +1,17 @@
 """Following what is published, so as to know how full a cell is, and whether anybody else has written to it."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-from turnwise._jupyter.iopub import Observer
 
 OUTPUTS = ("display_data", "update_display_data", "stream", "error", "execute_result", "clear_output")
+
+Observer = Callable[[str, Json, Json], None]
+"""Gets a message's type, its content and the request that it answers, on whichever thread sends it."""
 
 
 class Ours(dict[str, Any]):

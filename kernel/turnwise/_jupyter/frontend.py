@@ -2,6 +2,7 @@
 
 JupyterLab, Notebook, VS Code    update outputs, show widgets, answer prompts
 nbclient, papermill              update outputs only while a cell runs; nobody to ask
+a server that runs cells         see `server_runs`; a page answers requests
 jupyter console, IPython         can only append plain text; answer prompts
 """
 
@@ -21,6 +22,7 @@ from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._jupyter.cell_outputs import Ours, OutputCount, OutputTap
 from turnwise._jupyter.interrupts import on_main_thread
+from turnwise._jupyter.server_runs import HAS_PAGE
 from turnwise._jupyter.shell import Shell
 from turnwise._jupyter.widget_support import WidgetSupport
 
@@ -130,7 +132,9 @@ class Frontend:
 
     @property
     def can_ask(self) -> bool:
-        return bool(self._request.get("content", {}).get("allow_stdin")) if self._kernel else sys.stdin.isatty()
+        if self._kernel is None:
+            return sys.stdin.isatty()
+        return bool(self._request.get("content", {}).get("allow_stdin") or self._request.get(HAS_PAGE))
 
     @property
     def can_update(self) -> bool:

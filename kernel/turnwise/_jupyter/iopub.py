@@ -6,6 +6,7 @@ not understand it, and other front ends are sent nothing new.
 """
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,14 +14,13 @@ from uuid import uuid4
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
+from turnwise._jupyter.cell_outputs import Observer
 from turnwise._jupyter.patching import patched
+from turnwise._jupyter.server_runs import ServerRun, is_run_by_server
 from turnwise._jupyter.shell import Shell
 from turnwise._session.alarm import Alarm
 
 _ANNOUNCE_SECONDS = 1
-
-Observer = Callable[[str, Json, Json], None]
-"""Gets a message's type, its content and the request that it answers, on whichever thread sends it."""
 
 
 def _unpacked(message: Json | str, content: Json | None, parent: Json | None) -> tuple[str, Json, Json]:
@@ -36,9 +36,11 @@ class Iopub:
     def __init__(self, shell: Shell) -> None:
         self.observers: list[Observer] = []
         self.on_page_message: Callable[[str, Json], None] = lambda page, data: None
+        self.on_server_run: Callable[[Json], None] = lambda request: None  # before any observer hears of it
         self._kernel: Any = getattr(shell.ipython, "kernel", None)
         self._id, self._pid = uuid4().hex[:8], os.getpid()
         self._running: Json | None = None  # the request of the cell that is running
+        self._server_run: ServerRun | None = None  # the latest
         self._has_had_a_page = False
         self._announcement = Alarm(self._announce)
 
@@ -50,6 +52,7 @@ class Iopub:
         with patched(session, "send", self._tap):
             handlers["comm_msg"] = self._receive
             self._announce()
+            self._begin(running)
             try:
                 yield
             finally:
@@ -72,14 +75,26 @@ class Iopub:
         if os.getpid() != self._pid:  # a forked child's locks may never be released
             return self._send(stream, message, content, parent, *rest, **options)
         kind, body, request = _unpacked(message, content, parent)
+        if kind == "execute_input":
+            self._begin(request)
+        if (run := self._server_run) is not None and run.request["msg_id"] != request.get("msg_id"):
+            run = None
         if kind == "status":
+            if run is not None and body.get("execution_state") == "idle":
+                run.end()
             if request.get("content", {}).get("comm_id") == self._id:
                 return None  # its `idle` would tell the page and the server that a running cell is over
             self._follow_status(body.get("execution_state"), request)
             options["metadata"] = {**(options.get("metadata") or {}), "turnwise": self._id}
         for observe in self.observers:
             observe(kind, body, request)
-        return self._send(stream, message, content, parent, *rest, **options)
+        send = functools.partial(self._send, stream, message, content, parent, *rest, **options)
+        return send() if run is None else run.relay(kind, body, send)
+
+    def _begin(self, request: Json) -> None:
+        if is_run_by_server(request):
+            self._server_run = ServerRun(request, functools.partial(self._send, self._kernel.iopub_socket))
+            self.on_server_run(request)
 
     def _follow_status(self, state: object, request: Json) -> None:
         if request.get("msg_type") == "execute_request":

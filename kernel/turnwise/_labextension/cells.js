@@ -1,11 +1,8 @@
-// Reading and changing the notebook's cells, for Claude's tools.
+// Reading the notebook's cells, for Claude's tools.
 
-import { Touched } from './touched.js';
 import { hasStableIds } from './unsaved.js';
 
-/** @import { ICodeCellModel } from '@jupyterlab/cells' */
-/** @import { IOutput } from '@jupyterlab/nbformat' */
-/** @import { Edit, Panel } from './types.d.ts' */
+/** @import { Panel } from './types.d.ts' */
 
 const MAX_REPLY_CHARACTERS = 3_000_000; // a message of 10 MiB closes the websocket, and a character can take 3 bytes
 const MAX_TEXT_CHARACTERS = 20_000;
@@ -17,19 +14,10 @@ const READABLE = /^text\/|^image\/|json$/;
 /** @param {import('./connection.js').Connection} connection */
 export function serveCells(connection) {
   const { panel } = connection;
-  const touched = Touched.of(panel);
   connection.serve('ids', () =>
     hasStableIds(panel.context) ? [...panel.context.model.cells].map((it) => it.id) : null,
   );
   connection.serve('cells', ({ whole }) => ({ cells: read(panel, whole), now: Date.now() }));
-  connection.serve('edit', (batch) => {
-    edit(panel, batch);
-    for (const change of batch.edits) touched.note(change.id, 'after' in change);
-  });
-  connection.serve('show_outputs', (shown) => {
-    showOutputs(panel, shown);
-    touched.note(shown.id);
-  });
 }
 
 /**
@@ -118,80 +106,4 @@ function withoutRedrawnLines(text) {
 /** @param {unknown} value */
 function joined(value) {
   return Array.isArray(value) ? value.join('') : String(value);
-}
-
-/**
- * All or nothing, and one step for the notebook's undo. A cell's text has an undo history of its own, so a replaced
- * cell is taken out and put back.
- * @param {Panel} panel
- * @param {{edits: Edit[], expected: Record<string, string>, deadline: number}} batch
- */
-function edit(panel, { edits, expected, deadline }) {
-  const doc = panel.context.model.sharedModel;
-  const indexOf = (/** @type {string | null} */ id) => doc.cells.findIndex((cell) => cell.id === id);
-  if (Date.now() > deadline) throw new Error('The page was too slow, so nothing was changed.');
-  if (panel.context.model.readOnly) throw new Error('The notebook is read-only, so nothing was changed.');
-  check(panel, edits, expected);
-  const { content } = panel;
-  const active = content.activeCell?.model.id ?? null;
-  const { undoManager } = /** @type {import('@jupyter/ydoc').YNotebook} */ (doc);
-  undoManager.stopCapturing();
-  for (const change of edits) {
-    if (change.op === 'insert') {
-      const { id, type, source } = change;
-      doc.insertCell(indexOf(change.after) + 1, { id, cell_type: type, source });
-      continue;
-    }
-    const index = indexOf(change.id);
-    const old = doc.getCell(index).toJSON();
-    doc.deleteCell(index);
-    if (change.op === 'move') doc.insertCell(indexOf(change.after) + 1, old);
-    // The old outputs would pass for the new code's.
-    const cleared = old.cell_type === 'code' ? { outputs: [], execution_count: null } : {};
-    if (change.op === 'replace') doc.insertCell(index, { ...old, ...cleared, source: change.source });
-  }
-  undoManager.stopCapturing();
-  if (indexOf(active) >= 0) content.activeCellIndex = indexOf(active);
-  for (const { id, op } of edits) {
-    const cell = content.widgets[indexOf(id)];
-    if (op !== 'delete' && cell?.model.type === 'markdown') Object.assign(cell, { rendered: true });
-  }
-}
-
-/**
- * @param {Panel} panel
- * @param {Edit[]} edits
- * @param {Record<string, string>} expected
- */
-function check(panel, edits, expected) {
-  const models = new Map([...panel.context.model.cells].map((model) => [model.id, model]));
-  const ids = new Set(models.keys());
-  /** @type {(id: string, why: string) => never} */
-  const refuse = (id, why) => {
-    throw new Error(`Cell ${id} ${why}, so nothing was changed.`);
-  };
-  for (const change of edits) {
-    const { id, op } = change;
-    const model = models.get(id);
-    if ('after' in change && change.after !== null && !ids.has(change.after)) refuse(change.after, 'is gone');
-    if (ids.has(id) === (op === 'insert')) refuse(id, op === 'insert' ? 'is there already' : 'is gone');
-    if (id in expected && model?.sharedModel.getSource() !== expected[id])
-      refuse(id, 'has just been changed by the user');
-    if (/** @type {ICodeCellModel} */ (model)?.executionState === 'running') refuse(id, 'is running or queued');
-    if (model?.getMetadata(op === 'delete' ? 'deletable' : 'editable') === false) refuse(id, 'is locked');
-    if (op === 'delete') ids.delete(id);
-    else ids.add(id);
-  }
-}
-
-/**
- * @param {Panel} panel
- * @param {{id: string, source: string, outputs: IOutput[]}} shown
- */
-function showOutputs(panel, { id, source, outputs }) {
-  const model = /** @type {ICodeCellModel | undefined} */ ([...panel.context.model.cells].find((it) => it.id === id));
-  if (model?.sharedModel.getSource() !== source) throw new Error('the user changed the cell while it ran');
-  model.trusted = true;
-  model.executionCount = null; // it ran inside another cell, and has no number of its own
-  model.outputs.fromJSON(outputs);
 }

@@ -1,10 +1,14 @@
 // A language for each cell: messages are Markdown, and `%%python` is Python.
 
+import { codemirror, editorState, editorView } from './lab.js';
+
 /** @import { ICellModel } from '@jupyterlab/cells' */
 /** @import { Connection } from './connection.js' */
 
 const MARKDOWN = 'text/x-ipythongfm';
 const PYTHON = 'text/x-ipython';
+/** @type {import('@codemirror/state').Extension} */
+const NONE = [];
 
 /**
  * @param {Connection} connection
@@ -44,4 +48,35 @@ export function colourCells(connection) {
 
   cells.changed.connect(watchAll, connection.panel);
   connection.on('connected', watchAll);
+}
+
+/**
+ * An extension can give every editor a language that outranks its cell's, as jupysql-plugin does. A message's comes
+ * first all the same.
+ * @param {import('@jupyterlab/codemirror').IEditorExtensionRegistry} extensions
+ * @param {import('@jupyterlab/codemirror').IEditorLanguageRegistry} languages
+ */
+export function putMessagesLanguageFirst(extensions, languages) {
+  /** @param {ICellModel} model */
+  function follow(model) {
+    const language = new editorState.Compartment();
+    const follower = editorView.ViewPlugin.define((view) => {
+      async function update() {
+        const support = await (model.mimeType === MARKDOWN ? languages.getLanguage(MARKDOWN) : null);
+        const wanted = (model.mimeType === MARKDOWN && support?.support) || NONE;
+        if (language.get(view.state) !== wanted) view.dispatch({ effects: language.reconfigure(wanted) });
+      }
+      model.mimeTypeChanged.connect(update);
+      void update();
+      return { destroy: () => model.mimeTypeChanged.disconnect(update) };
+    });
+    const extension = [editorState.Prec.highest(language.of(NONE)), follower];
+    return codemirror.EditorExtensionRegistry.createImmutableExtension(extension);
+  }
+
+  extensions.addExtension({
+    name: 'turnwise:language',
+    factory: ({ model }) =>
+      'type' in model && model.type === 'code' ? follow(/** @type {ICellModel} */ (model)) : null,
+  });
 }

@@ -1,21 +1,25 @@
 // One notebook's link to a kernel that has Turnwise loaded. With any other kernel it sends nothing.
 
 import { coreutils, services } from './lab.js';
-import { hasStableIds } from './unsaved.js';
+import { hasStableIds, isPaired, isText } from './unsaved.js';
 
 /** @import { Events, Panel } from './types.d.ts' */
+/** @typedef {(args: any, begin: () => void) => unknown} Operation */
 
 const PROTOCOL = 1;
 /** @type {WeakSet<object>} Two views of one notebook hear the same call, and only one may act on it. */
 const answered = new WeakSet();
+/** @type {Set<Panel>} */
+const panels = new Set();
 
 export class Connection {
   /** @type {string | null} */
   #channel = null;
   /** @type {Map<string, ((data: any) => void)[]>} */
   #handlers = new Map();
-  /** @type {Map<string, (args: any) => unknown>} */
+  /** @type {Map<string, Operation>} */
   #operations = new Map();
+  #writer = '';
 
   /** @param {Panel} panel */
   constructor(panel) {
@@ -25,7 +29,19 @@ export class Connection {
     sessionContext.kernelChanged.connect(() => this.#drop(), panel);
     sessionContext.statusChanged.connect((_, status) => /restarting|dead/.test(status) && this.#drop(), panel);
     context.pathChanged.connect(() => this.send('renamed', this.#whereabouts()), panel);
-    context.saveState.connect((_, state) => state === 'completed' && this.send('saved'), panel);
+    // A text notebook is saved without its outputs.
+    context.saveState.connect((_, state) => state === 'completed' && !isText(context) && this.send('saved'), panel);
+    const leave = () => this.send('leaving');
+    window.addEventListener('pagehide', leave);
+    panels.add(panel);
+    panel.disposed.connect(() => {
+      window.removeEventListener('pagehide', leave);
+      panels.delete(panel);
+      if (!this.views.length) leave();
+    });
+    this.on('status', ({ writer }) => {
+      this.#writer = writer;
+    });
     this.on('roll_call', () => this.send('here', this.#whereabouts()));
     this.on('closed', () => this.#drop());
     this.on('call', (call) => call.page === this.id && this.#answer(call));
@@ -40,6 +56,21 @@ export class Connection {
     return this.#channel !== null;
   }
 
+  /** This tab's views of the notebook. */
+  get views() {
+    return [...panels].filter((it) => it.context === this.panel.context);
+  }
+
+  /** All tabs write to one document, as with jupyter-collaboration. */
+  get isShared() {
+    return this.panel.context.model.collaborative === true;
+  }
+
+  /** Two tabs that make the same change to a shared document make it twice, so the kernel names one. */
+  get isWriter() {
+    return !this.isShared || this.#writer === this.id;
+  }
+
   /**
    * @template {keyof Events} K
    * @param {K} kind
@@ -50,9 +81,10 @@ export class Connection {
   }
 
   /**
-   * Lets the kernel call this. What it returns or throws is the reply.
+   * Lets the kernel call this. What it returns or throws is the reply. Once it has called `begin`, the kernel waits for
+   * that, though it may take long.
    * @param {string} name
-   * @param {(args: any) => unknown} operation
+   * @param {Operation} operation
    */
   serve(name, operation) {
     this.#operations.set(name, operation);
@@ -80,7 +112,11 @@ export class Connection {
       this.#drop();
       this.#channel = announced;
       // Until the document is loaded, there are no cells to repaint.
-      void this.panel.context.ready.then(() => this.send('hello', { protocol: PROTOCOL, ...this.#whereabouts() }));
+      void this.panel.context.ready.then(() => {
+        this.send('hello', { protocol: PROTOCOL, ...this.#whereabouts() });
+        this.#emit('greeted', {});
+      });
+      this.panel.addClass('turnwise-connected');
       this.#emit('connected', {});
     } else if (services.KernelMessage.isCommMsgMsg(message) && message.content.comm_id === this.#channel) {
       this.#emit(String(message.content.data.kind), message.content.data);
@@ -91,7 +127,13 @@ export class Connection {
     const { context } = this.panel;
     const root = coreutils.PageConfig.getOption('serverRoot');
     const first = hasStableIds(context) ? context.model.sharedModel.cells[0] : null;
-    return { root, path: context.localPath, first_cell: first?.id ?? '' };
+    return {
+      root,
+      path: context.localPath,
+      first_cell: first?.id ?? '',
+      is_shared: this.isShared,
+      is_paired: isPaired(context),
+    };
   }
 
   /** @param {Events['call']} call */
@@ -101,7 +143,8 @@ export class Connection {
     try {
       const operation = this.#operations.get(call.op);
       if (!operation) throw new Error('This page is older than the kernel. Reload it.');
-      this.send('reply', { id: call.id, value: operation(call.arguments) ?? null });
+      const value = operation(call.arguments, () => this.send('begun', { id: call.id }));
+      this.send('reply', { id: call.id, value: value ?? null });
     } catch (error) {
       this.send('reply', { id: call.id, error: error instanceof Error ? error.message : String(error) });
     }
@@ -110,6 +153,7 @@ export class Connection {
   #drop() {
     if (!this.isOpen) return;
     this.#channel = null;
+    this.panel.removeClass('turnwise-connected');
     this.#emit('disconnected', {});
   }
 

@@ -1,31 +1,122 @@
 // One request as a form. The same form is drawn in its cell and pinned above the cells.
 
 import { button, element } from './dom.js';
+import { MARKDOWN } from './markdown.js';
 
+/** @import { IRenderMimeRegistry } from '@jupyterlab/rendermime' */
 /** @import { Question, Request } from './types.d.ts' */
 /** @typedef {(action: string, fields?: object) => void} Answer */
 
+const ARMING_MS = 400; // a click that comes sooner was aimed at whatever was there before
+
 /**
  * @param {Request} request
- * @param {Answer} answer
+ * @param {{answer: Answer, rendermime: IRenderMimeRegistry, keyHint: string}} surroundings
  */
-export function requestForm(request, answer) {
-  const form = element(
-    'form',
-    { className: 'turnwise-request', ariaLabel: request.title || 'Claude asks' },
-    element(
-      'div',
-      { className: 'turnwise-details' },
-      element('b', {}, request.title),
-      ...request.warnings.map((warning) => element('div', { className: 'turnwise-warning' }, `⚠ ${warning}`)),
-      request.body !== '' && element('pre', {}, ...(request.is_diff ? diff(request.body) : [request.body])),
-      element('div', { className: 'turnwise-aside' }, request.footnote),
-    ),
+export function requestForm(request, { answer, rendermime, keyHint }) {
+  const details = element(
+    'div',
+    { className: 'turnwise-details', id: `turnwise-${Math.random().toString(36).slice(2)}` },
+    element('b', {}, request.title),
+    ...request.warnings.map((warning) => element('div', { className: 'turnwise-warning' }, `⚠ ${warning}`)),
+    body(request, rendermime),
+    element('div', { className: 'turnwise-aside' }, request.footnote),
   );
-  form.dataset.lmSuppressShortcuts = 'true'; // or the notebook would take the keys
-  (request.questions.length ? addQuestions : addApproval)(form, request, answer);
-  form.append(element('div', { className: 'turnwise-problem', role: 'alert' }));
+  const form = element('form', { className: 'turnwise-request', name: request.id, tabIndex: -1 }, details);
+  form.ariaLabel = titleOf(request);
+  form.setAttribute('aria-describedby', details.id);
+  // Shift+Tab goes to it, so that a long one can be scrolled.
+  Object.assign(details, { tabIndex: 0, role: 'group', ariaLabel: 'Details' });
+  const controls = (request.questions.length ? addQuestions : addApproval)(form, request, answer);
+  const hint = element('span', { className: 'turnwise-aside turnwise-hint' }, keyHint);
+  form.append(
+    element('div', { className: 'turnwise-row' }, ...controls, hint),
+    element('div', { className: 'turnwise-problem', role: 'alert' }),
+  );
+  keepFromTheNotebook(form);
   return form;
+}
+
+/** @param {Request} request */
+export function titleOf(request) {
+  return request.title || 'Claude asks';
+}
+
+/**
+ * Moves the focus from a field to the same one in another form of that request. From a button it goes to the form
+ * itself, since the buttons may have changed.
+ * @param {HTMLElement} control
+ * @param {HTMLFormElement} from
+ * @param {HTMLFormElement} to
+ */
+export function carryFocus(control, from, to) {
+  const field = /** @type {HTMLInputElement} */ (control);
+  const copy = to.querySelectorAll('input')[[...from.querySelectorAll('input')].indexOf(field)];
+  (copy ?? to).focus({ preventScroll: true });
+  if (copy?.type === 'text') copy.setSelectionRange(field.selectionStart, field.selectionEnd);
+}
+
+/**
+ * What has been typed and ticked, between two forms of one request.
+ * @param {HTMLFormElement} from
+ * @param {HTMLFormElement} to
+ */
+export function copyEntries(from, to) {
+  const copies = to.querySelectorAll('input');
+  for (const [index, { value, checked }] of from.querySelectorAll('input').entries()) {
+    Object.assign(copies[index], { value, checked });
+  }
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string} text
+ */
+export function sayProblem(form, text) {
+  form.querySelector('.turnwise-problem')?.replaceChildren(text);
+}
+
+/**
+ * The notebook would make the form's cell the active one, and take letters, arrows and Enter for its commands.
+ * @param {HTMLFormElement} form
+ */
+function keepFromTheNotebook(form) {
+  for (const type of ['mousedown', 'dblclick', 'focusin', 'keydown']) {
+    form.addEventListener(type, (event) => event.stopPropagation());
+  }
+  // On each one, since the notebook's shortcuts match the focused element itself, and look no further.
+  const mark = () => {
+    for (const it of form.querySelectorAll('input, button, a, [tabindex]')) {
+      it.setAttribute('data-lm-suppress-shortcuts', 'true');
+    }
+  };
+  form.dataset.lmSuppressShortcuts = 'true';
+  form.addEventListener('focusin', mark);
+}
+
+/**
+ * @param {Request} request
+ * @param {IRenderMimeRegistry} rendermime
+ */
+function body({ body: text, markdown, is_diff }, rendermime) {
+  if (!markdown) return text !== '' && element('pre', {}, ...(is_diff ? diff(text) : [text]));
+  const renderer = rendermime.createRenderer(MARKDOWN);
+  const model = rendermime.createModel({ data: { [MARKDOWN]: markdown }, trusted: false });
+  void renderer.renderModel(model).then(() => rendermime.latexTypesetter?.typeset(renderer.node));
+  return renderer.node;
+}
+
+/**
+ * A button that a stray click cannot press: not one in the first moment, and not the second of a double click.
+ * @param {string} label
+ * @param {() => unknown} action
+ */
+function guardedButton(label, action, className = '') {
+  const made = button(label, action, className);
+  made.ariaDisabled = 'true';
+  setTimeout(() => made.removeAttribute('aria-disabled'), ARMING_MS);
+  made.onclick = ({ detail: clicks }) => (clicks === 0 || (clicks === 1 && !made.ariaDisabled)) && action();
+  return made;
 }
 
 /** @param {string} text */
@@ -41,20 +132,20 @@ function diff(text) {
  * @param {Answer} answer
  */
 function addApproval(form, request, answer) {
-  const reason = element('input', { type: 'text', placeholder: request.reason_hint });
+  const reason = element('input', { type: 'text', placeholder: request.reason_hint, ariaLabel: request.reason_hint });
   const deny = () => answer('deny', { reason: reason.value });
   const [yes, no] = request.is_yes_or_no ? ['Yes', 'No'] : ['Allow', 'Deny'];
   const allow = request.needs_a_cell
     ? [element('span', {}, 'Run %wait to allow this: it can run only while a cell waits.')]
     : [
-        button(yes, () => answer('allow'), 'turnwise-primary'),
-        request.always && button('Always in this conversation', () => answer('always')),
+        guardedButton(yes, () => answer('allow'), 'turnwise-primary'),
+        request.always && guardedButton('Always in this conversation', () => answer('always')),
       ];
-  form.append(row(...allow, button(no, deny), request.reason_hint !== '' && reason));
   form.onsubmit = (event) => {
     event.preventDefault();
     if (reason.value.trim()) deny();
   };
+  return [...allow, button(no, deny), request.reason_hint !== '' && reason];
 }
 
 /**
@@ -66,16 +157,11 @@ function addQuestions(form, request, answer) {
   const fields = request.questions.map(questionField);
   const submit = element('button', { type: 'submit', className: 'turnwise-button turnwise-primary' }, 'Answer');
   form.firstElementChild?.append(...fields.map((field) => field.node));
-  form.append(
-    row(
-      submit,
-      button('Deny', () => answer('deny')),
-    ),
-  );
   form.onsubmit = (event) => {
     event.preventDefault();
     answer('answer', { answers: fields.map((field) => field.value()) });
   };
+  return [submit, button('Deny', () => answer('deny'))];
 }
 
 /**
@@ -85,10 +171,8 @@ function addQuestions(form, request, answer) {
 function questionField(question, index) {
   const type = question.multiple ? 'checkbox' : 'radio';
   const boxes = question.options.map(() => element('input', { type, name: `question-${index}` }));
-  const own = element('input', {
-    type: 'text',
-    placeholder: boxes.length ? 'Or write your own answer' : 'Your answer',
-  });
+  const placeholder = boxes.length ? 'Or write your own answer' : 'Your answer';
+  const own = element('input', { type: 'text', placeholder, ariaLabel: placeholder });
   const labels = question.options.map(({ label, description, preview }, option) =>
     element(
       'label',
@@ -107,10 +191,4 @@ function questionField(question, index) {
   };
   const value = () => ({ chosen: boxes.flatMap((box, option) => (box.checked ? [option] : [])), text: own.value });
   return { node, value };
-}
-
-/** @param {(Node | false)[]} parts */
-function row(...parts) {
-  const hint = element('span', { className: 'turnwise-aside turnwise-hint' }, 'Alt+A to answer by keyboard');
-  return element('div', { className: 'turnwise-row' }, ...parts, hint);
 }

@@ -1,11 +1,15 @@
 // Turnwise's half of the page. This file only puts the parts together, once for each notebook that is opened.
 
 import { serveCells } from './cells.js';
-import { colourCells } from './colours.js';
+import { colourCells, putMessagesLanguageFirst } from './colours.js';
 import { Connection } from './connection.js';
+import { keepFocusOnClicks } from './cursor.js';
 import { element } from './dom.js';
+import { serveEdits } from './edits.js';
 import { addFixButtons } from './fix.js';
-import { notebook } from './lab.js';
+import { keepSharedOutputsInOrder, nameLanguageForJupytext, reportQueuedCells } from './hosts.js';
+import { apputils, codemirror, notebook } from './lab.js';
+import { renderMarkdownInOrder } from './markdown.js';
 import { attachPastedImages } from './paste.js';
 import { repaintCells } from './repaint.js';
 import { Requests } from './requests.js';
@@ -21,21 +25,37 @@ export const plugin = {
   id: 'turnwise:page',
   description: 'Connects a notebook to a kernel that has Turnwise loaded.',
   autoStart: true,
-  requires: [notebook.INotebookTracker],
-  activate(app, /** @type {import('@jupyterlab/notebook').INotebookTracker} */ tracker) {
+  requires: [notebook.INotebookTracker, codemirror.IEditorExtensionRegistry, codemirror.IEditorLanguageRegistry],
+  optional: [apputils.ICommandPalette],
+  /**
+   * @param {import('@jupyterlab/notebook').INotebookTracker} tracker
+   * @param {import('@jupyterlab/codemirror').IEditorExtensionRegistry} extensions
+   * @param {import('@jupyterlab/codemirror').IEditorLanguageRegistry} languages
+   * @param {import('@jupyterlab/apputils').ICommandPalette | null} palette
+   */
+  activate(app, tracker, extensions, languages, palette) {
     /** @type {WeakMap<object, {connection: Connection, requests: Requests}>} By the panel's content. */
     const attached = new WeakMap();
     document.head.append(element('link', { rel: 'stylesheet', href: new URL('style.css', import.meta.url).href }));
+    putMessagesLanguageFirst(extensions, languages);
+
+    function keyHint() {
+      const keys = app.commands.keyBindings.find(({ command }) => command === ANSWER)?.keys;
+      return keys ? `${keys.join(', ').replace(/(?<!,) /g, '+')} to answer by keyboard` : '';
+    }
 
     app.docRegistry.addWidgetExtension('Notebook', {
       /** @param {import('./types.d.ts').Panel} panel */
       createNew(panel) {
         const connection = new Connection(panel);
-        attached.set(panel.content, { connection, requests: new Requests(connection) });
+        attached.set(panel.content, { connection, requests: new Requests(connection, keyHint) });
         // In this order: a stand-in replaces a widget that was just painted, and gives it back before it is tidied.
         const outputs = [repaintCells, standInForWidgets, tidyStatuses];
-        const parts = [addToolbar, ...outputs, serveCells, colourCells, addFixButtons];
+        const hosts = [reportQueuedCells, keepSharedOutputsInOrder, nameLanguageForJupytext];
+        const cells = [serveCells, serveEdits, colourCells, addFixButtons, renderMarkdownInOrder];
+        const parts = [addToolbar, ...outputs, ...cells, ...hosts];
         for (const add of parts) add(connection);
+        keepFocusOnClicks(panel);
         attachPastedImages(connection, app.serviceManager.contents);
       },
     });
@@ -47,10 +67,8 @@ export const plugin = {
     const requests = () => attached.get(tracker.currentWidget?.content ?? {})?.requests;
     app.commands.addCommand(ANSWER, {
       label: "Go to Claude's Request",
-      isEnabled: () => requests()?.hasAny ?? false,
       execute: () => requests()?.focus(),
     });
-    // The class is there only while there is a request, so the key is otherwise left alone.
-    app.commands.addKeyBinding({ command: ANSWER, keys: ['Alt A'], selector: '.turnwise-asking' });
+    palette?.addItem({ command: ANSWER, category: 'Turnwise' }); // its key is in page.json
   },
 };

@@ -26,8 +26,25 @@ export function attachPastedImages(connection, contents) {
     await contents.save(`${folder}/${name}`, { type: 'file', format: 'base64', content: base64 });
   }
 
+  /**
+   * The kernel holds a message that mentions it until it is saved.
+   * @param {File} file
+   * @param {string} name
+   */
+  async function upload(file, name) {
+    const tell = (/** @type {string} */ state) => connection.send('upload', { mention: `@${FOLDER}/${name}`, state });
+    tell('begun');
+    try {
+      await save(file, name);
+      tell('saved');
+    } catch (error) {
+      tell('failed');
+      apputils.Notification.error(`The pasted image could not be saved: ${error}`); // a dialog would take the focus
+    }
+  }
+
   /** @param {ClipboardEvent} event */
-  async function paste(event) {
+  function paste(event) {
     const [cell, data] = [content.activeCell, event.clipboardData];
     const images = [...(data?.files ?? [])].filter((file) => IMAGE.test(file.type));
     // A spreadsheet copies its cells both as text and as a picture, and the text is what is meant.
@@ -38,12 +55,8 @@ export function attachPastedImages(connection, contents) {
     const stamp = new Date().toISOString().replace(/\D/g, '');
     for (const [index, file] of images.entries()) {
       const name = `${stamp}${index || ''}.${file.type.split('/')[1]}`;
-      try {
-        await save(file, name);
-        cell.editor.replaceSelection?.(` @${FOLDER}/${name} `);
-      } catch (error) {
-        await apputils.showErrorMessage('The pasted image could not be saved', String(error));
-      }
+      cell.editor.replaceSelection?.(` @${FOLDER}/${name} `);
+      void upload(file, name);
     }
   }
 

@@ -16,7 +16,8 @@ export function standInForWidgets(connection) {
   const widgets = new WeakMap();
   /** @type {Status | null} */
   let status = null;
-  let canLoadWidgets = panel.context.isReady; // a second view shares those of the first
+  // A second view shares those of the first. In a shared document, a stand-in would replace the other tabs' widget.
+  let canLoadWidgets = panel.context.isReady || connection.isShared;
 
   function standIn() {
     if (canLoadWidgets || !status) return;

@@ -16,7 +16,10 @@ export function addToolbar(connection) {
 
   connection.on('status', (status) => {
     dot.style.color = status.colour;
-    text.replaceChildren(element('b', {}, status.state), ...status.facts.map((fact) => ` · ${fact}`));
+    const facts = status.facts.map((fact) => ` · ${fact}`).join('');
+    const held = /^ · \d+ held/.exec(facts)?.[0] ?? '';
+    const rest = element('span', { className: 'turnwise-facts' }, facts.slice(held.length));
+    text.replaceChildren(element('b', {}, status.state), element('span', {}, held), rest);
     warning.textContent = status.warning;
     text.title = warning.title = status.line;
     stop.disabled = !status.can_stop;

@@ -1,7 +1,7 @@
 // Keeping the cells that Claude has changed across a reload. Its answer is repainted and says that it changed them, so
 // the file's older cells would pass for the repaired ones.
 
-import { hasStableIds, placeAmong, versionOf } from './unsaved.js';
+import { canBePutBack, placeAmong, versionOf } from './unsaved.js';
 
 /** @import { ICell } from '@jupyterlab/nbformat' */
 /** @import { Panel } from './types.d.ts' */
@@ -45,7 +45,7 @@ export class Touched {
   /** As they are now, so what the user has since undone stays undone. */
   #keep() {
     const { model } = this.#context;
-    if (!this.#ids.size || !model.dirty || !hasStableIds(this.#context)) return;
+    if (!this.#ids.size || !model.dirty || !canBePutBack(this.#context)) return;
     const present = new Map(model.sharedModel.cells.map((cell) => [cell.id, cell]));
     const cells = Object.fromEntries([...this.#ids].map((id) => [id, present.get(id)?.toJSON() ?? null]));
     const kept = { version: versionOf(this.#context), order: [...present.keys()], placed: [...this.#placed], cells };

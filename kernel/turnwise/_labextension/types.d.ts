@@ -17,6 +17,8 @@ export interface Request {
   title: string;
   warnings: string[];
   body: string;
+  /** The body, where it is prose. */
+  markdown: string;
   is_diff: boolean;
   footnote: string;
   is_yes_or_no: boolean;
@@ -34,6 +36,8 @@ export interface Status {
   line: string;
   can_stop: boolean;
   requests: Request[];
+  /** The page that may tidy a shared document. */
+  writer: string;
 }
 
 export interface Repaint {
@@ -47,6 +51,11 @@ export interface Repaint {
   /** It differs from `source` if the cell was edited after it ran, and then pasted. */
   pasted_source: string;
   is_whole: boolean;
+  /** The page that may write these outputs to a shared document. */
+  writer: string;
+  by_server: boolean;
+  /** They have changed since the cell ended, which a server that ran it has not heard. */
+  has_late_output: boolean;
   count: number | null;
   running: boolean;
   length: number;
@@ -61,6 +70,7 @@ export type Edit =
 
 export interface Events {
   connected: object;
+  greeted: object;
   disconnected: object;
   roll_call: object;
   closed: object;

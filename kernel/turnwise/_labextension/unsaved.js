@@ -59,7 +59,7 @@ export class Unsaved {
    * @param {Runs} runs
    */
   #store(runs) {
-    if (!runs.ran.length || !hasStableIds(this.#context)) return sessionStorage.removeItem(this.#key);
+    if (!runs.ran.length || !canBePutBack(this.#context)) return sessionStorage.removeItem(this.#key);
     const order = this.#context.model.sharedModel.cells.map((cell) => cell.id);
     for (const [id, loaded] of this.#lost) {
       if (loaded !== undefined) continue;
@@ -107,11 +107,35 @@ export function placeAmong(ids, id, formerOrder) {
 }
 
 /**
- * Before format 4.5 a file holds no cell ids, and Lab makes up new ones at every load.
+ * A text notebook holds no cell ids, and nor does one from before format 4.5. They get new ones at every load.
  * @param {Panel['context']} context
  */
 export function hasStableIds(context) {
-  return context.model.nbformatMinor >= 5;
+  return context.model.nbformatMinor >= 5 && !isText(context);
+}
+
+/**
+ * Whether jupytext keeps it as a script or as Markdown alone.
+ * @param {Panel['context']} context
+ */
+export function isText(context) {
+  return !/\.ipynb$/i.test(context.path) && !isPaired(context);
+}
+
+/**
+ * Whether jupytext keeps an .ipynb file for it too.
+ * @param {Panel['context']} context
+ */
+export function isPaired(context) {
+  return /\bipynb\b/.test(context.model.getMetadata('jupytext')?.formats ?? '');
+}
+
+/**
+ * A shared document is kept by the server, so a reload loses nothing of it.
+ * @param {Panel['context']} context
+ */
+export function canBePutBack(context) {
+  return hasStableIds(context) && !context.model.collaborative;
 }
 
 /** @param {Panel['context']} context */

@@ -14,6 +14,7 @@ from turnwise._jupyter.shell import Shell
 from turnwise._namespace.describe import describe
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._page.uploads import Uploads
 from turnwise._record.cell_run import CellLog, CellRun
 from turnwise._record.outgoing import Attachment, MentionedFile, Outgoing
 from turnwise._secrets import mask
@@ -38,9 +39,10 @@ class Composer:
         log: CellLog,
         vocabulary: Vocabulary,
         secrets: SecretSearch,
+        uploads: Uploads,
     ) -> None:
         self._conversation, self._shell, self._interrupts = conversation, shell, interrupts
-        self._log, self._vocabulary, self._secrets = log, vocabulary, secrets
+        self._log, self._vocabulary, self._secrets, self._uploads = log, vocabulary, secrets, uploads
 
     def message(self, text: str, *, attach: bool = True) -> Outgoing:
         check_text(text)
@@ -50,6 +52,8 @@ class Composer:
         if len(folders) > 1:
             message.notes.append("The notebook's Python now works in {}. Your own tools start in {}.".format(*folders))
         if attach and "@" in text:
+            with self._interrupts.raising():
+                self._uploads.wait_for_those_in(text)
             self._attach_variables(message, folders)
             found = _mentioned(text, folders)
             message.files = _files(text, found)

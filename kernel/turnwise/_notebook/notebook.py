@@ -32,7 +32,9 @@ from turnwise._notebook.vocabulary import Vocabulary
 from turnwise._page.document import Document
 from turnwise._page.mirror import Mirror
 from turnwise._page.pages import Pages
+from turnwise._page.queued import QueuedCells
 from turnwise._page.toolbar import Toolbar
+from turnwise._page.uploads import Uploads
 from turnwise._record.cell_run import CellLog
 from turnwise._record.changes.budget import Budget
 from turnwise._record.facts.cells import OutputFacts
@@ -74,7 +76,7 @@ class Notebook:
         pages = Pages(iopub.send_to_pages, lambda: frontend.session)
         mirror, history = Mirror(pages), OutputHistory(shell.text_outputs)
         iopub.observers += (mirror.observe, frontend.tap.observe)
-        iopub.on_page_message = pages.receive
+        iopub.on_page_message, iopub.on_server_run = pages.receive, QueuedCells(pages).identify
         frontend.tap.observers.append(history.observe)
 
         def path() -> Path | None:
@@ -135,7 +137,7 @@ class Notebook:
             conversation, shell, frontend, interrupts, waiting, queue, toolbox, {}, toolbar, mirror, status.refresh
         )
         self.configurator = Configurator(conversation, settings, self.cells)
-        self.composer = Composer(conversation, shell, interrupts, log, vocabulary, secrets)
+        self.composer = Composer(conversation, shell, interrupts, log, vocabulary, secrets, Uploads(pages))
         self.sender = Sender(record, settings, status, toolbar, self.resume, self.rewind, self.replay)
         interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
         self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interrupts, interpreter)

@@ -61,7 +61,7 @@ class Document:
 
     @blocking
     def saved(self) -> dict[str, NotebookCell] | None:
-        if (path := self._notebook_path()) is None:
+        if (path := self._notebook_path()) is None or path.suffix.lower() != ".ipynb":
             return None
         try:
             if path.stat().st_size > MAX_FILE_BYTES:

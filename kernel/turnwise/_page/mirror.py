@@ -1,7 +1,7 @@
 """Keeping the outputs of the cells that use the conversation, for a page that was not there to get them.
 
 JupyterLab routes a cell's output only to the page that ran it, and only until that page is reloaded or the cell is
-cut and pasted.
+cut and pasted. A server that runs cells stops listening when the cell ends.
 """
 
 import threading
@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._jupyter.cell_outputs import OUTPUTS
+from turnwise._jupyter.server_runs import is_run_by_server
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.pages import Page, Pages
 from turnwise._page.unlinked import UnlinkedCell
@@ -21,6 +22,7 @@ from turnwise._session.alarm import Alarm
 MAX_CELLS = 200
 MAX_CHARACTERS = 30_000_000
 _PAINT_SECONDS = 0.1
+_MEND_SECONDS = 5  # for what two writers wrote to reach both
 _SAVE_SECONDS = 2  # what changed this long before a save ended may not be in the file
 
 
@@ -40,6 +42,9 @@ class _Kept(Struct, eq=False):
     is_known: bool = False  # the other pages have had the whole of it
     was_missed: bool = False  # it changed after another front end had connected
     has_rival: bool = False  # another front end has connected since it ran
+    by_server: bool = False
+    has_late_output: bool = False  # it has changed since its cell ended
+    had_two_writers: bool = False  # its owner was taken to have left a shared document, and was only slow
 
 
 class Missed(Struct, frozen=True):
@@ -64,8 +69,10 @@ class Mirror:
         self._changed: dict[_Kept, None] = {}
         self._saved_at: dict[str, float] = {}  # by path
         self._size = 0
-        self._alarm = Alarm(self._repaint)
+        self._alarm, self._mending = Alarm(self._repaint), Alarm(self._mend)
         pages.on("hello", self._greet)
+        pages.on("left", self._hand_over)
+        pages.on("returned", self._note_return)
         pages.on("saved", self._note_save)
         pages.on("renamed", self._note_rename)
         pages.on("unlinked", self._adopt)
@@ -111,7 +118,8 @@ class Mirror:
         self._maybe_missed = {cell for cell in self._maybe_missed if cell.record.owner != session}
         self._release(cell_id)  # running it again clears it
         record = CellRecord(session, cell_id, content["code"], content.get("execution_count"))
-        self._latest = _Kept(request["msg_id"], record, {cell_id: record.source}) if cell_id else None
+        cell = _Kept(request["msg_id"], record, {cell_id: record.source}, by_server=is_run_by_server(request))
+        self._latest = cell if cell_id else None
 
     def _take_output(self, kind: str, content: Json, request_id: str) -> None:
         display_id = (content.get("transient") or {}).get("display_id", "")
@@ -129,6 +137,8 @@ class Mirror:
                 kept.has_rival |= kept.record.owner != request["header"].get("session")
         elif (cell := self._kept.get(request.get("msg_id", ""))) is not None:
             cell.record.running = False
+            if cell.had_two_writers:
+                self._mending.set(_MEND_SECONDS)
             self._size, cell.size = self._size - cell.size + (size := cell.record.size), size
             self._note_change(cell, [])
         elif self._latest is not None and self._latest.request_id == request.get("msg_id"):
@@ -138,6 +148,7 @@ class Mirror:
         cell.changed_at = time.monotonic()
         if indexes and not cell.path:
             self._maybe_missed.add(cell)
+        cell.has_late_output |= bool(indexes) and not cell.record.running
         cell.was_missed |= bool(indexes) and cell.has_rival
         if not all(_is_status(cell.record.outputs[index]) for index in indexes):
             cell.written_at = cell.changed_at
@@ -209,6 +220,30 @@ class Mirror:
                     self._changed[cell] = None
         self._alarm.set(0)
 
+    def _hand_over(self, page: Page, data: Json) -> None:
+        """A shared document has all that came before this page left. The next writer needs the rest."""
+        if page.is_shared:
+            self._saved_at[page.path] = time.monotonic() - data["silent_for"]
+            self._greet(page, data)
+
+    def _note_return(self, page: Page, _: Json) -> None:
+        with self._lock:
+            for cell in self._kept.values():
+                if (
+                    page.is_shared
+                    and cell.record.owner == page.id
+                    and cell.changed_at > self._saved_at.get(page.path, 0)
+                ):
+                    cell.had_two_writers, cell.unlinked = True, set(cell.sources)
+                    self._mending.set(_MEND_SECONDS)
+
+    def _mend(self) -> None:
+        with self._lock:
+            for cell in self._kept.values():
+                if cell.had_two_writers:
+                    cell.is_known, cell.had_two_writers, self._changed[cell] = False, cell.record.running, None
+        self._alarm.set(0)
+
     def _note_save(self, page: Page, _: Json) -> None:
         self._saved_at[page.path] = time.monotonic()
 
@@ -227,6 +262,8 @@ class Mirror:
             self._changed = {}
         for message in messages:
             self._pages.broadcast("repaint", **message)
+        if messages and sum(page.is_shared for page in self._pages.all()) > 1:
+            self._pages.call_the_roll()  # the one that should be writing may have been closed
 
     def _repaint_messages(self, cell: _Kept) -> list[Json]:
         record = cell.record
@@ -237,6 +274,9 @@ class Mirror:
             "path": cell.path,
             "source": record.source,
             "is_whole": is_whole,
+            "writer": self._pages.writer(record.owner, cell.path),
+            "by_server": cell.by_server,
+            "has_late_output": cell.has_late_output,
             "count": record.count,
             "running": record.running,
             "length": len(record.outputs),

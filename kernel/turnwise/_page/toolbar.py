@@ -26,20 +26,16 @@ class Toolbar:
         self._conversation, self._pages, self._cell_is_waiting = conversation, pages, cell_is_waiting
         self._lock = threading.Lock()
         self._sent: Json | None = None
-        self._seen: weakref.WeakSet[Request] = weakref.WeakSet()
         self._origins: weakref.WeakKeyDictionary[Request, str | None] = weakref.WeakKeyDictionary()
         self._soon, self._silence = Alarm(self.refresh), Alarm(self.refresh)
         pages.on("hello", self._greet)
+        pages.on("left", self._greet)
         pages.on("stop", lambda *_: self._stop())
-        pages.on("seen", lambda _, data: self._seen.update(self._named_in(data)))
         pages.on("answer", self._answer)
 
     @property
     def has_page(self) -> bool:
         return self._pages.current() is not None
-
-    def has_shown(self, request: Request) -> bool:
-        return request in self._seen
 
     def note_origin(self, call_id: str, cell_id: str | None) -> None:
         """Which cell a call's request belongs to."""
@@ -53,7 +49,8 @@ class Toolbar:
         with self._lock:
             status, is_waiting = self._conversation.status(), self._cell_is_waiting()
             requests = [page_messages.request(it, self._origins.get(it), is_waiting) for it in status.requests]
-            if (message := page_messages.status(status) | {"requests": requests}) != self._sent:
+            writer = self._pages.writer(page.id, page.path) if (page := self._pages.current()) else ""
+            if (message := page_messages.status(status) | {"requests": requests, "writer": writer}) != self._sent:
                 self._sent = message
                 self._pages.broadcast("status", **message)
             self._silence.set_while(status.active, SILENCE_SECONDS / 3)
@@ -71,11 +68,8 @@ class Toolbar:
     def _stop(self) -> None:
         self._conversation.stop()
 
-    def _named_in(self, data: Json) -> list[Request]:
-        return [request for request in self._conversation.requests() if request.id == data.get("id")]
-
     def _answer(self, _page: Page, data: Json) -> None:
-        for request in self._named_in(data):
+        for request in (it for it in self._conversation.requests() if it.id == data.get("id")):
             try:
                 request.settle(self._decision(request, data))
             except ValueError as problem:

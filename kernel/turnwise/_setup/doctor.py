@@ -13,7 +13,7 @@ from jupyter_core.paths import jupyter_data_dir, jupyter_path
 from turnwise._cli import binary, project
 from turnwise._errors import TurnwiseError
 from turnwise._notebook.settings import NAMES, parsed
-from turnwise._setup import kernelspec, labextension, live_check
+from turnwise._setup import hosts, kernelspec, labextension, live_check
 from turnwise._version import __version__
 
 
@@ -31,7 +31,10 @@ def run(*, live: bool = False) -> int:
         "storage": _storage,
         "this folder": _folder,
     }
-    if not _passes(checks):
+    is_well = _passes(checks)
+    for host in hosts.found():
+        print(f"note     {host}", flush=True)
+    if not is_well:
         if live:
             print("The model was not called. Fix the above first.")
         return 1

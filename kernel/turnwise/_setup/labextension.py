@@ -25,8 +25,11 @@ def write(labextensions: Path, version: str) -> Path:
     for file in _files():
         shutil.copyfile(file, static / file.name)
     build = {"load": entry, "extension": "./extension"}
-    package = {"name": NAME, "version": version, "jupyterlab": {"extension": True, "_build": build}}
-    (folder / "package.json").write_text(json.dumps(package, indent=2))
+    about = {"extension": True, "schemaDir": "schemas", "_build": build}
+    (schemas := folder / "schemas" / NAME).mkdir(parents=True)
+    shutil.copyfile(_SOURCE / "page.json", schemas / "page.json")  # the keys, which the user can change in Settings
+    for file in (folder / "package.json", schemas / "package.json.orig"):
+        file.write_text(json.dumps({"name": NAME, "version": version, "jupyterlab": about}, indent=2))
     return folder
 
 

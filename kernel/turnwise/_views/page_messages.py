@@ -31,6 +31,7 @@ def request(it: Request, cell_id: str | None, cell_is_waiting: bool) -> Json:
         "title": parts.title if parts else "",
         "warnings": parts.warnings if parts else [],
         "body": parts.body.plain if parts else "",
+        "markdown": parts.markdown if parts else "",
         "is_diff": parts is not None and parts.is_diff,
         "footnote": parts.footnote if parts else "",
         "is_yes_or_no": isinstance(it, Confirmation),

@@ -29,6 +29,7 @@ class Parts(Struct, frozen=True):
     body: Shown
     is_diff: bool = False
     footnote: str = ""
+    markdown: str = ""  # the body, where it is prose
 
 
 def has_details(request: Request) -> bool:
@@ -59,7 +60,7 @@ def parts(request: Request, *, in_widget: bool) -> Parts:
     if request.profile.view is View.PLAN:
         text = fields.text(request.arguments, "plan")
         body = Shown(markdown.as_html(revealed(text)), revealed(text)) if in_widget else _verbatim(text)
-        return Parts("Claude has a plan. Go ahead with it?", warnings, body)
+        return Parts("Claude has a plan. Go ahead with it?", warnings, body, markdown=markdown.safe(revealed(text)))
     path = str(request.arguments.get("file_path"))
     if request.profile.view is View.WHOLE_FILE and os.path.isfile(path):  # noqa: PTH113 - unlike the method, it never raises
         warnings.append("This replaces a file that exists.")

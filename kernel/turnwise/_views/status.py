@@ -53,7 +53,7 @@ def pending(status: Status) -> list[str]:
     """What is still to come. Some of these are empty."""
     held = ", ".join(one_line(text, 16) for text in status.held[:3]) + (", …" if len(status.held) > 3 else "")
     tasks = count(len(status.tasks), "background task") if status.tasks else ""
-    return [silence(status), f"{len(status.held)} held: {held}" if held else "", tasks, *status.jobs]
+    return [f"{len(status.held)} held: {held}" if held else "", silence(status), tasks, *status.jobs]
 
 
 def state(status: Status, *, brief: bool = False) -> tuple[str, str]:
