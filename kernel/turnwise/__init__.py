@@ -29,6 +29,7 @@ from turnwise._ask import ask, ask_async
 from turnwise._ask_each import ask_each, ask_each_async
 from turnwise._errors import AnswerError, RowsError, TurnError, TurnwiseError
 from turnwise._session.session import Session
+from turnwise._tool import tool
 from turnwise._version import __version__ as __version__
 
 if _TYPE_CHECKING:
@@ -44,6 +45,7 @@ __all__ = [
     "ask_async",
     "ask_each",
     "ask_each_async",
+    "tool",
 ]
 
 

@@ -21,7 +21,7 @@ def parameters(function):
 def test_the_package():
     assert set(turnwise.__all__) == {
         *("AnswerError", "RowsError", "TurnError", "TurnwiseError"),
-        *("Session", "ask", "ask_async", "ask_each", "ask_each_async"),
+        *("Session", "ask", "ask_async", "ask_each", "ask_each_async", "tool"),
     }
     assert public(turnwise) == {*turnwise.__all__, "load_ipython_extension", "unload_ipython_extension"}
     modules = pkgutil.iter_modules([*turnwise.__path__, *turnwise_magics.__path__])
@@ -34,13 +34,14 @@ def test_the_functions():
     assert public(turnwise.Session) == {"ask", "ask_async", "close", "command", "cost_usd", "events", "stop"}
     assert parameters(turnwise.Session) == (
         "cli model effort permission_mode allowed_tools max_budget_usd append_system_prompt cli_args "
-        "mask_secrets approve cwd env"
+        "mask_secrets tools approve cwd env"
     )
     for function in (turnwise.ask_each, turnwise.ask_each_async):
         assert (
             parameters(function)
             == "prompt rows returns columns model workers retries cache errors max_budget_usd executor"
         )
+    assert parameters(turnwise.tool) == "function read_only"
     assert issubclass(turnwise.RowsError, turnwise.TurnwiseError)
     assert issubclass(turnwise.TurnError, turnwise.TurnwiseError)
     assert issubclass(turnwise.AnswerError, turnwise.TurnwiseError)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from turnwise._export.magics import is_about_turnwise, magic_in
 
-_STAND_INS = {"ask": "_ask", "ask_async": "_ask_async"} | dict.fromkeys(
+_STAND_INS = {"ask": "_ask", "ask_async": "_ask_async", "tool": "_tool"} | dict.fromkeys(
     ("TurnwiseError", "TurnError", "AnswerError"), "RuntimeError"
 )
 _ASK_LINE = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)(?P<name>\w+))(?:\s+|$))*(?P<text>.*)", re.DOTALL)
@@ -47,6 +47,13 @@ class WithoutTurnwise(ast.NodeTransformer):
         if not isinstance(node.ctx, ast.Load):
             self._members.pop(node.id, None)
         return self._stand_in(self._members[node.id]) if node.id in self._members else node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        self.generic_visit(node)
+        node.decorator_list = [it for it in node.decorator_list if ast.unparse(it).partition("(")[0] != "_tool"]
+        return node
+
+    visit_AsyncFunctionDef = visit_FunctionDef
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         magic = magic_in(node.value)

@@ -18,6 +18,10 @@ _ASYNC = """\
 async def _ask_async(text, **options):
     return _ask(text, **options)"""
 
+_TOOL = """\
+def _tool(function=None, **options):
+    return function or _tool"""
+
 _LOOP = """\
 _loop = __import__("asyncio").new_event_loop()  # for what the notebook awaited
 __import__("asyncio").set_event_loop(_loop)"""
@@ -44,7 +48,7 @@ def display(*values, **options):
     for value in values:
         print(value)"""
 
-FOR_ANY = {("_ask", "_ask_async"): _ANSWERS, ("_ask_async",): _ASYNC}
+FOR_ANY = {("_ask", "_ask_async"): _ANSWERS, ("_ask_async",): _ASYNC, ("_tool",): _TOOL}
 FOR_A_SCRIPT = {
     ("_loop",): _LOOP,
     ("_expanded",): _EXPANDED,

@@ -8,6 +8,7 @@ from turnwise._cell.cells import Cells
 from turnwise._cell.main_thread_queue import MainThreadQueue
 from turnwise._cell.waiting_cells import WaitingCells
 from turnwise._export.command import Export
+from turnwise._export.literals import Literals
 from turnwise._jupyter import input_hooks
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
@@ -61,6 +62,7 @@ from turnwise._tools.run_python import RunPython
 from turnwise._tools.runner import Runner
 from turnwise._tools.system_prompt import system_prompt
 from turnwise._tools.toolbox import Toolbox
+from turnwise._tools.user_function import UserFunctions
 from turnwise._undo.command import Undo
 
 notebooks: dict[object, "Notebook"] = {}  # by IPython shell
@@ -118,6 +120,7 @@ class Notebook:
             ),
             RunCells(document, runner, log, outputs, vocabulary.python_in, lambda: settings.share_cells),
         )
+        self.functions = UserFunctions(toolbox, runner, shell, Literals().of, conversation.end_always)
 
         # What reads the record
         self.replay = Replay(conversation, record, toolbox, outputs, shell, frontend, document, path)

@@ -75,6 +75,10 @@ class Approvals:
         with self._lock:
             self._always = frozenset()
 
+    def end_always(self, words: str) -> None:
+        with self._lock:
+            self._always = frozenset(scope for scope in self._always if scope.words != words)
+
     def note_setup(self, setup: object) -> None:
         """Once the CLI is set up otherwise, the same command may do something else."""
         with self._lock:

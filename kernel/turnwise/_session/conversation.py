@@ -211,6 +211,9 @@ class Conversation:
     def requests(self) -> tuple[Request, ...]:
         return self._approvals.pending()
 
+    def end_always(self, words: str) -> None:
+        self._approvals.end_always(words)
+
     def at_rest(self) -> bool:
         """For waiting and for showing. To act only between turns, submit."""
         with self._lock:

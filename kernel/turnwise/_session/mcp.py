@@ -75,10 +75,11 @@ def _greeting(wanted: object) -> Json:
 
 
 def _listing(spec: ToolSpec) -> Json:
+    schema = {"type": "object", "properties": spec.parameters, "required": list(spec.required)}
     return {
         "name": spec.name,
         "description": spec.description,
-        "inputSchema": {"type": "object", "properties": spec.parameters, "required": list(spec.required)},
+        "inputSchema": schema | {"$defs": spec.definitions} if spec.definitions else schema,
         "annotations": {"readOnlyHint": not spec.profile.needs_approval},
         "_meta": {"anthropic/alwaysLoad": True},  # or the model would have to search for it first
     }

@@ -25,6 +25,7 @@ from turnwise._session.guard.privacy import SECRETS
 from turnwise._session.reply import Reply
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.subscriptions import StatusChanged
+from turnwise._session.tool_profiles import short_name
 from turnwise._session.typed import Shape
 
 T = TypeVar("T")
@@ -39,7 +40,8 @@ class Session:
     ...     session.ask("Name three plotting libraries.", returns=list[str])
 
     `approve(tool, input)` is called, on a thread of its own, for each tool that needs approval. Without it those are
-    denied, with a warning. `cwd` and `env` are the CLI's. The other arguments are the settings of the same names.
+    denied, with a warning. `tools` are functions for Claude to call, as with `@turnwise.tool`. `cwd` and `env` are the
+    CLI's. The other arguments are the settings of the same names.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class Session:
         append_system_prompt: str | None = None,
         cli_args: Sequence[str] = (),
         mask_secrets: bool = True,
+        tools: Sequence[Callable[..., Any]] = (),
         approve: Approve | None = None,
         cwd: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
@@ -70,7 +73,12 @@ class Session:
             checked("cli_args", cli_args),
         )
         approver, privacy = _Callback(approve) if approve else Approver(), SECRETS if mask_secrets else None
-        self._conversation = Conversation(options, folder, approver, env=env, privacy=privacy)
+        self._tools = None
+        if tools:
+            from turnwise._session.function_calls import FunctionCalls  # not at the kernel's start
+
+            self._tools = FunctionCalls(tools, masks=mask_secrets)
+        self._conversation = Conversation(options, folder, approver, self._tools, env=env, privacy=privacy)
         self._late_warnings: deque[str] = deque(maxlen=_MAX_LATE_WARNINGS)
         self._warns_of = {Decider.NOBODY} if approve else {Decider.NOBODY, Decider.RULE}
         self._changed = threading.Condition()
@@ -101,8 +109,10 @@ class Session:
     async def ask_async(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
         """`ask`, awaitable. Cancelling it withdraws the message, or interrupts its turn."""
         shape = Shape(returns)
-        self._conversation.submit(call := self._message(text, shape, attach))
+        self._submit(call := self._message(text, shape, attach))
         try:
+            if self._tools:
+                await self._tools.serve_until_async(call.ended)
             await asyncio.wrap_future(call.ended)
         finally:
             self._conversation.withdraw(call)
@@ -146,9 +156,16 @@ class Session:
         call.context, call.mentions = shape.context, None if attach else ()
         return call
 
-    def _wait(self, call: "_Call") -> str:
+    def _submit(self, call: "_Call") -> None:
+        if self._tools:
+            self._tools.check_outside_a_call()
         self._conversation.submit(call)
+
+    def _wait(self, call: "_Call") -> str:
+        self._submit(call)
         try:
+            if self._tools:
+                self._tools.serve_until(call.ended)
             wait_for(call.ended)
         finally:
             self._conversation.withdraw(call)
@@ -194,7 +211,7 @@ class _Callback(Approver):
     def _consult(self, request: ToolRequest) -> None:
         allowed = False
         try:
-            allowed = self._approve(request.tool, request.arguments) is True
+            allowed = self._approve(short_name(request.tool), request.arguments) is True
         finally:
             request.settle(Decision.allow() if allowed else Decision.deny())
 

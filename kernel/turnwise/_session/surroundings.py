@@ -38,5 +38,8 @@ class Surroundings(Struct, frozen=True):
         if now.system_prompt != self.system_prompt:
             return Outdated("The change to the notebook's path", urgent=False)
         if now.tools != self.tools:
-            return Outdated("The change to Claude's tools", urgent=False)
+            # The CLI was told at its start which need no approval.
+            asking = {tool.name for tool in now.tools if tool.profile.needs_approval}
+            is_stricter = any(tool.name in asking and not tool.profile.needs_approval for tool in self.tools)
+            return Outdated("The change to Claude's tools", urgent=is_stricter)
         return None

@@ -17,6 +17,7 @@ class ToolSpec(Struct, frozen=True):
     parameters: Json
     required: tuple[str, ...] = ()
     profile: ToolProfile = ToolProfile()
+    definitions: Json = {}  # that the parameters refer to
 
 
 class ToolOutput(Struct, frozen=True):
