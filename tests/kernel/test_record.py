@@ -15,6 +15,17 @@ import time
 from turnwise import _jsonl
 _jsonl.append = lambda *arguments, append=_jsonl.append: time.sleep(0.5) or append(*arguments)
 """
+NOTE_SCANS = """%%python
+import threading
+from turnwise._ask import current_notebook
+from turnwise._cli.project import Project
+from turnwise._session.reply import Kind, Reply, Submission
+conversation, scans = current_notebook().conversation, set()
+def is_outdated(self, look=Project.is_outdated):
+    scans.add("the lock" if conversation._lock._is_owned() else threading.current_thread().name)
+    return look(self)
+Project.is_outdated = is_outdated
+"""
 STUCK_HASH = """%%python
 import os, time
 from turnwise import _files
@@ -92,3 +103,13 @@ def test_an_answer_streams_while_a_file_is_hashed_and_that_is_done_once(kernel, 
     gate.open()
     kernel.finish(cell)
     assert kernel.value("hashed") == "['big.csv']"
+
+
+def test_the_folder_is_scanned_with_the_lock_free(kernel, model):
+    kernel.run("one")
+    kernel.run(NOTE_SCANS)
+    kernel.run(f"%%ask --bg\n{model.scene(gate := Gate())}")
+    kernel.run("%%python\nconversation.submit(Reply(Submission(Kind.COMMAND, '/clear')))")
+    gate.open()
+    kernel.run("%wait")
+    assert kernel.value("sorted(scans)") == "['MainThread', 'turnwise-worker']"

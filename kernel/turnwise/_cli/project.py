@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from turnwise._blocking import blocking
 from turnwise._cli.folder import cautions, settings, trust
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
@@ -116,6 +117,7 @@ class Project:
         rejected = cautions.about_rejected(settings, self._latest)
         return (*rejected, *cautions.about_sandbox(introduction, settings, stderr))
 
+    @blocking
     def _now(self) -> Snapshot:
         with self._lock:
             if (places := self._latest.places).disk.has_changed():

@@ -2,13 +2,18 @@
 
 import contextlib
 import functools
+import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from msgspec import Struct
+
+from turnwise._blocking import blocking
 from turnwise._cli.process import Invocation, Process
 from turnwise._cli.project import Callbacks, Caution, Project
 from turnwise._driver import events as e
@@ -31,9 +36,23 @@ _RESTARTED = (
 )
 
 
+class _Unsent(Struct):
+    """A message or a command, until the files that it mentions have been looked at."""
+
+    reply: Reply
+    notes: Sequence[str]  # ours, which go first
+    context: Sequence[e.Block]
+    joins_a_turn: bool
+
+    @property
+    def uuid(self) -> str:
+        return self.reply.submission.uuid
+
+
 class CliConnection:
     """A part of the conversation, under whose lock it is called and calls back. After `stop` it does nothing.
 
+    Where it needs the disk, it leaves that to the worker, and holds back all later lines in that direction meanwhile.
     `on_lost` gets the reason, and the uuid of a submission that was still unread in the pipe.
     """
 
@@ -41,6 +60,8 @@ class CliConnection:
         self,
         lock: threading.RLock,
         recipe: startup.Recipe,
+        offload: Callable[[Callable[[], object]], None],
+        is_any_held: Callable[[], bool],
         on_ready: Callable[[e.Json], None],
         on_event: Callable[["CliConnection", e.Event], None],
         on_lost: Callable[[str, str | None], None],
@@ -54,10 +75,13 @@ class CliConnection:
         self.failures: set[e.Failure] = set()  # of the running turn, or else the last one
         self.guard = Guard(it, recipe.folder, recipe.surroundings.env) if (it := recipe.offer.privacy) else None
         self._restart_note = _restart_note(recipe)
-        self._lock, self._recipe = lock, recipe
+        self._lock, self._recipe, self._offload, self._is_any_held = lock, recipe, offload, is_any_held
+        self._unsent, self._sending = deque[_Unsent | bytes](), threading.Lock()
+        self._unread = deque[e.Event]()
+        self._has_new_settings = False
         self._on_ready, self._on_event, self._on_lost = on_ready, on_event, on_lost
         self._is_stopped = self._is_in_turn = False
-        self._last_write: tuple[str, int] | None = None  # the uuid, and where its line starts
+        self._last_write: tuple[str, float] | None = None  # the uuid, and where its line starts
         self._awaited: dict[str, Callable[[e.ControlReply], None]] = {}
         self._alarm = Alarm(self._too_slow)
         self._alarm.set(START_SECONDS)
@@ -69,23 +93,38 @@ class CliConnection:
         return self.guard.hooks.stop if self.guard else None
 
     def send(self, reply: Reply, listener: Listener) -> None:
-        submission, blocks = reply.submission, self._keep_private_text_back(reply)
-        if submission.kind is Kind.COMMAND:
-            line = wire.command_line(submission.uuid, unmentioned(submission.text, reply.kept_back))
-        else:
-            recap = self.history.recap_for(submission.uuid)
-            restarted, self._restart_note = self._restart_note, ""
-            ours = [mask(it) for it in (recap, restarted, self._instructions_for(reply), *blocks) if it]
-            line = wire.message_line(submission.uuid, submission.text, [*ours, *reply.context], _to_attach(reply))
+        submission, notes = reply.submission, []
+        if submission.kind is not Kind.COMMAND:
+            notes, self._restart_note = [recap := self.history.recap_for(submission.uuid), self._restart_note], ""
             if recap:
                 listener(
                     e.Notice("The CLI has no whole record of some earlier turns, so Claude goes on from their text.")
                 )
-        self._last_write = submission.uuid, self.process.write(line)
+        self._last_write = submission.uuid, math.inf
+        self._unsent.append(_Unsent(reply, notes, reply.context, self._is_in_turn))
+        self._offload(self.flush)
 
     def write(self, line: bytes) -> None:
-        if not self._is_stopped:
+        if self._unsent:
+            self._unsent.append(line)
+        elif not self._is_stopped:
             self.process.write(line)
+
+    @blocking
+    def flush(self) -> None:
+        """Call this without the lock. Whoever has just submitted may, to save the wait for the worker."""
+        with self._sending:
+            while self._unsent and not self._is_stopped:
+                try:
+                    lines = self._lines_for(item) if isinstance(item := self._unsent[0], _Unsent) else [item]
+                except Exception as error:  # the driver waits for this line, and it must not go unscreened
+                    self._lose(f"Turnwise could not prepare the message: {error!r}")
+                    return
+                with self._lock:
+                    starts = [] if self._is_stopped else list(map(self.process.write, lines))
+                    self._unsent.popleft()
+                    if starts and isinstance(item, _Unsent) and self._last_write == (item.uuid, math.inf):
+                        self._last_write = item.uuid, starts[-1]
 
     def request(self, subtype: str, on_reply: Callable[[e.ControlReply], None] | None = None, **fields: Any) -> None:
         id = str(uuid4())
@@ -109,8 +148,13 @@ class CliConnection:
             self.history.drop_results(self.stop_for_privacy.call_ids)
         return self.history.end_turn(cleared=cleared)
 
+    def look_at_folder(self) -> None:
+        """Call this without the lock, ahead of `outdated_by`."""
+        if self._project is not None:
+            self._has_new_settings = self._project.is_outdated()
+
     def outdated_by(self, surroundings: Surroundings) -> Outdated | None:
-        if self._project is not None and self._project.is_outdated():
+        if self._has_new_settings:
             return Outdated("The change to this folder's settings", urgent=True)
         if (changed := self._recipe.surroundings.outdated_by(surroundings)) is not None:
             return changed
@@ -121,8 +165,11 @@ class CliConnection:
     def stop(self, *, gently: bool) -> None:
         self._is_stopped = True
         self._alarm.cancel()
-        # A CLI that is asked to stop runs its folder's hooks, so not if those have changed since they were trusted.
-        self.process.stop(gently=gently and not (self._project and self._project.has_lost_trust()))
+        if gently and (project := self._project) is not None:
+            # A CLI that is asked to stop runs its folder's hooks, so not if those have changed since they were trusted.
+            self._offload(lambda: self.process.stop(gently=not project.has_lost_trust()))
+        else:
+            self.process.stop(gently=gently)
 
     @contextlib.contextmanager
     def _invocation(self) -> Iterator[Invocation]:
@@ -148,16 +195,22 @@ class CliConnection:
         self._alarm.cancel()
         self._on_ready(introduction)
 
-    def _keep_private_text_back(self, reply: Reply) -> list[str]:
-        """From the files that the CLI would send along with this. Returns what Claude gets in their place."""
-        if self.guard is None or (project := self._project) is None:
-            return []
-        cli_args = self._recipe.options.cli_args
-        reply.kept_back = self.guard.kept_back(_mentioned(reply), lambda path: project.denier(cli_args)(path))
-        seeds, changes = ([], "") if self._is_in_turn else self.guard.changed_files()
-        for seed in seeds:
-            self.request("seed_read_state", **seed)
-        return [changes, *(it.block for it in reply.kept_back)]
+    def _lines_for(self, unsent: _Unsent) -> list[bytes]:
+        """The files that the CLI would send along are screened first, and Claude may get a masked copy instead."""
+        reply, submission, changes = unsent.reply, unsent.reply.submission, ""
+        seeds: list[e.Json] = []
+        if self.guard is not None and (project := self._project) is not None:
+            cli_args = self._recipe.options.cli_args
+            reply.kept_back = self.guard.kept_back(_mentioned(reply), lambda path: project.denier(cli_args)(path))
+            if not unsent.joins_a_turn:
+                seeds, changes = self.guard.changed_files()
+        if submission.kind is Kind.COMMAND:
+            line = wire.command_line(submission.uuid, unmentioned(submission.text, reply.kept_back))
+        else:
+            ours = [*unsent.notes, self._instructions_for(reply), changes, *(it.block for it in reply.kept_back)]
+            context = [*(mask(it) for it in ours if it), *unsent.context]
+            line = wire.message_line(submission.uuid, submission.text, context, _to_attach(reply))
+        return [*(wire.request_line(str(uuid4()), "seed_read_state", **seed) for seed in seeds), line]
 
     def _instructions_for(self, message: Reply) -> str:
         """A subfolder's instructions come with any file of its that is attached."""
@@ -168,9 +221,27 @@ class CliConnection:
 
     def _read(self, events: list[e.Event]) -> None:
         with self._lock:
-            for event in events:
+            is_waiting_for_a_look = bool(self._unread)
+            self._unread += events
+            if not is_waiting_for_a_look:
+                self._take_unread()
+
+    def _take_unread(self) -> None:
+        """A result releases what is held, and its turn may have changed the folder's settings. So those come first."""
+        while self._unread and not self._is_stopped:
+            if isinstance(self._unread[0], e.Result) and self._is_any_held():
+                self._offload(self._look_and_take_result)
+                return
+            self._take(self._unread.popleft())
+
+    def _look_and_take_result(self) -> None:
+        try:
+            self.look_at_folder()
+        finally:
+            with self._lock:
                 if not self._is_stopped:
-                    self._take(event)
+                    self._take(self._unread.popleft())
+                    self._take_unread()
 
     def _take(self, event: e.Event) -> None:
         self.history.follow(event)
@@ -189,9 +260,18 @@ class CliConnection:
 
     def _exited(self, reason: str) -> None:
         with self._lock:
-            if not self._is_stopped:
+            if self._is_stopped:
+                return
+            if self._unread:
+                self._offload(lambda: self._exited(reason))
+            else:
                 uuid, start = self._last_write or (None, 0)
                 self._on_lost(reason, uuid if start >= self.process.bytes_read_by_cli else None)
+
+    def _lose(self, reason: str) -> None:
+        with self._lock:
+            if not self._is_stopped:
+                self._on_lost(reason, None)
 
     def _too_slow(self) -> None:
         with self._lock:

@@ -113,10 +113,13 @@ class Conversation:
             self._perform(self._driver.start())
 
     def submit(self, *replies: Reply) -> None:
+        """It reads the disk, so it is not for a listener to call."""
         self.check_usable()
         for reply in replies:
             check_text(reply.submission.text)
         surroundings = self._current_surroundings()
+        if (cli := self._cli) is not None:
+            cli.look_at_folder()
         with self._lock:
             self.check_usable()  # another thread may have closed it meanwhile
             if len(self._driver.held) + len(replies) > MAX_HELD:
@@ -125,6 +128,8 @@ class Conversation:
             self._check_cli()
             self._replies |= {reply.submission: reply for reply in replies}
             self._perform(self._driver.submit(*(reply.submission for reply in replies)))
+        if cli is not None:
+            cli.flush()
 
     def interrupt(self, replies: Collection[Reply] = ()) -> None:
         """Interrupt the running turn, whoever's it is, and withdraw these."""
@@ -530,7 +535,15 @@ class Conversation:
         )
         self._facts.new_cli(self._surroundings.env)
         on_ready = functools.partial(self._on_ready, restart)
-        self._cli = CliConnection(self._lock, recipe, on_ready, self._on_event, self._on_lost)
+        self._cli = CliConnection(
+            self._lock,
+            recipe,
+            self._delivery.offload_at_once,
+            lambda: bool(self._driver.held),
+            on_ready,
+            self._on_event,
+            self._on_lost,
+        )
 
     def _dismiss_cli(self, *, gently: bool = True) -> None:
         cli, self._cli = self._cli, None

@@ -30,6 +30,10 @@ class Delivery(Mailbox):
         else:
             self.post(self._worker.post, work)
 
+    def offload_at_once(self, work: Callable[[], object]) -> None:
+        """For the CLI's own traffic, which a slow listener must not hold up."""
+        self._worker.post(work)
+
     def after_posted(self, callback: Callable[[], object]) -> None:
         """Also after all that was offloaded, and whatever listeners were told by that."""
         after_listeners = super().after_posted
