@@ -1,6 +1,8 @@
 """`%undo` through a real kernel and CLI, judged by the disk, the variables and what the model hears next."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 from nbformat.v4 import new_markdown_cell
@@ -107,18 +109,18 @@ def test_what_cannot_be_taken_back_is_named(start_kernel, model, folder):
     kernel.run("import numpy as np, polars as pl, pathlib, subprocess\nbig, out = np.zeros(2**18), pathlib.Path('.')")
     assert "is now 1" in kernel.run("%config Turnwise.undo_memory_mb = 1").text
     kernel.run("%config Turnwise.undo_disk_mb = 1")
-    code = "big += 1\nopen('a' + 'txt', 'w').close()\nsubprocess.run(['true'])\n"
+    code = "big += 1\nopen('a' + 'txt', 'w').close()\nsubprocess.run(['sync'])\n"
     code += "pl.DataFrame({'a': [1]}).write_csv(out / 'b.csv')\nimport matplotlib.font_manager"
     turn = kernel.run(
         "%ask --out said "
-        + model.scene(python(code), python("!echo hi"), call("CronCreate", cron="0 0 1 1 *", prompt="Hi"), "Done.")
+        + model.scene(python(code), python("!umask"), call("CronCreate", cron="0 0 1 1 *", prompt="Hi"), "Done.")
     )
     assert turn.text.endswith("Beyond %undo: big · 2 shell commands · 2 file writes · tool call CronCreate")
     listed = undo(kernel)
     for named in (
         "inside big, since it is too large",
-        "“true”",
-        "“!echo hi”",
+        "“sync”",
+        "“!umask”",
         "atxt",
         "b.csv",
         "CronCreate",
@@ -143,6 +145,31 @@ def test_a_model_and_a_resized_array_are_taken_back_and_what_is_too_large_is_sai
     assert turn.text.endswith("Changed: fit: changed · spilled: 262144 → 9 items\nCannot be checked: db")
     assert "stays as it is: db" in undo(kernel)
     assert kernel.value("round(fit.coef_[0]), spilled.size") == "(1, 262144)"
+
+
+def test_a_command_that_only_read_or_never_ran_is_not_beyond_undo(cli, start_kernel, model, env, folder):
+    machine.add_hook(Path(env["HOME"]), "! grep -q blocked || exit 2", "PreToolUse")
+    settings = json.loads((path := Path(env["HOME"], ".claude/settings.json")).read_text())
+    path.write_text(json.dumps(settings | {"permissions": {"deny": ["Bash(touch denied)"]}}))
+    kernel = start_kernel(**ALLOWED)
+    commands = "ls | wc -l", "touch blocked", "touch denied", "touch made; false"
+    steps = *(call("Bash", command=it) for it in commands), call("Bash"), call("mcp__no__such"), python("!pwd")
+    scene = model.scene(*steps, "Done.")
+    for setup in ("%replay", "%replay --strict"):
+        kernel.run(setup)
+        kernel.run(scene)
+        listed = undo(kernel).partition("It cannot take back:")[2]
+        assert re.findall("• (.*?)(?:, from when.*)?$", listed, re.MULTILINE) == [
+            "the shell command “touch made; false”"
+        ]
+
+
+def test_a_file_that_a_rust_library_overwrites_is_named(magics, model, folder):
+    (folder / "out.csv").write_text("mine")
+    magics.run(
+        "import polars as pl\ndef save(config={'to': 'out'}):\n    pl.DataFrame().write_csv(config['to'] + '.csv')"
+    )
+    assert magics.run("%ask " + model.scene(python("save()"), "Saved.")).text.endswith("file write out.csv")
 
 
 def test_replayed_interrupted_crashed_and_rewound_turns_are_taken_back(start_kernel, model):

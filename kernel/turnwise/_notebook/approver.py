@@ -41,6 +41,9 @@ class NotebookApprover(Approver):
     def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
         self._calls.before_call(call_id, tool, arguments)
 
+    def call_failed(self, call_id: str) -> None:
+        self._calls.call_failed(call_id)
+
     def warning(self, tool: str, arguments: Json) -> str:
         if not self._touches_notebook(tool, arguments):
             return ""

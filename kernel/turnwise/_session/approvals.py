@@ -12,7 +12,7 @@ from turnwise._session.scopes import Scope
 class Approver:
     """Whoever decides. This one has nobody to ask. It is called on the worker, while the CLI waits."""
 
-    watches_calls = False  # whether `must_ask` and `before_call` are called
+    watches_calls = False  # whether `must_ask`, `before_call` and `call_failed` are called
 
     def warning(self, tool: str, arguments: Json) -> str:
         """A caution to show with a request, which also keeps "always" from covering it."""
@@ -24,6 +24,9 @@ class Approver:
 
     def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
         """It may yet be denied. This is called again if it is approved."""
+
+    def call_failed(self, call_id: str) -> None:
+        """It did run. Its result alone does not tell that from a call which a rule or a hook has blocked."""
 
     def decide(self, request: Request) -> None:
         """Settle it, now or later."""

@@ -60,6 +60,8 @@ class Responder:
                 self._post(request, write, lambda call, send: send(folder_hooks.answer(call.input)))
             case e.HookCalled(callback_id=guard_hooks.CALLBACK_ID) if guard is not None:
                 self._post(request, write, lambda call, send: send(guard.hooks.answer(call.input)))
+            case e.HookCalled(input={"hook_event_name": "PostToolUseFailure"}):
+                self._post(request, write, self._note_failure)
             case e.HookCalled():
                 self._post(request, write, self._screen)
             case e.McpMessage() if self._server is not None:
@@ -116,6 +118,10 @@ class Responder:
         reason = self._approver.warning(tool, arguments)
         verdict = {"hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": reason}
         send({"hookSpecificOutput": verdict})
+
+    def _note_failure(self, call: e.HookCalled, send: Callable[[e.Json], None]) -> None:
+        self._approver.call_failed(fields.text(call.input, "tool_use_id"))
+        send({})
 
     def _serve(self, request: e.McpMessage, send: Callable[[e.Json], None], server: mcp.McpServer) -> None:
         server.serve(request.message, lambda body: send({"mcp_response": body}))

@@ -96,7 +96,8 @@ def _initialize(recipe: Recipe, folder_hooks: Callbacks) -> Json:
         "perTaskStopAffordance": True,  # or an interrupt would end background agents along with the turn
     }
     if recipe.offer.watches_calls:
-        request["hooks"].setdefault("PreToolUse", []).append({"hookCallbackIds": [SERVER]})
+        for event in ("PreToolUse", "PostToolUseFailure"):
+            request["hooks"].setdefault(event, []).append({"hookCallbackIds": [SERVER]})
     for event in guard.EVENTS if recipe.offer.privacy else ():
         hook = {"hookCallbackIds": [guard.CALLBACK_ID], "timeout": guard.TIMEOUT_SECONDS}
         request["hooks"].setdefault(event, []).append(hook)

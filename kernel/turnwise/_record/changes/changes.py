@@ -11,6 +11,7 @@ from turnwise._record.cell_run import CellRun
 from turnwise._record.changes import files, variables
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.cells import CellChange
+from turnwise._record.changes.commands import is_read_only
 from turnwise._record.changes.files import FileChange
 from turnwise._record.changes.plan import UndoPlan
 from turnwise._record.changes.variables import VariableChange
@@ -29,8 +30,16 @@ class SideEffect(Struct, frozen=True):
     @classmethod
     def of_call(cls, tool: str, arguments: e.Json, profile: ToolProfile) -> "SideEffect | None":
         if profile.is_shell:
-            return cls("shell command", f"“{fields.text(arguments, 'command')}”")
+            return cls.of_command(fields.text(arguments, "command"))
         return cls("tool call", short_name(tool)) if profile.changes is Reach.ANYTHING else None
+
+    @classmethod
+    def of_command(cls, command: str, *, is_pythons: bool = False) -> "SideEffect | None":
+        return (
+            None
+            if is_read_only(command.lstrip("!") if is_pythons else command)
+            else cls("shell command", f"“{command}”", is_pythons)
+        )
 
     def __str__(self) -> str:
         return f"the {self.kind} {one_line(self.what, 200)}"

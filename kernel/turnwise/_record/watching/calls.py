@@ -31,8 +31,11 @@ class CallWatcher:
         self.rules, self.facts = rules, CallFacts(log, profiles, FileFacts(folder), rules)
         self._log, self._budget, self._profiles, self._folder = log, budget, profiles, folder
         self._running: dict[str, FileChange | SideEffect] = {}  # by call id
-        self._unannounced: dict[str, SideEffect] = {}  # calls that no hook has told of, as where hooks are off
+        self._effects: dict[
+            str, SideEffect
+        ] = {}  # of the calls that have no result yet, whether or not they have begun
         self._asked: set[str] = set()
+        self._ran_and_failed: set[str] = set()
 
     def before_call(self, call_id: str, tool: str, arguments: e.Json) -> None:
         """It may yet be denied. If it waits for approval, this is called again, since the file may have changed."""
@@ -43,19 +46,26 @@ class CallWatcher:
         elif effect := SideEffect.of_call(tool, arguments, profile):
             self._running[call_id] = effect
 
+    def call_failed(self, call_id: str) -> None:
+        self._ran_and_failed.add(call_id)
+
     def hear(self, turn: Turn, content: e.Content) -> None:
         match content:
             case e.ToolCall(id, name, arguments):
                 if effect := SideEffect.of_call(name, arguments, self._profiles.of(name)):
-                    self._unannounced[id] = effect
+                    self._effects[id] = effect
             case Asked(id):
                 self._asked.add(id)
             case e.Decided(id, allowed):
                 self._asked.discard(id)
                 if not allowed:
                     self._running.pop(id, None)
-            case e.ToolResult(id, is_error=is_error):
-                if (effect := self._unannounced.pop(id, None)) and not is_error:
+            case e.ToolResult(id) if self._never_ran(content):
+                self._running.pop(id, None)
+                self._end(id)
+                self.facts.note_never_ran(id)
+            case e.ToolResult(id):
+                if effect := self._effects.get(id):
                     self._running.setdefault(id, effect)
                 self._end(id)
             case Finished(goes_on=False):
@@ -69,9 +79,17 @@ class CallWatcher:
             if id not in self._asked and (isinstance(call, SideEffect) or call.is_made()):
                 self._end(id)
 
+    def _never_ran(self, result: e.ToolResult) -> bool:
+        """Of a call that could change anything. One that was stopped may have run, if it had begun."""
+        if result.id not in self._effects or not result.is_error or result.id in self._ran_and_failed:
+            return False
+        has_begun = result.was_stopped and result.id in self._running
+        return not (has_begun or result.text.startswith("Exit code"))  # the only sign where hooks are off
+
     def _end(self, id: str) -> None:
         call = self._running.pop(id, None)
-        self._unannounced.pop(id, None)
+        self._effects.pop(id, None)
+        self._ran_and_failed.discard(id)
         if isinstance(call, SideEffect):
             self._log.open.side_effects.append(call)
         elif call is not None and call.is_made():
@@ -86,6 +104,7 @@ class _OpenCall(Struct):
     profile: ToolProfile
     files: dict[Path, tuple[FileVersion, str]]  # those that it names, as they were before it, each with its digest
     denial: e.Decided | None = None
+    never_ran: bool = False
 
 
 class CallFacts:
@@ -94,6 +113,10 @@ class CallFacts:
     def __init__(self, log: TurnLog, profiles: ToolProfiles, files: FileFacts, rules: RuleFacts) -> None:
         self._log, self._profiles, self._files, self._rules = log, profiles, files, rules
         self._open: dict[str, _OpenCall] = {}
+
+    def note_never_ran(self, call_id: str) -> None:
+        if call_id in self._open:
+            self._open[call_id].never_ran = True
 
     def hear(self, turn: Turn, content: e.Content) -> None:
         match content:
@@ -118,8 +141,8 @@ class CallFacts:
         if call.id in self._log.shown_by_our_tools:
             yield from self._log.shown_by_our_tools.pop(call.id)
             return
-        if profile.runs_again and denial is None:  # a hook can block a call with no word to us
-            turn.contents.append(e.Decided(call.id, False, "This Python did not run", e.Decider.RULE))
+        if (profile.runs_again or it.never_ran) and denial is None:  # a hook can block a call with no word to us
+            turn.contents.append(e.Decided(call.id, False, "This did not run", e.Decider.RULE))
         rules = self._rules.capture(call) if result.is_error else None
         if rules and (denial or "deny" in rules.parts.values()):
             # Code that the user has read and refused stays refused.

@@ -4,7 +4,7 @@ import ast
 import contextlib
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from types import CodeType
@@ -59,7 +59,7 @@ class NotebookWatcher:
 
         with self.interrupts.raising():
             watch = variables.VariableWatch(self.code.namespace, self.code.hidden, compiled, self.budget, number)
-            audit = AuditListener(self._likely_paths(compiled))
+            audit = AuditListener(self._likely_paths(compiled), self.folder)
         try:
             with audit.listening():
                 yield ran
@@ -116,6 +116,9 @@ class NotebookWatcher:
             yield from (*paths, *words, *(PurePath(path, word.lstrip("/")) for path in paths for word in words))
 
     def _note_side_effects(self, changes: Changes, audit: AuditListener, source: str) -> None:
-        commands = [line.strip() for line in _SHELL_LINE.findall(source)] or audit.commands
-        changes.side_effects += (SideEffect("shell command", f"“{command}”", True) for command in commands)
+        def effects(commands: Iterable[str]) -> list[SideEffect]:
+            return list(filter(None, (SideEffect.of_command(it.strip(), is_pythons=True) for it in commands)))
+
+        # IPython may start its shell in a way that raises no event. Where it does raise one, that would count twice.
+        changes.side_effects += effects(_SHELL_LINE.findall(source)) or effects(audit.commands)
         changes.side_effects += (SideEffect("file write", files.shown(it, self.folder), True) for it in audit.files())

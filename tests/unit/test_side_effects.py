@@ -1,0 +1,76 @@
+"""What an undo names as beyond it: only what did happen, whoever's code did it."""
+
+import ctypes
+
+import pytest
+
+from support import layouts
+from turnwise._record.changes.commands import is_read_only
+from turnwise._record.watching import audit
+
+READ_ONLY = [
+    "ls -la",
+    "cd data && wc -l *.csv | sort -n | tail -3",
+    "grep -rn 'a|b' . 2>/dev/null | head",
+    "git status --short; git log --oneline -5\ngit diff HEAD~1",
+    "find . -name '*.py' -maxdepth 2",
+    "sed -n 1,20p notes.txt 2>&1",
+]
+NOT_KNOWN_TO_BE = [
+    "ls > listing",
+    "ls >> /dev/null.txt",
+    "cat a | tee b",
+    "echo $(rm a)",
+    "echo `rm a`",
+    "ls & rm a",
+    "ls\nrm a",
+    "(rm a)",
+    "cat <(rm a)",
+    "find . -delete",
+    "find . -exec rm {} ';'",
+    "find . -name ';' cat -delete",
+    "sort -o a a",
+    "sed -i 1p a",
+    "sed -n 1p -i a",
+    "uniq a b",
+    "rg --pre rm a",
+    "git diff --output=a",
+    "git -c core.pager=x log",
+    "git commit -m status",
+    "PATH=. ls",
+    "./ls",
+    "python -c pass",
+    "echo 'unclosed",
+    "echo {command}",
+]
+
+
+@pytest.mark.parametrize("command", READ_ONLY + NOT_KNOWN_TO_BE)
+def test_a_command_is_read_only_only_if_all_of_it_is_known_to_be(command):
+    assert is_read_only(command) == (command in READ_ONLY)
+
+
+def write_from_c(path):
+    libc = ctypes.CDLL(None)
+    libc.fopen.restype = ctypes.c_void_p
+    file = ctypes.c_void_p(libc.fopen(bytes(path), b"w"))
+    libc.fputs(b"written", file)
+    libc.fclose(file)
+
+
+def test_a_file_that_c_writes_in_the_folder_is_named(folder):
+    others = ["same.csv", "open.ipynb", "open.turns.jsonl", ".hidden", "env/pyvenv.cfg", "env/lib.py"]
+    layouts.write(folder, dict.fromkeys(["old.csv", "data/deep/old.csv", *others], "old"))
+    listener = audit.AuditListener([], folder)
+    with listener.listening():
+        for name in ("old.csv", "data/deep/old.csv", "data/new.csv", *others[1:]):
+            write_from_c(folder / name)
+    assert listener.files() == [folder / name for name in ("data/deep/old.csv", "data/new.csv", "old.csv")]
+
+
+def test_in_a_folder_past_the_limit_no_untouched_file_is_named(folder, monkeypatch):
+    monkeypatch.setattr(audit, "_MAX_IN_FOLDER", 5)
+    layouts.write(folder, dict.fromkeys(["top.csv", *(f"many/{number}" for number in range(20))], "old"))
+    listener = audit.AuditListener([], folder)
+    write_from_c(folder / "top.csv")
+    assert listener.files() == [folder / "top.csv"]
