@@ -1,7 +1,7 @@
 """`%resume` and `%conversations`: going on from an earlier kernel's conversation."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from turnwise._cell.cell import Cell
 from turnwise._cli import transcripts
 from turnwise._errors import TurnwiseError
-from turnwise._record.stored.archive import Archive
+from turnwise._record.record import Record
 from turnwise._record.stored.journal import Journal, JournalEntry
-from turnwise._session.conversation import Conversation
-from turnwise._session.exchange import Checkpoint, Exchange, Origin, lineage, remembered
+from turnwise._record.turn import SetAside
+from turnwise._session.exchange import TEXT_ONLY, Checkpoint, Exchange, Origin, lineage, remembered
 from turnwise._session.reply import Jump
 from turnwise._text import count, dollars, one_line
 from turnwise._views import markup
@@ -31,8 +31,8 @@ _MAX_LISTED = 30
 class Resume:
     """Called from a cell."""
 
-    def __init__(self, conversation: Conversation, archive: Archive) -> None:
-        self._conversation, self._archive = conversation, archive
+    def __init__(self, record: Record) -> None:
+        self._conversation, self._archive, self._turns = record.conversation, record.archive, record.turns
         self._resumed: set[str] = set()  # the ids of its turns
 
     def offer(self, cell: Cell, *, can_ask: bool) -> None:
@@ -63,10 +63,17 @@ class Resume:
 
     async def resume(self, cell: Cell, id: str) -> None:
         journal = await self._journal(cell)
+        if not id and self._archive.recording and (turns := list(remembered(self._conversation.head))):
+            # Run All has just built the notebook's conversation from the top, and the cells below go on from that.
+            cell.say(f"Resumed “{one_line(turns[-1].prompt, 60)}”, which this run of the notebook was in already.")
+            return
         title, head = self._named(cell, journal, id) if id else self._most_recent(cell, _known(journal))
         await cell.stop_with_consent("Resuming")
+        last = journal.by_message().get(head.id) if journal else None
+        set_aside = self._as_text(journal, last.set_aside) if journal and last else []
+        self._turns.set_aside = SetAside(set_aside, head)  # first, since the journal notes it along with the jump
         await cell.perform(Jump("Resuming", head, cell.transcript()))
-        self._resumed = {exchange.id for exchange in lineage(head)}
+        self._resumed = {exchange.id for exchange in (*lineage(head), *set_aside)}
         cell.say(f"Resumed “{one_line(title, 60)}”. Claude remembers it, and is told that its variables are gone.")
 
     async def _journal(self, cell: Cell) -> Journal | None:
@@ -93,7 +100,7 @@ class Resume:
             raise TurnwiseError(
                 f"There is no conversation {id} with a finished turn. The current one is unchanged. See %conversations."
             )
-        return title, Exchange(None, "message", title, "", Checkpoint(id, last))
+        return title, Exchange(None, "message", title, "", Checkpoint(id, last), id=last)
 
     def _checked(self, cell: Cell, journal: Journal, entry: JournalEntry, *, to_its_end: bool = False) -> Exchange:
         """With `to_its_end`, turns that were added in a terminal come too."""
@@ -110,23 +117,39 @@ class Resume:
         if not is_whole:
             text = "The CLI did not save all of this conversation, as on a full disk. Its later turns are left out."
             cell.say(text, markup.AMBER)
-        return _turns(journal.leading_to(entry), transcript, last)
+        return self._rebuilt(journal, entry, transcript, last)
+
+    def _rebuilt(self, journal: Journal, final: JournalEntry, transcript: Path, last: str) -> Exchange:
+        """Each turn with its cell, so that `%rewind auto` can go back among them."""
+        whole = transcripts.resumable_ids(transcript)
+        entries = [entry for entry in journal.leading_to(final) if entry.message in whole]
+        if not entries or entries[-1].message != last:
+            entries.append(replace(final, message=last, cell=None, as_text=()))
+        texts, head, cost = transcripts.texts(transcript, {entry.message for entry in entries}), None, 0.0
+        for entry in entries:
+            for turn in self._as_text(journal, entry.as_text):
+                head = turn.placed_after(head, same_history=True)
+            checkpoint = Checkpoint(final.session, entry.message)
+            head, cost = _exchange(head, entry, texts, checkpoint, entry.cost - cost), entry.cost
+        assert head is not None
+        return head
+
+    def _as_text(self, journal: Journal, messages: Sequence[str]) -> list[Exchange]:
+        """Turns from other branches, each from the transcript that it was made in."""
+        known, turns = journal.by_message() if messages else {}, []
+        for entry in filter(None, map(known.get, messages)):
+            if transcript := transcripts.find(entry.session, self._conversation.env):
+                turns.append(_exchange(None, entry, transcripts.texts(transcript, [entry.message]), TEXT_ONLY, 0))
+        return turns
 
 
-def _turns(entries: list[JournalEntry], transcript: Path, last: str) -> Exchange:
-    """Each with its cell, so that `%rewind auto` can go back among them."""
-    final, whole = entries[-1], transcripts.resumable_ids(transcript)
-    entries = [entry for entry in entries if entry.message in whole]
-    if not entries or entries[-1].message != last:
-        entries.append(replace(final, message=last, cell=None))
-    texts, head, cost = transcripts.texts(transcript, {entry.message for entry in entries}), None, 0.0
-    for entry in entries:
-        prompt, answer = texts.get(entry.message, ("", ""))
-        checkpoint, origin = Checkpoint(final.session, entry.message), Origin(entry.cell)
-        head = Exchange(head, "message", prompt or entry.last, answer, checkpoint, entry.cost - cost, entry.time)
-        head.origin, cost = origin, entry.cost
-    assert head is not None
-    return head
+def _exchange(
+    previous: Exchange | None, entry: JournalEntry, texts: Mapping[str, tuple[str, str]], at: Checkpoint, cost: float
+) -> Exchange:
+    prompt, answer = texts.get(entry.message, ("", ""))
+    return Exchange(
+        previous, "message", prompt or entry.last, answer, at, cost, entry.time, entry.message, Origin(entry.cell)
+    )
 
 
 def _known(journal: Journal | None) -> Journal:

@@ -1,7 +1,7 @@
 """`%rewind`: going back within this kernel, to before a cell or to the turns above it."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from concurrent.futures import Future
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend
 from turnwise._page.document import Document
 from turnwise._record.record import Record
+from turnwise._record.turn import SetAside
 from turnwise._session.conversation import Conversation
 from turnwise._session.exchange import Exchange, Origin, lineage, remembered
 from turnwise._session.reply import Jump
@@ -28,8 +29,6 @@ class Rewind:
         self._document, self._lock = document, threading.Lock()
         self._first_runs: dict[str, None] = {}  # the ids of the cells that have sent a message
         self._arranging: tuple[Origin | None, Future[None]] = None, Future()
-        self._arranged: tuple[Origin | None, Exchange | None] = None, None  # for which cell, and to which head
-        self._set_aside: list[Exchange] = []
 
     async def to_before(self, cell: Cell, number: int) -> None:
         starts = self._record.cells.starts
@@ -42,7 +41,7 @@ class Rewind:
         lost = len({*lineage(self._conversation.head)} - {*lineage(head)})
         await cell.perform(Jump(_ACTION, head, cell.transcript()))
         self._record.cells.go_back(starts[number].told, cell.number)
-        self._set_aside = []
+        self._record.turns.set_aside = SetAside()
         cell.say(f"Rewound to just before [{number}]: {count(lost, 'turn')} went.{self._aftermath(bool(lost))}")
 
     def set_automatic(self, cell: Cell, *, on: bool) -> None:
@@ -77,17 +76,17 @@ class Rewind:
 
     async def _go_to_turns_above(self, cell: Cell, origin: Origin) -> None:
         head, order = self._conversation.head, self._order_on_the_page(origin)
-        if order is None or not self._set_aside_still_belongs(head):
-            self._set_aside = []
+        set_aside = () if order is None else self._record.turns.set_aside.at(head)
+        outlived = self._outlived([*lineage(head), *set_aside])
         if order is None:  # the order in which cells first ran is all that is known
             resumed = [cell_of(it) for it in lineage(head) if it.origin and it.origin.kernel != origin.kernel]
             self._first_runs = dict.fromkeys([*filter(None, reversed(resumed)), *self._first_runs])
             order = list(self._first_runs)
-        if (arrangement := arrange(head, self._set_aside, origin, order)).head is not head:
+        if (arrangement := arrange(head, set_aside, outlived, origin, order)).head is not head:
             await cell.stop_with_consent(_ACTION)
         if self._conversation.head is not head:  # a turn has ended meanwhile
             head = self._conversation.head
-            arrangement = arrange(head, self._set_aside, origin, order)
+            arrangement = arrange(head, set_aside, outlived, origin, order)
         if arrangement.head is not head:
             await cell.perform(Jump(_ACTION, arrangement.head, cell.transcript()))
             told = (self._told_before(it.origin) for it in arrangement.gone)
@@ -95,7 +94,7 @@ class Rewind:
             back = f", and {arrangement.back} came back" if arrangement.back else ""
             went = f"{count(len(arrangement.gone), 'turn')} went{back}"
             cell.say(f"Claude now has the turns above this cell: {went}.{self._aftermath(bool(arrangement.gone))}")
-        self._set_aside, self._arranged = arrangement.set_aside, (origin, arrangement.head)
+        self._record.turns.set_aside = SetAside(arrangement.set_aside, arrangement.head, origin)
 
     def _told_before(self, origin: Origin | None) -> int:
         """The last Python cell that Claude had heard of when a turn was asked for. Later ones must be told again."""
@@ -106,13 +105,16 @@ class Rewind:
         order = self._document.order()
         return order if order and origin.cell in order else None
 
-    def _set_aside_still_belongs(self, head: Exchange | None) -> bool:
-        """Not once the user has taken the conversation elsewhere, or cleared it."""
-        origin, arranged_head = self._arranged
-        for turn in lineage(head):
-            if turn is arranged_head or turn.origin == origin or turn.kind == "clear":
-                return turn.origin == origin or (turn is arranged_head and head is turn)
-        return head is arranged_head
+    def _outlived(self, turns: Iterable[Exchange]) -> set[Exchange]:
+        """Those whose cell has since been made into Python, and has run as that."""
+        last_runs = {run.id: run for run in self._record.cells.runs if run.id}
+
+        def is_outlived(origin: Origin | None) -> bool:
+            if origin is None or (run := last_runs.get(origin.cell or "")) is None or not run.source:
+                return False
+            return not self._record.turns.is_ours(origin) or run.number > origin.number
+
+        return {turn for turn in turns if is_outlived(turn.origin)}
 
     def _aftermath(self, lost_any: bool) -> str:
         branch = " %conversations still has the other branch." if lost_any and self._record.archive.journal else ""
@@ -128,8 +130,10 @@ class Arrangement(Struct, frozen=True):
     set_aside: list[Exchange]  # the turns that other cells still show
 
 
-def arrange(head: Exchange | None, set_aside: Sequence[Exchange], cell: Origin, order: Sequence[str]) -> Arrangement:
-    """`order` has the ids of all cells. A turn from no cell stays where it is."""
+def arrange(
+    head: Exchange | None, set_aside: Sequence[Exchange], outlived: Set[Exchange], cell: Origin, order: Sequence[str]
+) -> Arrangement:
+    """`order` has the ids of all cells. A turn from no cell stays. An `outlived` one goes, as if its cell had."""
     places = {id: place for place, id in enumerate(order)}
     here, turns = places[cell.cell or ""], list(lineage(head))[::-1]
 
@@ -137,16 +141,18 @@ def arrange(head: Exchange | None, set_aside: Sequence[Exchange], cell: Origin, 
         if (id := cell_of(turn)) is None or turn.origin == cell:
             return True
         # Deleting a `%clear` must not bring back what it cleared.
-        return places[id] < here if id in places else turn.kind in ("clear", "command")
+        return places[id] < here if id in places and turn not in outlived else turn.kind in ("clear", "command")
 
     kept, gone = list(filter(stays, turns)), [turn for turn in turns if not stays(turn)]
     start = next((index + 1 for index in reversed(range(len(kept))) if kept[index].kind == "clear"), 0)
-    has_turn = {cell.cell, *map(cell_of, turns)}
-    waiting = [turn for turn in set_aside if cell_of(turn) not in has_turn and cell_of(turn) in places]
+    without_turn = places.keys() - {cell.cell, *map(cell_of, turns)}
+    waiting = [turn for turn in set_aside if cell_of(turn) in without_turn and turn not in outlived]
     below_clear = places.get(cell_of(kept[start - 1]) or "", here) if start else -1
     back = [turn for turn in waiting if below_clear < places[cell_of(turn) or ""] < here]
     wanted = [*kept[:start], *_in_order([*kept[start:], *back], places)]
-    aside = [turn for turn in (*waiting, *gone) if turn not in back and cell_of(turn) != cell.cell]
+    aside = [
+        turn for turn in (*waiting, *gone) if turn not in back and turn not in outlived and cell_of(turn) != cell.cell
+    ]
     return Arrangement(_linked(wanted), gone, len(back), aside)
 
 

@@ -1,6 +1,7 @@
 """A recording follows its notebook to a name that already has one, and neither loses a turn."""
 
 import json
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -67,3 +68,28 @@ def test_a_renamed_notebook_never_gets_a_deleted_ones_answers(lab, model, folder
     expect(lab.run(1)).to_contain_text("Asked again" if draft == "never recorded" else "New answer")
     earlier = ["Old answer" in path.read_text() for path in folder.glob("*.earlier*")]
     assert earlier == ([] if is_by_hand else [True])
+
+
+@pytest.mark.parametrize("copy", ["copy.ipynb", "first.ipynb"], ids=["beside it", "under its old name"])
+def test_a_copy_never_takes_the_turns_of_its_renamed_original(lab, model, folder, copy):
+    def open_and_ask(name):
+        lab.shut_down_kernels()
+        lab.open(name, app=f"lab/workspaces/{next(workspaces)}/tree")
+        expect(lab.toolbar).to_be_visible()
+        lab.command("notebook:clear-all-cell-outputs")
+        lab.run(0)
+        return lab.run(1).inner_text(), lab.run(2).inner_text()
+
+    answers, workspaces = iter(["Original answer", "Copy answer"]), iter("abc")
+    lab.create("%replay", "%conversations", model.scene(lambda _: next(answers)), name="first.ipynb")
+    for index in (0, 2):
+        lab.run(index)
+    lab.saved("first.ipynb")
+    lab.shut_down_kernels()
+    shutil.copy(folder / "first.ipynb", folder / "copy.ipynb")
+    (folder / "first.ipynb").rename(folder / "renamed.ipynb")
+    (folder / "copy.ipynb").rename(folder / copy)
+    listed, answer = open_and_ask(copy)
+    assert ("no conversations yet" in listed, "Copy answer" in answer) == (True, True)
+    listed, answer = open_and_ask("renamed.ipynb")
+    assert (listed.count("--resume"), "Original answer" in answer, "replayed" in answer) == (1, True, True)

@@ -1,5 +1,7 @@
 """Replay and `%rewind auto` with a page, which knows the order of the cells and lets Claude change them."""
 
+import re
+
 from playwright.sync_api import expect
 
 from support.lab import button, text_of
@@ -71,3 +73,22 @@ def test_the_outputs_of_cells_that_claude_ran_are_checked(lab, model, folder):
     (folder / "data").write_text("4")
     run_all()
     expect(lab.output(3)).to_contain_text("the output of a cell that Claude read has changed")
+
+
+def test_after_resume_claude_still_has_every_turn_above_a_cell(lab, model):
+    def restart_and_run(index):
+        lab.saved()
+        lab.shut_down_kernels()
+        lab.open()
+        lab.command("notebook:clear-all-cell-outputs")
+        for it in (0, 1, index):
+            lab.run(it)
+        return re.findall(r"echo: (\w+)", model.sent())
+
+    lab.create("%rewind auto", "%resume", "one", "two", "three", "four", "five")
+    for index in (0, 2, 3, 4):
+        lab.run(index)
+    assert restart_and_run(3) == ["one"]
+    assert restart_and_run(5) == ["one", "two", "three"]  # which was set aside, and comes back as text
+    assert restart_and_run(5) == ["one", "two", "three"]
+    assert restart_and_run(6) == ["one", "two", "three", "four"]

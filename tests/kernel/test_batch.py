@@ -66,6 +66,17 @@ def test_a_second_run_of_the_analysis_calls_no_model_and_ends_with_equal_variabl
     assert any("image/png" in out.get("data", {}) for cell in second.cells for out in cell.get("outputs", []))
 
 
+@pytest.mark.parametrize("machine", ["the same", "a colleague's"])
+def test_a_second_run_of_the_history_notebook_calls_no_model(offline, model, folder, env, tmp_path_factory, machine):
+    path = next(path for path in notebooks() if "history" in path.name)
+    execute(nbformat.read(path, 4), folder)
+    calls = len(model.prompts)
+    if machine != "the same":
+        env["CLAUDE_CONFIG_DIR"] = str(tmp_path_factory.mktemp("config"))
+    second = execute(nbformat.read(path, 4), folder)
+    assert (len(model.prompts), text_of(second).count("replayed")) == (calls, 4)
+
+
 def test_exports_read_whole_with_no_widgets(env, model, folder):
     gate = Gate("Late ", "answer.")
     gate.open()

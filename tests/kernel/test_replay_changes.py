@@ -475,3 +475,68 @@ def test_a_replay_does_not_pass_over_a_live_turn_that_began_during_it(notebook, 
     gate.open()
     assert "Asked again, because another turn finished first" in notebook.kernel.finish(cell).text
     assert live in model.heard()
+
+
+@pytest.mark.parametrize(
+    ("code", "subject"), [("df.v.max()", "df"), ("largest()", "df"), ("len(open('data.csv').read())", "data.csv")]
+)
+def test_what_python_read_in_a_deleted_message_still_counts(notebook, model, code, subject):
+    load = f"{LOAD}\ndef largest():\n    return df.v.max()"
+    notebook.write_data(10)
+    notebook.run_all(load=load, look="%ask " + model.scene(python(code), "Seen."), ask="%ask The largest?")
+    assert notebook.is_replayed(load=load, ask="%ask The largest?")
+    notebook.write_data(999)
+    error = notebook.run_all("--strict", load=load, ask="%ask The largest?").cells["ask"].error
+    assert f"{subject}, which Claude had seen earlier, has changed" in error
+
+
+def test_a_deleted_message_counts_as_changed_if_it_is_not_known_what_its_python_read(notebook, model, folder):
+    notebook.run_all(look="%ask " + model.scene(python("1"), "Seen."), ask="%ask Well?")
+    lines = [json.loads(line) for line in (folder / "work.turns.jsonl").read_text().splitlines()]
+    lines[0]["facts"] = [fact for fact in lines[0]["facts"] if fact["about"] != "inputs"]
+    notebook.write("work.turns.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    assert "what Claude's Python read there is not known" in notebook.run_all(ask="%ask Well?").reasons[0]
+
+
+def test_the_middle_of_a_long_cell_counts(notebook):
+    def long(middle):
+        return "\n".join([*["first = 0"] * 1500, f"middle = {middle}", *["last = 0"] * 1500])
+
+    notebook.run_all(long=long(1), ask="%ask Well?")
+    assert notebook.is_replayed(long=long(1), ask="%ask Well?")
+    assert notebook.run_all(long=long(2), ask="%ask Well?").reasons == ["the Python that sets `middle` has changed"]
+
+
+@pytest.mark.parametrize(
+    ("scratch", "only_looks"),
+    [
+        ("np.sort(a)", True),
+        ("frame.sort('n')", True),
+        ("series.add(1)", True),
+        ("a.sort()", False),
+        ("items.pop()", False),
+    ],
+)
+def test_a_deleted_cell_counts_only_if_it_changed_something(notebook, scratch, only_looks):
+    load = """
+import numpy as np, pandas as pd, polars as pl
+a, items = np.append([3, 1], 2), [3, 1]
+frame, series = pl.DataFrame({"n": [3, 1]}), pd.Series([3, 1])"""
+    notebook.run_all(load=load, scratch=scratch, ask="%ask Well?")
+    assert notebook.run_all(load=load, ask="%ask Well?").calls == (0 if only_looks else 1)
+
+
+def test_a_fact_that_an_earlier_release_took_differently_is_taken_anew(notebook):
+    def run_all(flags):
+        return notebook.run_all(flags, load="rows = [int(open('n').read())]", ask="%ask See @rows")
+
+    notebook.write("n", "1")
+    run_all("")
+    recording = notebook.folder / "work.turns.jsonl"
+    recording.write_text(re.sub(r'("subject":"@rows","digest":")[^"]+', r"\1earlier", recording.read_text()))
+    patch = "AttachmentFacts.is_outdated = lambda self, fact: fact.digest == 'earlier'"
+    notebook.kernel.run(f"from turnwise._record.facts.variables import AttachmentFacts\n{patch}", silent=True)
+    assert "%replay --allow-stale" in run_all("--strict").cells["ask"].error
+    assert (run_all("--allow-stale").calls, run_all("--strict").cells["ask"].ok) == (0, True)
+    notebook.write("n", "2")
+    assert run_all("").reasons == ["@rows has changed"]

@@ -177,6 +177,30 @@ def test_rewind_auto_goes_back_among_resumed_turns(cli, start_kernel, model):
     assert model.heard() == ["one!"]
 
 
+def test_rewind_auto_goes_back_behind_a_resumed_compaction(cli, start_kernel, model):
+    first = start_kernel()
+    for id, text in [("a", "one"), ("b", "two"), ("c", "%compact"), ("d", "three")]:
+        first.run(text, cell_id=id)
+    second = start_kernel()
+    second.run("%rewind auto\n%resume")
+    second.run("two!", cell_id="b")
+    assert model.heard() == ["one", "two!"]
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_message_cell_that_was_made_into_python_loses_its_turn(start_kernel, model, restarts):
+    kernel = start_kernel()
+    for id, text in [("a", "one"), ("b", "two")]:
+        kernel.run(text, cell_id=id)
+    if restarts:
+        (kernel := start_kernel()).run("%resume")
+    kernel.run("%rewind auto")
+    kernel.run("%%python\nimport turnwise", cell_id="b")
+    kernel.run("%%python\nturnwise.ask('three')", cell_id="c")
+    kernel.run("four", cell_id="d")
+    assert model.heard() == ["one", "three", "four"]
+
+
 def test_resume_leaves_out_a_turn_that_a_restart_cut_short(cli, start_kernel, model):
     first = start_kernel()
     first.run("one")

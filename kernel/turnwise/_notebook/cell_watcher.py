@@ -14,6 +14,7 @@ from turnwise._notebook.status_display import StatusDisplay
 from turnwise._notebook.vocabulary import Vocabulary
 from turnwise._record.cell_run import CellRun, without_set_up
 from turnwise._record.record import Record
+from turnwise._record.watching.looks import LookWatch
 from turnwise._secrets import set_masking
 from turnwise._session.conversation import Conversation
 from turnwise._text import cut_middle, one_line, uncoloured
@@ -35,6 +36,7 @@ class CellWatcher:
 
     def __post_init__(self) -> None:
         self.log = self.record.cells
+        self._looks: LookWatch | None = None
         self._is_shared: bool = self.settings.share_cells  # all the while that this cell has run
         self.settings.observe(lambda change: self._note_sharing(change.new), "share_cells")
         set_masking(self.settings.mask_secrets)
@@ -51,6 +53,9 @@ class CellWatcher:
             self._note_sharing(self.settings.share_cells)
             self.status.cell_began()
             self.log.began(self.shell.cell_number, self.conversation.head)
+            self._looks = None
+            if self.record.turns.takes_facts and (cell := self.shell.running_cell):
+                self._looks = LookWatch(self.vocabulary.python_in(cell[1]) or "", self.record.notebook.code.namespace)
 
     def after(self, cell: FinishedCell | None) -> None:
         self.status.cell_ended()
@@ -59,7 +64,8 @@ class CellWatcher:
             self.secrets.python_ran(cell.text if cell else "")
         if cell is not None:
             source = without_set_up(self.vocabulary.python_in(cell.text) or "")
-            run = CellRun(cell.number, cell.id, cell.text, source, is_shared=self._is_shared)
+            looked_at = self._looks.only_looked_at() if self._looks else frozenset()
+            run = CellRun(cell.number, cell.id, cell.text, source, is_shared=self._is_shared, only_looked_at=looked_at)
             if self._is_shared:
                 self.log.withheld.release(cell.id, cell.text)
             self.log.add(run.raising(cell.error, self.shell), cell.error)

@@ -40,6 +40,7 @@ from turnwise._record.cell_run import CellLog
 from turnwise._record.changes.budget import Budget
 from turnwise._record.facts.cells import OutputFacts
 from turnwise._record.facts.folder import RuleFacts
+from turnwise._record.facts.inputs import InputFacts
 from turnwise._record.output_history import OutputHistory
 from turnwise._record.record import Record
 from turnwise._record.stored.archive import Archive
@@ -103,14 +104,14 @@ class Notebook:
         conversation = self.conversation
         self.vocabulary = vocabulary = Vocabulary(conversation, self.magic_table, prose=frontend.reads_prose)
         watcher = NotebookWatcher(turns, log, budget, code, frontend, interrupts, document, folder)
-        archive = Archive(conversation, path, pages, document)
+        archive = Archive(conversation, turns, path, pages, document)
         self.record = record = Record(conversation, turns, log, archive, budget, calls, watcher)
 
         # Claude's tools
         self.runner = runner = Runner(shell, interrupts, secrets, watcher)
         known, outputs = KnownSources(), OutputFacts(log, history, document, vocabulary.python_in)
         toolbox.add(
-            RunPython(runner),
+            RunPython(runner, InputFacts(shell, folder)),
             ProposeCell(frontend, document, watcher),
             ListVariables(shell, interrupts),
             DescribeVariable(shell, interrupts),
@@ -124,7 +125,7 @@ class Notebook:
 
         # What reads the record
         self.replay = Replay(conversation, record, toolbox, outputs, shell, frontend, document, path)
-        self.resume = Resume(conversation, archive)
+        self.resume = Resume(record)
         self.rewind = Rewind(conversation, record, frontend, document)
         self.undo = Undo(conversation, record, code, document)
         self.export = Export(conversation, record, code, document, path, vocabulary.steps, vocabulary.is_ours_alone)

@@ -39,6 +39,7 @@ class CellRun(Struct, frozen=True, eq=False):
     is_shared: bool = True
     by_claude: bool = False
     changed: tuple[str, ...] = ()  # the variables that Claude's was found to change
+    only_looked_at: frozenset[str] = frozenset()  # those that the user's seemed to change, and was found not to
 
     def raising(self, error: BaseException | None, shell: Shell) -> "CellRun":
         if error is None:
@@ -48,6 +49,7 @@ class CellRun(Struct, frozen=True, eq=False):
 
     def as_told(self, id: str | None) -> ToldCell:
         binds = {} if self.error else bindings(mask(self.source))
+        binds = {name: it for name, it in binds.items() if name not in self.only_looked_at}
         return ToldCell(source_digest(self.source), id, binds, bool(self.error))
 
 

@@ -21,6 +21,7 @@ class Names(Struct):
     # Assigned, deleted, defined or changed in place. Imports and loop variables are left out, since scratch cells share
     # those with the rest all the time. Recordings hold digests by these names, so this set must not change.
     changes: set[str] = set()
+    assigns: set[str] = set()  # those of the changes that are certain. The rest are a guess, from a method's name
     reads: set[str] = set()  # also inside functions, which do so only when they are called
     imports_all: bool = False  # `from module import *`
 
@@ -38,7 +39,9 @@ def names_in(*nodes: ast.AST) -> Names:
                 names.reads.add(name)
         if is_top_level:
             _note_binding(node, names)
-            names.changes.update(_changed_by(node))
+            names.changes.update(changed := list(_changed_by(node)))
+            if not _is_method_call(node):
+                names.assigns.update(changed)
         is_top_level = is_top_level and not isinstance(node, _DEFINITIONS)
         waiting += ((child, is_top_level) for child in ast.iter_child_nodes(node))
     return names
@@ -77,6 +80,14 @@ def _note_binding(node: ast.AST, names: Names) -> None:
             names.binds.add(name)
         case ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
             names.binds.add(name)
+
+
+def _is_method_call(node: ast.AST) -> bool:
+    """On a variable itself. In `sys.path.append(…)`, looking at `sys` would not show the change."""
+    match node:
+        case ast.Call(ast.Attribute(ast.Name())):
+            return True
+    return False
 
 
 def _changed_by(node: ast.AST) -> Iterator[str]:

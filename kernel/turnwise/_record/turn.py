@@ -94,12 +94,30 @@ class Turn(Struct, eq=False):
             self.value = copy.deepcopy(value)
 
 
+class SetAside(Struct, frozen=True):
+    """Turns that `%rewind auto` took out of the conversation, and that their cells still show."""
+
+    turns: Sequence[Exchange] = ()
+    head: Exchange | None = None  # at which that left the conversation
+    origin: Origin | None = None  # of the cell that it did so for
+
+    def at(self, head: Exchange | None) -> Sequence[Exchange]:
+        """None of them, once the user has taken the conversation elsewhere or cleared it."""
+        for turn in lineage(head):
+            if self.origin is not None and turn.origin == self.origin:
+                return self.turns
+            if turn is self.head or turn.kind == "clear":
+                break
+        return self.turns if head is self.head else ()
+
+
 class TurnLog:
     """A live turn begins on its cell's thread, and ends on the worker. `open` has the changes of the one under way."""
 
     def __init__(self) -> None:
         self.turns: list[Turn] = []
         self.open = Changes()
+        self.set_aside = SetAside()
         self.takes_facts = False  # since digests cost time, not until there is a recording for them
         self.shown_by_our_tools: dict[str, Sequence[Fact]] = {}  # by call id, until the call's result is heard
         self._kernel = uuid4().hex[:8]

@@ -116,7 +116,9 @@ class Context:
     def changes(self, rewritten: Callable[[], Mapping[str, str]]) -> Iterator[str]:
         """`rewritten` gives a cell id for each source that Claude wrote later."""
         for exchange, turn in self._new:
-            if not (turn and turn.recorded and turn.is_replayed):
+            if turn is None and exchange.origin and exchange.origin.kernel != self._question.origin.kernel:
+                yield f"“{one_line(exchange.prompt, 40)}”, before it, was resumed from another conversation"
+            elif not (turn and turn.recorded and turn.is_replayed):
                 yield f"“{one_line(exchange.prompt, 40)}”, before it, has a new answer"
             elif any(self._may_replace(turn.recorded, gone) for gone in self._gone):
                 yield f"“{one_line(exchange.prompt, 40)}”, before it, has changed"
@@ -149,7 +151,8 @@ class Context:
         if any(cell.failed and cell.digest in known for cell in now):
             yield "a Python cell that it was told of fails now"
         now = _without_claudes_edits([cell for cell in now if not cell.failed], known, rewritten)
-        then, later = _last_bindings(known.values()), _last_bindings(now)
+        as_now = {cell.digest: cell for cell in now}  # what one cell was found to set can differ between runs
+        then, later = _last_bindings(as_now.get(digest, it) for digest, it in known.items()), _last_bindings(now)
         matter = (then.keys() & later) | (words_in(self._question.text) - _ALSO_WORDS) | {ANYTHING}
         names = [name for name in then | later if then.get(name) != later.get(name) and name in matter]
         present = {cell.digest for cell in now}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from turnwise._driver import events as e
 from turnwise._record.cell_run import CellLog
+from turnwise._record.facts.inputs import InputFacts
 from turnwise._record.facts.kind import ABSENT, UNCHECKED, FactKind, LaterEdits, Recheck
 from turnwise._record.recorded import UNPROMPTED, Fact, RecordedTurn
 from turnwise._record.stored import format_1
@@ -14,10 +15,11 @@ from turnwise._replay.context import Context, History, Question
 from turnwise._replay.ranking import SavedNotebook, ranked
 from turnwise._session.exchange import Exchange, lineage
 from turnwise._session.tool_profiles import ToolProfiles, short_name
+from turnwise._text import one_line
 
-IN_FORMAT_1 = (
-    "its recording is in format 1, which cannot be checked. To keep such answers, run the notebook once under "
-    "%replay --allow-stale, which calls no model and records them anew"
+TOO_OLD = (
+    "it was recorded by an earlier release, in a way that cannot be checked. To keep such answers, run the notebook "
+    "once under %replay --allow-stale, which calls no model and records them anew"
 )
 _DOES_NOT_FIT = "the recorded answer does not fit its type"
 
@@ -36,6 +38,11 @@ class Found:
     @property
     def turn(self) -> RecordedTurn:
         return self.checks[0].turn
+
+    @property
+    def is_too_old(self) -> bool:
+        """Nothing is known against it but that, so playing it records it anew."""
+        return self.change == TOO_OLD
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class Finder:
 
     def why_not_found(self, question: Question, *, is_message: bool) -> str | None:
         if old := [it for it in self.recording.in_format_1() if format_1.is_prompt_of(it, question.text)]:
-            return IN_FORMAT_1 if any(question.fits(it.answer) for it in old) else _DOES_NOT_FIT
+            return TOO_OLD if any(question.fits(it.answer) for it in old) else _DOES_NOT_FIT
         cell, turns = question.origin.cell, self.recording.since()
         if is_message and cell and any(it.cell == cell and it not in self.history for it in turns):
             return "its text, or the type that it asks for, has changed"
@@ -72,11 +79,14 @@ class Finder:
 
     def change(self, fact: Fact, recheck: Recheck) -> str | None:
         """A fact of a kind that is not known here counts as changed."""
-        if fact.about == UNCHECKED:
+        if fact.about == UNCHECKED or self.is_outdated(fact):
             return None
         if fact.about not in self.kinds:
             return f"it rests on a kind of fact that cannot be checked here, “{fact.about}”"
         return self.kinds[fact.about].check(fact, recheck)
+
+    def is_outdated(self, fact: Fact) -> bool:
+        return fact.about in self.kinds and self.kinds[fact.about].is_outdated(fact)
 
     def calls_to_run(self, turn: RecordedTurn) -> set[str]:
         answered = {it.id for it in turn.all(e.ToolResult)}
@@ -97,6 +107,8 @@ class Finder:
             itertools.starmap(self.change, early),
         )
         found.change = next(filter(None, changes), None)
+        if found.change is None and any(self.is_outdated(fact) for it in found.checks for fact in it.turn.facts):
+            found.change = TOO_OLD
         found.remarks, found.has_same_cells = list(context.remarks()), context.has_same_cells
         return found
 
@@ -113,10 +125,11 @@ class Finder:
                     early.append((fact, check))
         return early, late
 
-    def _changes_behind(self, left_out: RecordedTurn, check: Recheck) -> Iterator[str]:
-        for fact in left_out.facts:
-            if fact.about in self.kinds and self.kinds[fact.about].has_changed_behind(fact, check):
-                yield f"{fact.subject}, which Claude had seen earlier, has changed"
+    def _changes_behind(self, left_out: RecordedTurn, check: Recheck) -> Iterator[str | None]:
+        """Its calls cannot run again, so they count as changed unless it is known what they read."""
+        yield from (self.kinds[it.about].change_behind(it, check) for it in left_out.facts if it.about in self.kinds)
+        if self.calls_to_run(left_out) - {it.call for it in left_out.facts if it.about == InputFacts.about}:
+            yield f"“{one_line(left_out.prompt, 40)}” is gone, and what Claude's Python read there is not known"
 
     def _other_changes(self, turn: RecordedTurn, question: Question) -> Iterator[str]:
         tools = {it.id: short_name(it.name) for it in turn.all(e.ToolCall)}
@@ -132,7 +145,7 @@ class Finder:
         places = {last, self.recording.ids[last].replaces or last} if last in self.recording.ids else {last}
         for turn in reversed(self.recording.in_format_1()):
             if turn.after in places and format_1.is_prompt_of(turn, question.text) and question.fits(turn.answer):
-                return Found(self._checks(turn, LaterEdits((), self.profiles), question), head, IN_FORMAT_1)
+                return Found(self._checks(turn, LaterEdits((), self.profiles), question), head, TOO_OLD)
         return None
 
     def _checks(self, turn: RecordedTurn, edits: LaterEdits, question: Question) -> list[Recheck]:

@@ -73,7 +73,7 @@ class Playback:
                     self.show(content)
                 case _:
                     self.show(replace(content, uuid=_PROVISIONAL))
-            if recorded.version == 1:
+            if self.found.is_too_old:
                 self._take_facts(content, check, turn)
             for change in self._changes_after(content, check):
                 if not self.allow_stale:
@@ -95,13 +95,13 @@ class Playback:
         await self.cell.raise_if_interrupted()
 
     def _take_facts(self, content: e.Content, check: Recheck, turn: Turn) -> None:
-        """A turn in format 1 has none, so it gets today's, as if its calls had just been made."""
+        """Today's, as if its calls had just been made. Format 1 has no fact to compare a call's output by."""
         if isinstance(content, e.ToolResult):
             call = next((it for it in check.turn.allowed_calls() if it.id == content.id), None)
             if call is not None and (name := short_name(call.name)) in self.toolbox:
                 then = ToolOutput(content.text, content.images, content.is_error)
                 now = check.outputs.get(call.id, then)
-                if steady(now.text).strip() != steady(then.text).strip():
+                if check.turn.version == 1 and steady(now.text).strip() != steady(then.text).strip():
                     self.show(stale("Claude's Python gave other output when it was recorded"))
                 self.toolbox.note_facts(call.id, name, call.input, now)
         self.call_facts.hear(turn, content)

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from turnwise._cell.cell import Cell
 from turnwise._cli.options import Options
 from turnwise._driver import events as e
@@ -17,7 +19,7 @@ from turnwise._record.facts.folder import FileFacts, SettingFacts
 from turnwise._record.facts.variables import AttachmentFacts
 from turnwise._record.outgoing import Outgoing
 from turnwise._record.record import Record
-from turnwise._record.recorded import Fact, short_digest
+from turnwise._record.recorded import Fact, RecordedTurn, short_digest
 from turnwise._record.turn import Turn
 from turnwise._replay.context import Question
 from turnwise._replay.finder import Finder, Found
@@ -32,7 +34,7 @@ from turnwise._views import markup
 from turnwise._views.transcript import Transcript
 
 _OVERTAKEN = "another turn finished first"
-_UPGRADED = "This answer was in format 1, and is kept unchecked. It is recorded anew, with today's facts."
+_UPGRADED = "This answer is from an earlier release, and is kept unchecked. It is recorded anew, with today's facts."
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ class Replayer:
         turns = [turn, *(turn.follower() for _ in found.checks[1:])]
         shown.replayed = True
         cell.display.mark(self._finder.saved.mark(found.turn.origin or question.origin, question.origin.cell))
-        if found.turn.version == 1:
+        if found.is_too_old:
             shown(e.Notice(_UPGRADED, warning=True))
         elif found.change is not None:
             shown(stale(found.change))
@@ -227,11 +229,23 @@ class Replayer:
             turn.changes.not_repeated = NotRepeated.of(recorded, self._finder.profiles, self._conversation.folder)
             if recorded.version == 1:
                 self._recorder.prepare(question, show, turn)
-                self._conversation.offload(self._recorder.write, show, turn)
             else:
                 turn.is_stored, turn.cell_digests = True, question.told if turn.kind else ()
                 turn.has_recorded_cells = found.has_same_cells and not recorded.ran
+                if found.is_too_old:
+                    turn.recorded = self._with_new_facts(recorded, [*question.facts, *turn.facts])
+            if found.is_too_old:
+                self._conversation.offload(self._recorder.write, show, turn)
             log.finish(turn)
+
+    def _with_new_facts(self, recorded: RecordedTurn, todays: list[Fact]) -> RecordedTurn:
+        """Those that could be checked stay, so that a change among them is not recorded away."""
+        new = {(it.about, it.subject, it.call): it for it in todays}
+        facts = (
+            new.get((it.about, it.subject, it.call), it) if self._finder.is_outdated(it) else it
+            for it in recorded.facts
+        )
+        return replace(recorded, facts=tuple(facts))
 
 
 def _has_moved(move: Move) -> bool:

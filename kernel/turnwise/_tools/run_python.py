@@ -2,6 +2,7 @@
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
+from turnwise._record.facts.inputs import InputFacts
 from turnwise._record.facts.kind import ResultFacts
 from turnwise._record.recorded import Fact
 from turnwise._session.tool_profiles import Reach, ToolProfile, View
@@ -32,9 +33,9 @@ class RunPython(Tool):
         ),
     )
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self._results = runner, ResultFacts()
-        self.fact_kinds = [self._results]
+    def __init__(self, runner: Runner, inputs: InputFacts) -> None:
+        self._runner, self._inputs, self._results = runner, inputs, ResultFacts()
+        self.fact_kinds = [self._results, inputs]
 
     def call(self, arguments: Json, area: OutputArea) -> ToolOutput:
         return self._runner.run(text_argument(arguments, "code"), area)
@@ -43,4 +44,4 @@ class RunPython(Tool):
         return self._runner.caution([fields.text(arguments, "code")])
 
     def facts(self, arguments: Json, output: ToolOutput) -> list[Fact]:
-        return [self._results.capture(output)]
+        return [self._results.capture(output), self._inputs.capture(fields.text(arguments, "code"))]

@@ -6,7 +6,7 @@ from turnwise._driver.events import Json, ToolCall
 from turnwise._namespace.notebook_cells import MAX_IMAGES, NotebookCell
 from turnwise._page.document import Document
 from turnwise._record.cell_run import CellLog, CellRun, source_digest, without_set_up
-from turnwise._record.facts.kind import FactKind, Recheck, steady
+from turnwise._record.facts.kind import FactKind, Recheck, changed_since_seen, steady
 from turnwise._record.output_history import OutputHistory
 from turnwise._record.recorded import Fact, short_digest
 from turnwise._secrets import mask
@@ -86,6 +86,10 @@ class OutputFacts(FactKind):
                 recheck.pending[key] = then[key]
                 recheck.has_unchecked_outputs |= key not in now
         return OUTPUT_CHANGED if any(now[key] != then[key] for key in now) else None
+
+    def change_behind(self, fact: Fact, recheck: Recheck) -> str | None:
+        has_changed = any(fact.parts[key] != now for key, now in self._digests(fact.parts).items())
+        return changed_since_seen("the output of a cell") if has_changed else None
 
     def just_shown(self, keys: Collection[str], number: int) -> dict[str, str]:
         """A digest of what the cell with this number, which has just ended, showed, if it is one of these."""

@@ -11,7 +11,7 @@ from turnwise._cli import project
 from turnwise._cli.options import Options
 from turnwise._driver.events import ToolCall
 from turnwise._files import FileVersion, version
-from turnwise._record.facts.kind import ABSENT, FactKind, Recheck
+from turnwise._record.facts.kind import ABSENT, FactKind, Recheck, changed_since_seen
 from turnwise._record.recorded import SUFFIX, Fact, short_digest
 from turnwise._session.tool_profiles import Reach, ToolProfile, ToolProfiles, path_in, short_name
 
@@ -34,9 +34,9 @@ class FileFacts(FactKind):
         now = self.capture(self._folder / fact.subject).digest if fact.call else recheck.with_message(fact)
         return _change(fact, now, recheck)
 
-    def has_changed_behind(self, fact: Fact, recheck: Recheck) -> bool:
+    def change_behind(self, fact: Fact, recheck: Recheck) -> str | None:
         now = self.capture(self._folder / fact.subject).digest
-        return now != ABSENT and _change(fact, now, recheck) is not None
+        return changed_since_seen(fact.subject) if now != ABSENT and _change(fact, now, recheck) else None
 
     def digest(self, path: Path, found: FileVersion) -> str:
         if found.stamp is not None and found.stamp.is_folder:

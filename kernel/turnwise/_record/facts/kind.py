@@ -41,9 +41,17 @@ class FactKind(abc.ABC):
     def check(self, fact: Fact, recheck: "Recheck") -> str | None:
         """What has changed, as a clause such as "@df has changed", or None if the fact still holds."""
 
-    def has_changed_behind(self, fact: Fact, recheck: "Recheck") -> bool:
+    def change_behind(self, fact: Fact, recheck: "Recheck") -> str | None:
         """For a fact of an earlier turn that is no longer there. What has gone along with that turn does not count."""
+        return None
+
+    def is_outdated(self, fact: Fact) -> bool:
+        """Whether an earlier release captured it in a way that cannot be compared. `--allow-stale` takes it anew."""
         return False
+
+
+def changed_since_seen(subject: str) -> str:
+    return f"{subject}, which Claude had seen earlier, has changed"
 
 
 def unchecked(subject: str) -> Fact:

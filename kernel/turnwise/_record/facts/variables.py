@@ -7,7 +7,7 @@ from turnwise._jupyter.shell import Shell
 from turnwise._namespace.describe import Description, describe, has_failed, summary
 from turnwise._namespace.glimpse import is_hidden
 from turnwise._record.cell_run import CellRun, source_digest
-from turnwise._record.facts.kind import ABSENT, FactKind, Recheck, steady
+from turnwise._record.facts.kind import ABSENT, FactKind, Recheck, changed_since_seen, steady
 from turnwise._record.names import words_in
 from turnwise._record.outgoing import Attachment
 from turnwise._record.recorded import Fact, short_digest
@@ -34,10 +34,10 @@ class VariableFacts(FactKind):
         change = _difference(f"`{fact.subject}`", fact.digest, self.capture(fact.subject).digest)
         return None if change and recheck.is_out_of_step(fact.subject, fact.call) else change
 
-    def has_changed_behind(self, fact: Fact, recheck: Recheck) -> bool:
+    def change_behind(self, fact: Fact, recheck: Recheck) -> str | None:
         name = fact.subject.removeprefix("@")
         now = self.capture(name).digest if name.isidentifier() else ABSENT
-        return now != ABSENT and _difference(name, fact.digest, now) is not None
+        return changed_since_seen(fact.subject) if now != ABSENT and _difference(name, fact.digest, now) else None
 
 
 class AttachmentFacts(FactKind):
@@ -59,8 +59,8 @@ class AttachmentFacts(FactKind):
         change = _difference(fact.subject, fact.digest, recheck.with_message(fact))
         return None if change and name and recheck.is_out_of_step(name[1], "") else change
 
-    def has_changed_behind(self, fact: Fact, recheck: Recheck) -> bool:
-        return self._variables.has_changed_behind(fact, recheck)
+    def change_behind(self, fact: Fact, recheck: Recheck) -> str | None:
+        return self._variables.change_behind(fact, recheck)
 
 
 class VariableListFacts(FactKind):

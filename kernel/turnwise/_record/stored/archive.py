@@ -11,6 +11,7 @@ from turnwise._page.pages import Pages
 from turnwise._record.stored import moving
 from turnwise._record.stored.journal import Journal, JournalEntry
 from turnwise._record.stored.recording import Recording, beside
+from turnwise._record.turn import TurnLog
 from turnwise._session.alarm import Alarm
 from turnwise._session.conversation import Conversation
 from turnwise._session.exchange import Exchange
@@ -24,13 +25,18 @@ class Archive:
     """Its methods leave the work to the worker, so wait for `Conversation.after_delivery` before reading `journal`."""
 
     def __init__(
-        self, conversation: Conversation, notebook_path: Callable[[], Path | None], pages: Pages, document: Document
+        self,
+        conversation: Conversation,
+        turns: TurnLog,
+        notebook_path: Callable[[], Path | None],
+        pages: Pages,
+        document: Document,
     ) -> None:
         self.journal: Journal | None = None
         self.left_by_last_kernel: JournalEntry | None = None
         self.recording: Recording | None = None  # the one in use
         self._conversation, self._notebook_path = conversation, notebook_path
-        self._pages, self._document = pages, document
+        self._turns, self._pages, self._document = turns, pages, document
         self._say: Say = lambda text, colour: None  # in the latest cell
         self._has_warned = False
         self._retry = Alarm(lambda: conversation.offload(self._flush))
@@ -63,7 +69,7 @@ class Archive:
 
     def _note_move(self, head: Exchange | None) -> None:
         if self.journal is not None:
-            self.journal.add(head)
+            self.journal.add(head, self._turns.set_aside.at(head))
             self._flush()
 
     def _flush(self) -> None:
@@ -71,12 +77,23 @@ class Archive:
             self._try(self.journal, self.journal.flush)
 
     def _open(self, journal: Journal) -> None:
+        here = journal.notebook
+        if owner := journal.owner_elsewhere():
+            self._hand_over(here, owner)
         if journal.is_anothers(self._document.ids):
             self._begin_afresh(journal)
         if not journal.path.exists() and self._pages.current() and (old := journal.earlier_path(self._document.ids)):
-            self._notebook_moved(old, journal.notebook)
+            self._notebook_moved(old, here)
         self.left_by_last_kernel = journal.last_entry()
         journal.create()
+
+    def _hand_over(self, here: Path, owner: Path) -> None:
+        """The files here are those of the notebook that is now `owner`. If the two have swapped names, so do these."""
+        is_swap = Journal(owner).owner_elsewhere() == here
+        spare = moving.earlier_name(here)
+        for old, new in [(here, spare), (owner, here), (spare, owner)] if is_swap else [(here, owner)]:
+            Journal(old).follow_notebook_to(new)
+            self._move_recording(old, new)
 
     def _begin_afresh(self, journal: Journal) -> None:
         """The journal is that of an earlier notebook of this name. The user may have put this one's recording here."""

@@ -5,7 +5,7 @@ import os
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import Struct, convert
@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 
 from turnwise import _jsonl as jsonl
 from turnwise._driver.events import Json
+from turnwise._files import stamp
 from turnwise._secrets import mask
 from turnwise._session.exchange import TEXT_ONLY, Exchange, remembered
 from turnwise._storage import data_file, make_room
@@ -20,7 +21,7 @@ from turnwise._text import one_line
 
 VERSION = 1
 _LOCK_SECONDS = 0.25  # a cell waits for its turn to be written, so not for long
-_MAX_SEARCHED, _TAIL_BYTES = 200, 4096
+_MAX_SEARCHED, _TAIL_BYTES = 200, 2**15
 
 
 class JournalEntry(Struct, frozen=True):
@@ -36,6 +37,9 @@ class JournalEntry(Struct, frozen=True):
     notebook: str = ""  # where it was
     cells: tuple[str, ...] = ()  # some of the notebook's cell ids, which tell it from another of the same name
     cell: str | None = None  # the id of the one that asked
+    inode: int = 0  # of the notebook's file, which tells it from a copy
+    as_text: tuple[str, ...] = ()  # the messages of the turns since `after` of which the CLI has only the text
+    set_aside: tuple[str, ...] = ()  # and of those that `%rewind auto` had taken out
 
 
 class Journal:
@@ -46,6 +50,7 @@ class Journal:
         self.path = data_file("conversations", notebook, ".jsonl")
         self.cells: tuple[str, ...] = ()  # for the entries from here on
         self._entries: weakref.WeakKeyDictionary[Exchange, JournalEntry] = weakref.WeakKeyDictionary()
+        self._messages: dict[str, str] = {}  # by the id of an exchange, which keeps that when it is moved
         self._newest: JournalEntry | object | None = object()
         self._unwritten: deque[JournalEntry | None] = deque()
 
@@ -66,19 +71,29 @@ class Journal:
         return bool(ours) and (present := cell_ids()) is not None and ours.isdisjoint(present)
 
     def earlier_path(self, cell_ids: Callable[[], set[str] | None]) -> Path | None:
-        """Where this notebook was before, if it was moved while no kernel was there to follow it."""
-        present = None
+        """Where this notebook was before, if it was moved while no kernel was there to follow it.
+
+        A copy has the same cell ids, so it must be the same file too.
+        """
+        present, inode = None, _inode(self.notebook)
         for file in sorted(self.path.parent.glob("?" * 32 + ".jsonl"), key=os.path.getmtime)[::-1][:_MAX_SEARCHED]:
-            with file.open("rb") as lines:
-                lines.seek(max(file.stat().st_size - _TAIL_BYTES, 0))
-                entries = [
-                    entry for entry in _FORMAT.readable(lines.read()) if entry and entry.notebook and entry.cells
-                ]
-            if entries and not (old := Path(entries[-1].notebook)).exists() and Journal(old).path == file:
+            entry = _last_entry_in(file)
+            if entry is None or file == self.path or Journal(old := Path(entry.notebook)).path != file:
+                continue
+            if (entry.inode == inode != _inode(old)) if entry.inode else not old.exists():
                 present = (cell_ids() or set()) if present is None else present
-                if not present.isdisjoint(entries[-1].cells):
+                if not present.isdisjoint(entry.cells):
                     return old
         return None
+
+    def owner_elsewhere(self) -> Path | None:
+        """The notebook that this journal is about, if that has another name now, and a copy has taken its place."""
+        entry = _last_entry_in(self.path) if self.path.exists() else None
+        if entry is None or entry.inode in (0, _inode(self.notebook)):
+            return None
+        owner = next((it for it in self.notebook.parent.glob("*.ipynb") if _inode(it) == entry.inode), None)
+        text = owner.read_bytes() if owner else b""  # since a new file can get a deleted one's inode
+        return owner if any(id.encode() in text for id in entry.cells) else None
 
     def set_aside(self) -> None:
         """Nothing is deleted. Raises OSError."""
@@ -104,16 +119,19 @@ class Journal:
         newest = {entry.session: entry for entry in sorted(entries, key=lambda entry: entry.time)}
         return sorted((it for it in newest.values() if it.message not in continued), key=lambda entry: -entry.time)
 
+    def by_message(self) -> dict[str, JournalEntry]:
+        return {entry.message: entry for entry in self.read() if entry}
+
     def leading_to(self, last: JournalEntry) -> list[JournalEntry]:
         """The turns of its conversation, oldest first."""
-        earlier, entries = {entry.message: entry for entry in self.read() if entry}, [last]
+        earlier, entries = self.by_message(), [last]
         while (entry := earlier.pop(entries[-1].after or "", None)) is not None:
             entries.append(entry)
         return entries[::-1]
 
-    def add(self, head: Exchange | None) -> None:
+    def add(self, head: Exchange | None, set_aside: Sequence[Exchange]) -> None:
         """It is written by the next `flush`."""
-        entry = self._entry(head)
+        entry = self._entry(head, set_aside)
         # A turn that left nothing behind, such as one that failed, must not hide the last kernel's conversation.
         if entry != self._newest and (entry or head is None or head.kind == "clear"):
             self._unwritten.append(entry)
@@ -128,16 +146,20 @@ class Journal:
             jsonl.append(self.path, {"version": VERSION} | line, _LOCK_SECONDS)
             self._unwritten.popleft()
 
-    def _entry(self, head: Exchange | None) -> JournalEntry | None:
+    def _entry(self, head: Exchange | None, set_aside: Sequence[Exchange]) -> JournalEntry | None:
         entry, unseen = None, []
         for exchange in remembered(head):
             if (entry := self._entries.get(exchange)) is not None:
                 break
-            # A restart interrupts the turn first, and a turn that is only text is in no transcript.
-            if not exchange.was_cut_short and exchange.checkpoint != TEXT_ONLY:
+            if not exchange.was_cut_short:  # as by a restart
                 unseen.append(exchange)
+        as_text: list[Exchange] = []
         for exchange in reversed(unseen):
             assert exchange.checkpoint is not None
+            if exchange.checkpoint == TEXT_ONLY:
+                as_text.append(exchange)
+                continue
+            self._messages[exchange.id] = exchange.checkpoint.message_id
             said = one_line(mask(exchange.prompt[:1000]))
             self._entries[exchange] = entry = JournalEntry(
                 exchange.checkpoint.session_id,
@@ -150,8 +172,26 @@ class Journal:
                 notebook=str(self.notebook),
                 cells=self.cells,
                 cell=exchange.origin.cell if exchange.origin else None,
+                inode=_inode(self.notebook),
+                as_text=tuple(map(self._message, as_text)),
+                set_aside=tuple(map(self._message, set_aside)),
             )
+            as_text = []
         return entry
+
+    def _message(self, exchange: Exchange) -> str:
+        """A resumed turn has its message for an id."""
+        return self._messages.get(exchange.id, exchange.id)
+
+
+def _inode(notebook: Path) -> int:
+    return found.inode if (found := stamp(notebook)) else 0
+
+
+def _last_entry_in(file: Path) -> JournalEntry | None:
+    with file.open("rb") as lines:
+        lines.seek(max(file.stat().st_size - _TAIL_BYTES, 0))
+        return next((it for it in reversed(_FORMAT.readable(lines.read())) if it and it.notebook and it.cells), None)
 
 
 def _decode(line: Json) -> JournalEntry | None:

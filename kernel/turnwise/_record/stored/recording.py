@@ -58,8 +58,8 @@ class Recording:
         return self._turns[self._places[turn.id] if turn else 0 :]
 
     def in_format_1(self) -> list[RecordedTurn]:
-        """Oldest first. One that has been recorded anew keeps its id, and is not among them."""
-        return [turn for turn in list(self.ids.values()) if turn.version == 1]
+        """Oldest first."""
+        return [turn for turn in self._turns if turn.version == 1]
 
     def history(self, turn: RecordedTurn) -> list[str]:
         """The gists of the turns that Claude had seen, oldest first."""
@@ -90,8 +90,13 @@ class Recording:
         self._index(checked)
 
     def _index(self, turn: RecordedTurn) -> None:
-        self._places[turn.id] = len(self._turns)
-        self._turns.append(turn)
+        """A turn that was recorded anew keeps its id, and takes its old place."""
+        if (earlier := self.ids.get(turn.id)) is not None:
+            self._answers[earlier.question].remove(earlier)
+            self._turns[self._places[turn.id]] = turn
+        else:
+            self._places[turn.id] = len(self._turns)
+            self._turns.append(turn)
         self.ids[turn.id] = self.gists[turn.gist] = turn
         self._answers[turn.question].append(turn)
         if turn.origin is not None:
