@@ -35,7 +35,7 @@ class MovableSnapshot(Snapshot, Protocol):
 class Budget:
     """What does not fit in memory goes to the disk, and when that is full the oldest snapshots are dropped.
 
-    Any thread may keep or release a snapshot. The rest is for the main thread, since it can run a value's own code.
+    Any thread may use it, but `review` is for the main thread, since that can run a value's own code.
     """
 
     def __init__(self, memory_mb: Callable[[], float], disk_mb: Callable[[], float]) -> None:
@@ -97,7 +97,7 @@ class Budget:
             self.release([next(snapshot for snapshot, size in self._sizes.items() if size)])
 
     def _spare(self) -> int:
-        return sum(getattr(copy, "size", 0) for copy in self.spares.values())
+        return sum(getattr(copy, "size", 0) for copy in list(self.spares.values()))
 
     def _drop_oldest_on_disk(self) -> bool:
         with self._lock:

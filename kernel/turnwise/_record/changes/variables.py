@@ -151,7 +151,7 @@ class VariableWatch:
 def too_large_to_keep(
     namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeType], budget: Budget
 ) -> list[str]:
-    """A quick estimate, for the user who is asked to allow the code. It runs none of the values' own."""
+    """A quick estimate, for the user who is asked to allow the code. It samples, and copies nothing."""
     reach, sizes = _reach(namespace, hidden, code), {}
     for name in reach.names():
         if type(value := namespace.get(name)) is types.FunctionType and reach.is_users(value):

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -38,12 +39,13 @@ class Extent:
 
 
 class Disk:
-    """For the main thread."""
+    """Any thread may write to it. It is read only by an undo, when nothing else runs."""
 
     def __init__(self, limit: Callable[[], int], drop_oldest: Callable[[], bool]) -> None:
         """`drop_oldest` gives up a snapshot that is here, and says whether there was one."""
         self._limit, self._drop_oldest = limit, drop_oldest
         self._files: weakref.WeakSet[_File] = weakref.WeakSet()
+        self._lock = threading.Lock()
 
     def capacity(self) -> int:
         """It leaves half of the free space to the user."""
@@ -61,16 +63,18 @@ class Disk:
         return True
 
     def write(self, fill: Callable[[IO[bytes]], object]) -> Extent:
-        file = next((it for it in self._files if it.size < _FULL_BYTES), None) or _File()
-        self._files.add(file)
-        start = file.stream.seek(file.size)
-        fill(file.stream)
-        file.stream.flush()
-        file.size = file.stream.tell()
+        with self._lock:
+            file = next((it for it in self._files if it.size < _FULL_BYTES), None) or _File()
+            self._files.add(file)
+            start = file.stream.seek(file.size)
+            fill(file.stream)
+            file.stream.flush()
+            file.size = file.stream.tell()
         return Extent(file, start)
 
     def _used(self) -> int:
-        return sum(file.size for file in self._files)
+        with self._lock:
+            return sum(file.size for file in self._files)
 
 
 class SpilledArray:
