@@ -89,7 +89,7 @@ def test_a_replay_checks_what_the_function_gives_now(run_all, model, folder):
     (folder / "finance.py").write_text(
         source := "import turnwise\n@turnwise.tool(read_only=True)\ndef vat(): return 19"
     )
-    cells = "%%python\nimport sys; sys.path.append('.')\n__import__('finance');", model.scene(use("vat"), "Done.")
+    cells = "%%python\n__import__('finance');", model.scene(use("vat"), "Done.")
     run_all(*cells)
     for changed, reason in ((source + ".5", "gives other output"), ("def vat(): return 19", "no longer a tool")):
         (folder / "finance.py").write_text(changed)

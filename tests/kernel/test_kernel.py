@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from support.kernel import WIDGET
-from support.model import Gate
+from support.model import Gate, python
 from turnwise._offline.server import Answer
 
 
@@ -18,6 +18,16 @@ def test_a_conversation_is_kept_from_cell_to_cell(cli, kernel, model):
     assert "echo: one" in kernel.run("one").markdown
     kernel.run("two")
     assert model.heard() == ["one", "two"]
+
+
+@pytest.mark.parametrize("first", ["the user", "Claude"])
+def test_a_module_beside_the_notebook_is_found_once_python_runs(start_kernel, model, folder, first):
+    (folder / "helpers.py").write_text("ANSWER = 6 * 7")
+    (folder / "linkify_it.py").write_text("open('ran', 'w').close()")  # which the Markdown parser looks for
+    kernel, code = start_kernel(TURNWISE_ALLOWED_TOOLS="run_python"), "import helpers; print(helpers.ANSWER)"
+    kernel.run("hello")
+    assert not (folder / "ran").exists()
+    assert "42" in kernel.run(model.scene(python(code)) if first == "Claude" else f"%%python\n{code}").text
 
 
 def test_any_prose_reaches_the_model_unchanged(cli, start_kernel, model):

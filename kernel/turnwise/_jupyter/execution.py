@@ -166,6 +166,7 @@ def execute(
     """
     ipython, stdout, result = shell.ipython, sys.stdout, None
     source = ipython.transform_cell(code)
+    shell.before_python()
     with (
         shell.unwatched(),
         _named(ipython, source, name),

@@ -1,12 +1,14 @@
 """The Turnwise kernel: IPython with the magics loaded, in which plain text is a message."""
 
 import gc
+import os
 import sys
 from typing import Any
 
 from ipykernel.ipkernel import IPythonKernel
 from ipykernel.kernelapp import IPKernelApp
 
+from turnwise._jupyter.shell import FOLDER_IS_DUE
 from turnwise._version import __version__
 
 
@@ -33,11 +35,15 @@ class TurnwiseKernel(IPythonKernel):
 class TurnwiseApp(IPKernelApp):
     """Loads the extension."""
 
+    def init_path(self) -> None:
+        """Not yet: a stranger's file in the notebook's folder could pass for a module that a library looks for."""
+
     def init_code(self) -> None:
         gc.freeze()  # what has been imported stays for good, so no collection need look at it
         gc.enable()
         super().init_code()  # type: ignore[no-untyped-call]  # the user's start-up files are Python
         assert self.shell is not None
+        self.shell.meta[FOLDER_IS_DUE] = not (getattr(self, "ignore_cwd", False) or os.environ.get("PYTHONSAFEPATH"))
         self.shell.extension_manager.load_extension("turnwise")
 
 

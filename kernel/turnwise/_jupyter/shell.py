@@ -15,6 +15,7 @@ from traitlets.config import Configurable
 from turnwise._errors import TurnwiseError
 
 T = TypeVar("T")
+FOLDER_IS_DUE = "turnwise_folder_is_due"  # in `sys.path`, which the Turnwise kernel starts without
 _PRIVATE_NAME = re.compile(r"_(?!_\w+__$|i(?:\d+|i*|h)$|[od]h$)")  # but not of the inputs' history
 
 
@@ -66,6 +67,11 @@ class Shell:
 
     def bind(self, name: str, value: object) -> None:
         self.ipython.user_ns[name] = value
+
+    def before_python(self) -> None:
+        """From now on, modules beside the notebook can be imported. As in IPython, they hide none of Python's own."""
+        if self.ipython.meta.pop(FOLDER_IS_DUE, False) and "" not in sys.path:
+            sys.path.insert(next((place for place, it in enumerate(sys.path) if it.endswith("-packages")), 0), "")
 
     def run(self, source: str) -> None:
         """Run IPython's syntax as a part of the running cell."""

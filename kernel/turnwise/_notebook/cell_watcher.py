@@ -48,6 +48,8 @@ class CellWatcher:
         self.interrupts.forget()
         self.frontend.cell_began(is_users=is_users)
         self.settings.follow(self.conversation.options)
+        if self.shell.running_cell and self.vocabulary.has_python(self.shell.running_cell[1]):
+            self.shell.before_python()
         if is_users:
             self._is_shared = True
             self._note_sharing(self.settings.share_cells)
