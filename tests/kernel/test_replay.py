@@ -1,5 +1,6 @@
 import fcntl
 import json
+import re
 import resource
 import shutil
 from concurrent.futures import ProcessPoolExecutor
@@ -184,6 +185,26 @@ def test_a_recording_in_format_2_replays_and_notices_each_change(run_all, folder
     assert "The total is 3." in cells[1].text
     assert "notes.txt has changed" in strictly("2", "Coffee.")[1][2].error
     assert "@rows has changed" in strictly("5", "Tea.")[1][1].error
+
+
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_format_2_digest_that_cannot_be_compared_takes_the_upgrade_step(run_all, model, folder, is_late):
+    load = "%%python\nclass Report: rate = int(open('n').read())\nit = Report()"
+    asking = model.scene(python("1"), call("describe_variable", name="it"), "Seen.") if is_late else "See @it"
+    (folder / "n").write_text("1")
+    run_all(load, asking)
+    recording = folder / "work.turns.jsonl"
+    recording.write_text(re.sub(r'"\w+:\w+:other"', '"5682569d179ebbdcfa2405386b92b9ae"', recording.read_text()))
+
+    def again(flag):
+        _, cells, calls = run_all(load, asking, first=f"%replay {flag}")
+        assert calls == 0
+        return cells[1]
+
+    assert "once under %replay --allow-stale" in again("--strict").error
+    assert again("--allow-stale").ok and again("--strict").ok
+    (folder / "n").write_text("2")
+    assert "has changed" in again("--strict").error
 
 
 @pytest.mark.parametrize(

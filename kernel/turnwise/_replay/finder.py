@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from turnwise._driver import events as e
 from turnwise._record.cell_run import CellLog
 from turnwise._record.facts.inputs import InputFacts
-from turnwise._record.facts.kind import ABSENT, UNCHECKED, FactKind, LaterEdits, Recheck
+from turnwise._record.facts.kind import ABSENT, TOO_OLD, UNCHECKED, FactKind, LaterEdits, Recheck
 from turnwise._record.recorded import UNPROMPTED, Fact, RecordedTurn
 from turnwise._record.stored import format_1
 from turnwise._record.stored.recording import Recording
@@ -17,10 +17,6 @@ from turnwise._session.exchange import Exchange, lineage
 from turnwise._session.tool_profiles import ToolProfiles, short_name
 from turnwise._text import one_line
 
-TOO_OLD = (
-    "it was recorded by an earlier release, in a way that cannot be checked. To keep such answers, run the notebook "
-    "once under %replay --allow-stale, which calls no model and records them anew"
-)
 _DOES_NOT_FIT = "the recorded answer does not fit its type"
 
 
@@ -42,7 +38,7 @@ class Found:
     @property
     def is_too_old(self) -> bool:
         """Nothing is known against it but that, so playing it records it anew."""
-        return self.change == TOO_OLD
+        return self.change == TOO_OLD or (self.change is None and any(it.has_outdated_facts for it in self.checks))
 
 
 @dataclass(frozen=True)
@@ -79,11 +75,13 @@ class Finder:
 
     def change(self, fact: Fact, recheck: Recheck) -> str | None:
         """A fact of a kind that is not known here counts as changed."""
-        if fact.about == UNCHECKED or self.is_outdated(fact):
+        if fact.about == UNCHECKED:
             return None
         if fact.about not in self.kinds:
             return f"it rests on a kind of fact that cannot be checked here, “{fact.about}”"
-        return self.kinds[fact.about].check(fact, recheck)
+        if (change := self.kinds[fact.about].check(fact, recheck)) == TOO_OLD:
+            recheck.has_outdated_facts = True
+        return change
 
     def is_outdated(self, fact: Fact) -> bool:
         return fact.about in self.kinds and self.kinds[fact.about].is_outdated(fact)
@@ -106,8 +104,8 @@ class Finder:
             self._other_changes(turn, question),
             itertools.starmap(self.change, early),
         )
-        found.change = next(filter(None, changes), None)
-        if found.change is None and any(self.is_outdated(fact) for it in found.checks for fact in it.turn.facts):
+        found.change = next((it for it in changes if it not in (None, TOO_OLD)), None)
+        if found.is_too_old:
             found.change = TOO_OLD
         found.remarks, found.has_same_cells = list(context.remarks()), context.has_same_cells
         return found

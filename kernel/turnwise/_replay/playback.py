@@ -73,7 +73,7 @@ class Playback:
                     self.show(content)
                 case _:
                     self.show(replace(content, uuid=_PROVISIONAL))
-            if self.found.is_too_old:
+            if self.found.is_too_old or any(map(self.finder.is_outdated, self.found.late)):
                 self._take_facts(content, check, turn)
             for change in self._changes_after(content, check):
                 if not self.allow_stale:

@@ -20,6 +20,10 @@ from turnwise._session.tools import ToolOutput
 
 ABSENT = "absent"  # the digest of what is not there
 UNCHECKED = "other"
+TOO_OLD = (
+    "it was recorded by an earlier release, in a way that cannot be checked. To keep such answers, run the notebook "
+    "once under %replay --allow-stale, which calls no model and records them anew"
+)
 
 # Only what Python, IPython and tqdm write themselves. Any other number could be a result.
 _VOLATILE = re.compile(
@@ -46,7 +50,7 @@ class FactKind(abc.ABC):
         return None
 
     def is_outdated(self, fact: Fact) -> bool:
-        """Whether an earlier release captured it in a way that cannot be compared. `--allow-stale` takes it anew."""
+        """Whether an earlier release captured it in another way, so that its check may give `TOO_OLD`."""
         return False
 
 
@@ -128,6 +132,7 @@ class Recheck:
         self.out_of_step: dict[str, None] = {}  # variables that passed only because Claude ran a cell that sets them
         self.pending: dict[str, str] = {}  # outputs that it read, of cells that are yet to run
         self.has_unchecked_outputs = False
+        self.has_outdated_facts = False  # that differ, so that `--allow-stale` takes them anew
 
     def with_message(self, fact: Fact) -> str:
         """The digest that it has now, for a fact that came with the message."""

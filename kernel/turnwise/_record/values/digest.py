@@ -17,12 +17,13 @@ from msgspec import Struct
 
 from turnwise._blocking import blocking
 from turnwise._namespace.glimpse import is_hidden
-from turnwise._namespace.libraries import is_a, is_database, is_lazy
+from turnwise._namespace.libraries import is_a, is_database, is_lazy, library
 from turnwise._record.values import arrays, kinds, pickling
 from turnwise._record.values.room import free_memory
 from turnwise._record.values.usage import usage_of
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
+_PLAIN = {"ndarray", "DataFrame", "Series", "Index", "RangeIndex", "DatetimeIndex", "MultiIndex"}
 _MARSHAL_VERSION = 2  # the last one that does not tell equal objects apart by their identity
 _CHUNK = 2**18  # items at a time, so that nothing large is copied whole
 _SEARCHED_FOR_SECRETS = 1000  # keys
@@ -48,6 +49,7 @@ class Digest(Struct, frozen=True):
     hex: str
     unread: str = ""  # why some part is left out
     is_of_nothing: bool = False  # that part is the whole
+    is_plain: bool = False  # of containers, numbers, text, arrays and frames, which every release digests alike
 
 
 class _Unreadable(Exception):
@@ -56,20 +58,20 @@ class _Unreadable(Exception):
 
 @blocking
 def digest(value: object) -> Digest:
-    walk = _Walk([])
+    walk = _Walk([], set())
     try:
         found = walk.of(value).hex()
     except RecursionError:
         return Digest("", "it is nested too deeply", is_of_nothing=True)
     part, why = walk.unread[0] if walk.unread else (kinds.ABSENT, "")
-    return Digest(found, why, is_of_nothing=part is value)
+    return Digest(found, why, is_of_nothing=part is value, is_plain=not walk.other_kinds)
 
 
 class _Walk:
     """One pass over a value, which may hold itself, or one part many times."""
 
-    def __init__(self, unread: list[tuple[object, str]]) -> None:
-        self.unread = unread
+    def __init__(self, unread: list[tuple[object, str]], other_kinds: set[type]) -> None:
+        self.unread, self.other_kinds = unread, other_kinds
         self._seen: dict[int, tuple[object, bytes]] = {}  # by id. The value is kept, so that its id is not used again
         self._kinds = kinds.Kinds()
 
@@ -95,7 +97,7 @@ class _Walk:
 
     def _anew(self, value: Any) -> bytes:
         """For a copy, which need not be kept."""
-        return _Walk(self.unread).of(value)
+        return _Walk(self.unread, self.other_kinds).of(value)
 
     def _contents(self, value: Any) -> Iterable[_Bytes]:
         kind = type(value)
@@ -107,6 +109,8 @@ class _Walk:
             return (*self._items(list(value)), *self._items(_without_secrets(value)))
         if kind is bytearray:
             return [value]
+        if kind.__name__ not in _PLAIN or library(value) not in ("numpy", "pandas", "polars"):
+            self.other_kinds.add(kind)
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value) or kind is property:
             return [self.of(_definition(value))]
         if is_database(value):  # of which Claude is shown the tables, and no rows
@@ -116,6 +120,7 @@ class _Walk:
         if self._kinds.is_plain(kind) or (data := self._data(value)) is None:
             return [self.of(self._pickled(value))]
         labels = {name: it for name in ("attrs", "dims") if hasattr(kind, name) and (it := getattr(value, name))}
+        self.other_kinds.update(map(type, labels.values()))
         return itertools.chain(data, [self.of(labels)] if labels else [])
 
     def _data(self, value: Any) -> Iterable[_Bytes] | None:
