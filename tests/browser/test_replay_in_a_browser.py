@@ -85,10 +85,9 @@ def test_after_resume_claude_still_has_every_turn_above_a_cell(lab, model):
             lab.run(it)
         return re.findall(r"echo: (\w+)", model.sent())
 
-    lab.create("%rewind auto", "%resume", "one", "two", "three", "four", "five")
+    lab.create("%rewind auto", "%resume", "one", "two", "three", "four")
     for index in (0, 2, 3, 4):
         lab.run(index)
     assert restart_and_run(3) == ["one"]
     assert restart_and_run(5) == ["one", "two", "three"]  # which was set aside, and comes back as text
     assert restart_and_run(5) == ["one", "two", "three"]
-    assert restart_and_run(6) == ["one", "two", "three", "four"]

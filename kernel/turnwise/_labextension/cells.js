@@ -17,6 +17,10 @@ export function serveCells(connection) {
   connection.serve('ids', () =>
     hasStableIds(panel.context) ? [...panel.context.model.cells].map((it) => it.id) : null,
   );
+  connection.serve('stored_cell', ({ id }) => {
+    const cell = panel.context.model.sharedModel.cells.find((it) => it.id === id)?.toJSON() ?? null;
+    return JSON.stringify(cell).length < MAX_REPLY_CHARACTERS ? cell : null;
+  });
   connection.serve('cells', ({ whole }) => ({ cells: read(panel, whole), now: Date.now() }));
 }
 

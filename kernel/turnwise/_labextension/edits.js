@@ -126,7 +126,8 @@ function apply(doc, change) {
   const indexOf = (/** @type {string | null} */ id) => doc.cells.findIndex((cell) => cell.id === id);
   const index = indexOf(change.id);
   if (change.op === 'insert') {
-    doc.insertCell(indexOf(change.after) + 1, { id: change.id, cell_type: change.type, source: change.source });
+    const { id, type, source, rest } = change;
+    doc.insertCell(indexOf(change.after) + 1, { ...rest, id, cell_type: type, source });
   } else if (change.op === 'replace') {
     // In the notebook's transaction, or it would go to the cell's own undo history.
     doc.transact(() => rewrite(doc.getCell(index), change.source));

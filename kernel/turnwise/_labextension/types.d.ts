@@ -63,7 +63,7 @@ export interface Repaint {
 }
 
 export type Edit =
-  | { op: 'insert'; id: string; after: string | null; type: string; source: string }
+  | { op: 'insert'; id: string; after: string | null; type: string; source: string; rest?: object }
   | { op: 'replace'; id: string; source: string }
   | { op: 'move'; id: string; after: string | null }
   | { op: 'delete'; id: string };

@@ -73,6 +73,12 @@ class Document:
             raise TurnwiseError(f"{path} cannot be read: {error}") from None
         return _cells(notebook) if isinstance(notebook, dict) else None
 
+    def stored_cell(self, id: str) -> Json | None:
+        """As the file would hold it, with its metadata, attachments and outputs. None if that is too large to send."""
+        with contextlib.suppress(TurnwiseError):
+            return cell if isinstance(cell := self._pages.call("stored_cell", id=id), dict) else None
+        return None
+
     def edit(self, edits: Sequence[Json], since: Snapshot) -> None:
         """All or nothing. The page refuses if a cell has changed `since`, or if we may have given up waiting."""
         expected = {edit["id"]: since.cells[edit["id"]].source for edit in edits if edit["id"] in since.cells}

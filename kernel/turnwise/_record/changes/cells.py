@@ -9,6 +9,7 @@ from msgspec import Struct
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._namespace.outputs.kept import joined
 from turnwise._page.document import Document, Snapshot
 from turnwise._record.changes.plan import UndoPlan, grouped
 from turnwise._text import count, one_line
@@ -22,12 +23,16 @@ class CellChange(Struct, frozen=True):
     before: NotebookCell | None  # as the batch found it
     left: str | None  # its source, unless it was deleted
     order: Sequence[str]  # of all the cells, as the batch found them
+    stored: Json | None = None  # all of a cell that was deleted
 
 
-def changes_by(edits: Sequence[Json], since: Snapshot) -> list[CellChange]:
+def changes_by(edits: Sequence[Json], since: Snapshot, deleted: Mapping[str, Json | None]) -> list[CellChange]:
     order, sources = list(since.cells), {id: cell.source for id, cell in since.cells.items()}
     left = sources | {it["id"]: it.get("source") for it in edits if it["op"] != "move"}
-    return [CellChange(it["id"], it["op"], since.cells.get(it["id"]), left[it["id"]], order) for it in edits]
+    return [
+        CellChange(it["id"], it["op"], since.cells.get(it["id"]), left[it["id"]], order, deleted.get(it["id"]))
+        for it in edits
+    ]
 
 
 def summary(changes: Sequence[CellChange]) -> list[str]:
@@ -92,9 +97,10 @@ def _text_edits(own: Sequence[CellChange], present: NotebookCell | None, plan: U
         plan.overwrites.append(f"{name} has changed since, and that change will be lost")
     if before is None:
         return [{"op": "delete", "id": id}]
-    if present is None:
+    stored = own[-1].stored
+    if present is None and stored is None:
         plan.cannot.append(f"any outputs, attachments or tags of {name}, which comes back as text alone")
-    elif before.outputs and source != before.source:
+    elif before.outputs and (joined(stored.get("source")) if stored and not present else source) != before.source:
         plan.cannot.append(f"the outputs of {name}. Run it to get them again")
     return [{"op": "replace", "id": id, "source": before.source}] if source not in (None, before.source) else []
 
@@ -105,16 +111,24 @@ def _placings(groups: Sequence[Sequence[CellChange]], now: Mapping[str, Notebook
     moved = {own[0].id for own in groups if any(it.op == "move" for it in own)}
     missing = {own[0].id for own in groups if own[0].id not in now and _verb(own) != "moved"}
     astray = {own[0].id: own[0] for own in groups if own[0].id in ((moved & now.keys()) | missing) - added}
+    stored = {own[0].id: own[-1].stored for own in groups}
     earliest, settled = groups[0][0].order, now.keys() - added - astray.keys()
     edits = []
     for id in sorted(astray, key=lambda id: earliest.index(id) if id in earliest else len(earliest)):
         order, cell = earliest if id in earliest else astray[id].order, astray[id].before
         assert cell is not None
         after = next((it for it in reversed(order[: order.index(id)]) if it in settled), None)
-        insert = {"op": "insert", "type": cell.type, "source": cell.source}
+        insert = {"op": "insert", "type": cell.type, "source": cell.source, "rest": _rest(stored.get(id), cell)}
         edits.append({"id": id, "after": after} | ({"op": "move"} if id in now else insert))
         settled.add(id)
     return edits
+
+
+def _rest(stored: Json | None, cell: NotebookCell) -> Json:
+    """All but its text. Outputs from a later text would pass for this one's."""
+    if stored is not None and cell.type == "code" and joined(stored.get("source")) != cell.source:
+        return stored | {"outputs": [], "execution_count": None}
+    return stored or {}
 
 
 def _edit(document: Document, edits: list[Json], planned_for: Mapping[str, NotebookCell]) -> None:

@@ -79,12 +79,13 @@ class NotebookWatcher:
 
     def edit_cells(self, edits: Sequence[Json], since: Snapshot) -> None:
         """All or nothing. A page that did not answer may have made them."""
+        deleted = {it["id"]: self.document.stored_cell(it["id"]) for it in edits if it["op"] == "delete"}
         try:
             self.document.edit(edits, since)
         except NoPage:
-            self.turns.open.cells += cells.changes_by(edits, since)
+            self.turns.open.cells += cells.changes_by(edits, since, deleted)
             raise
-        self.turns.open.cells += cells.changes_by(edits, since)
+        self.turns.open.cells += cells.changes_by(edits, since, deleted)
 
     def bind(self, turn: Turn, name: str, *, in_background: bool) -> None:
         """For `--out`, on whichever thread finishes the turn."""
