@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 
-from bench import calls, databases, endurance, latency, overhead, page, peers, rows, streaming, text, undo
+from bench import calls, check, databases, endurance, latency, overhead, page, peers, rows, streaming, text, undo
 from bench.rig import Rig
 from support import machine
 from support.model import Model
@@ -16,7 +16,7 @@ MEASURES = [
     *(streaming.delay, streaming.traffic, streaming.through_a_server),
     *(endurance.long_conversation, latency.replay, latency.digesting, latency.description),
     *(page.warm_cell_with_a_page, page.reading_cells),
-    *(calls.many_calls, text.awkward_text),
+    *(check.beside_nbclient, calls.many_calls, text.awkward_text),
     *(undo.large_frame, undo.many_dicts, undo.bookkeeping, rows.many_rows, databases.many_tables),
 ]
 

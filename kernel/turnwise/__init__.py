@@ -15,7 +15,8 @@ only from those above it in this list:
     _record      what happened in this kernel: each turn and each run of a cell, and the files that keep them
     _tools       Claude's tools on the notebook, one a file
     _cell        a cell while it waits: it runs tools, shows requests, and hears the stop button
-    _replay, _undo, _export, _resume, _rewind    each reads the record, and none knows another
+    _rerun       running code in a fresh process, and comparing its variables with this kernel's
+    _replay, _undo, _export, _resume, _rewind, _check    each reads the record, and none knows another
     _notebook    reading a cell and sending it, and the file that wires all this together. `ask` uses it
     _offline     the scripted model, for the demo and the tests
     _setup       the demo, the doctor and the kernelspec

@@ -73,4 +73,4 @@ def _in_notebook() -> "RowAsker | None":
         return None
     from turnwise._notebook.rows import RowAsker
 
-    return RowAsker(notebook.conversation, notebook.settings, notebook.replay, notebook.cells)
+    return RowAsker(notebook.conversation, notebook.settings, notebook.replay, notebook.cells, notebook.row_answers)

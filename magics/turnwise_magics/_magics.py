@@ -161,6 +161,12 @@ class TurnwiseMagics(Magics):
         """Take back the last turn, with its files, cells and variables."""
         await self.notebook.undo.last_turn(cell, is_agreed=arguments.yes)
 
+    @magic("%check")
+    async def check(self, cell: Cell, _: Namespace) -> None:
+        """Run the notebook's Python in a fresh kernel, and say what fails or differs."""
+        self.notebook.secrets.catch_up(is_python_running=True)
+        await self.notebook.check.show(cell)
+
     @magic("%export FILE", argument("file", nargs="*", type=_unquoted))
     async def export(self, cell: Cell, arguments: Namespace) -> None:
         """Write a .ipynb or .py that runs without Turnwise."""

@@ -28,6 +28,7 @@ class NotebookCell(Struct, frozen=True):
     attachments: Json
     is_busy: bool  # running or queued
     has_own_id: bool = True  # an older notebook's cells have none
+    tags: Sequence[str] = ()
 
     @classmethod
     def of(cls, cell: Json, fallback_id: str) -> "NotebookCell":
@@ -40,6 +41,7 @@ class NotebookCell(Struct, frozen=True):
             fields.mapping(cell, "attachments"),
             cell.get("is_busy") is True,
             bool(fields.text(cell, "id")),
+            tuple(fields.strings(fields.mapping(cell, "metadata"), "tags")),
         )
 
     @property

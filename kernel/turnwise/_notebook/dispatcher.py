@@ -11,17 +11,11 @@ from turnwise._jupyter.magic_table import MagicTable
 from turnwise._notebook.interpreter import Interpreter
 from turnwise._notebook.reading import Call, Python
 from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._rerun.answers import ShownAnswer
 from turnwise._session.conversation import Conversation
 from turnwise._session.subscriptions import CommandsListed
 
 _COMMAND_LIST_SECONDS = 10
-
-
-class _Shown(str):
-    """An answer that is in the cell already: `x = %ask …` binds it, and IPython does not print it again."""
-
-    def _ipython_display_(self) -> None:
-        pass
 
 
 class Dispatcher:
@@ -56,7 +50,7 @@ class Dispatcher:
     def call(self, name: str, line: str, body: str | None) -> str | None:
         """Run a magic or a command from inside other code, where it has to block."""
         value = self._cells.run_blocking(lambda cell: self._interpreter.run(cell, [Call(name, line, body)]))
-        return _Shown(value) if isinstance(value, str) else None
+        return ShownAnswer(value) if isinstance(value, str) else None
 
     def _add_commands(self, _: CommandsListed) -> None:
         taken = self._table.ours | self._table.others("line") | self._table.others("cell")

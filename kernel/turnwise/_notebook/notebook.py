@@ -7,6 +7,7 @@ from pathlib import Path
 from turnwise._cell.cells import Cells
 from turnwise._cell.main_thread_queue import MainThreadQueue
 from turnwise._cell.waiting_cells import WaitingCells
+from turnwise._check import Check, CheckNotebook
 from turnwise._export.command import Export
 from turnwise._export.literals import Literals
 from turnwise._jupyter import input_hooks
@@ -48,6 +49,8 @@ from turnwise._record.turn import TurnLog
 from turnwise._record.watching.calls import CallWatcher
 from turnwise._record.watching.notebook import NotebookWatcher
 from turnwise._replay.command import Replay
+from turnwise._rerun.answers import RowAnswers
+from turnwise._rerun.rerun import Rerun
 from turnwise._resume import Resume
 from turnwise._rewind import Rewind
 from turnwise._session.conversation import Conversation
@@ -128,6 +131,10 @@ class Notebook:
         self.resume = Resume(record)
         self.rewind = Rewind(conversation, record, frontend, document)
         self.undo = Undo(conversation, record, code, document)
+        self.row_answers = RowAnswers(lambda: (frontend.cell_id, shell.cell_number))
+        rerun = Rerun(shell, record, self.row_answers, vocabulary.ours_alone)
+        self.check = Check(record, document, rerun, vocabulary.python_of)
+        toolbox.add(CheckNotebook(self.check, interrupts, lambda: settings.share_cells))
         self.export = Export(conversation, record, code, document, path, vocabulary.steps, vocabulary.is_ours_alone)
 
         # A cell's way down

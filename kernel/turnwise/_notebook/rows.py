@@ -9,6 +9,7 @@ from turnwise._cell.cells import Cells
 from turnwise._notebook.settings import Turnwise
 from turnwise._record.stored.recording import rows_beside
 from turnwise._replay.command import Replay
+from turnwise._rerun.answers import RowAnswers
 from turnwise._rows import script
 from turnwise._rows.call import Call, Host
 from turnwise._rows.job import Job
@@ -24,15 +25,24 @@ class RowAsker:
     settings: Turnwise
     replay: Replay
     cells: Cells
+    answers: RowAnswers
 
     def run(self, call: Call) -> Any:
+        with self.answers.keeping(call.prompt) as keep:
+            return keep(self._run(call))
+
+    async def run_async(self, call: Call) -> Any:
+        with self.answers.keeping(call.prompt) as keep:
+            return keep(await self._run_async(call))
+
+    def _run(self, call: Call) -> Any:
         if self._has_a_cell():
             return self.cells.run_blocking(lambda cell: self._run_in(cell, call))
         job = Job(call, self._host())
         with self.conversation.job(job.description, job.stop):
             return script.run(job)
 
-    async def run_async(self, call: Call) -> Any:
+    async def _run_async(self, call: Call) -> Any:
         if self._has_a_cell():
             return await self.cells.run_in_users_await(lambda cell: self._run_in(cell, call))
         job = Job(call, self._host())

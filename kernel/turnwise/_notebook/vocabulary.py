@@ -68,6 +68,23 @@ class Vocabulary:
                     steps.append(Said("You", ""))  # a command
         return steps
 
+    def python_of(self, text: str) -> list[str]:
+        """What is left of a cell without its messages, commands and our magics. An unknown name stays, and so fails."""
+        if isinstance(meaning := self.read(text), Python):
+            return [meaning.source]
+        names, pieces = self.names(), list[str]()
+        for step in meaning:
+            if isinstance(step, Python):
+                pieces.append(step.source)
+            elif isinstance(step, Call) and names.commands and not names.is_ours(step.name):
+                line = f"%{step.name} {step.line}"
+                pieces.append(line if step.body is None else f"%{line}\n{step.body}")
+        return pieces
+
+    def ours_alone(self) -> list[str]:
+        """The names of the magics that IPython would not have without us."""
+        return sorted({*self.magics, *self._table.ours})
+
     def is_ours_alone(self, magic: str) -> bool:
         return (names := self.names()).is_ours(magic) and magic not in names.ipython_lines
 

@@ -12,6 +12,7 @@ Everything here may be called from any thread, and takes time in proportion to t
 
 from turnwise._secrets.masking import (
     holds_secret,
+    is_masking,
     is_secret,
     is_secret_name,
     is_secret_pair,
@@ -29,6 +30,7 @@ from turnwise._secrets.names import MASK
 __all__ = [
     "MASK",
     "holds_secret",
+    "is_masking",
     "is_secret",
     "is_secret_name",
     "is_secret_pair",

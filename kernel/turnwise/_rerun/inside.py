@@ -1,0 +1,194 @@
+"""What runs in the fresh process. No model is called there: Turnwise gives the answers that it was sent with."""
+
+import functools
+import pickle
+import re
+import sys
+import traceback
+import types
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from msgspec import Struct
+
+from turnwise._errors import RowsError, TurnError, TurnwiseError
+from turnwise._record.values.digest import Digest, digest
+from turnwise._rerun.answers import Answer, ShownAnswer
+from turnwise._secrets import set_masking
+from turnwise._text import one_line
+
+ORDERS, RESULT = "orders", "result"  # files in a folder of the run's own
+_ASK_OPTIONS = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)(?P<name>\w+))(?:\s+|$))*")
+_ON_TURNWISE = re.compile(r"\s*(?:turnwise(?:_magics)?\b|Turnwise\b)")
+
+
+class Orders(Struct, frozen=True):
+    """From the live kernel."""
+
+    answers: list[Answer]
+    magics: list[str]  # ours, and the CLI's commands
+    is_masking: bool  # which decides what a digest leaves out
+
+
+class Failure(Struct, frozen=True):
+    """Where a fresh run stopped."""
+
+    place: int  # the index of a cell, or the number of a script's line
+    error: str
+    message: str
+    traceback: str = ""
+
+
+class Result(Struct, frozen=True):
+    """To the live kernel."""
+
+    variables: dict[str, Digest]
+    failure: Failure | None = None
+
+
+def digests(variables: Mapping[str, object]) -> dict[str, Digest]:
+    """Turnwise's own functions and classes are left out, since the fresh process has stand-ins for them."""
+    plain = {name: str(it) if type(it) is ShownAnswer else it for name, it in variables.items()}
+    return {name: digest(value) for name, value in plain.items() if not _is_ours(value)}
+
+
+def _is_ours(value: object) -> bool:
+    if type(value) is types.ModuleType:
+        return value.__name__ == "turnwise"
+    return type(value) in (type, types.FunctionType) and str(value.__module__).partition(".")[0] == "turnwise"
+
+
+class StandIns:
+    """A question takes its cell's answer to the same words, or else that cell's next one, or else any cell's."""
+
+    def __init__(self, answers: list[Answer]) -> None:
+        self._answers, self._of_this_cell = answers, list[Answer]()
+
+    def enter(self, cell_number: int | None) -> None:
+        self._of_this_cell = [it for it in self._answers if it.cell_number == cell_number]
+
+    def install(self) -> None:
+        vars(sys.modules["turnwise"]).update(
+            ask=_as_function(self.ask),
+            ask_async=_as_coroutine(self.ask),
+            ask_each=_as_function(self.ask_each),
+            ask_each_async=_as_coroutine(self.ask_each),
+            Session=_no_session,
+        )
+
+    def ask(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
+        from turnwise._session.typed import Shape
+
+        if (answer := self._take(text, is_rows=False).text) is None:
+            raise TurnError("This question got no answer in the live kernel.")
+        return Shape(returns).value(answer)
+
+    def ask_each(self, prompt: str, rows: object, **_options: object) -> Any:
+        if not (pickled := self._take(prompt, is_rows=True).rows):
+            raise TurnwiseError("These answers cannot be pickled. Define their type at the top level of a cell.")
+        if isinstance(outcome := pickle.loads(pickled), RowsError):
+            raise outcome
+        return outcome
+
+    def ask_magic(self, namespace: dict[str, Any], line: str, body: str | None = None) -> str | None:
+        """One that has no answer gives None, since most are not used for their value."""
+        options = _ASK_OPTIONS.match(line)
+        assert options is not None
+        try:
+            answer = self._take(f"{line[options.end() :]}\n{body or ''}", is_rows=False).text
+        except TurnwiseError:
+            return None
+        if options["name"] and answer is not None:
+            namespace[options["name"]] = answer
+        return None if answer is None else ShownAnswer(answer)
+
+    def _take(self, prompt: str, *, is_rows: bool) -> Answer:
+        own = [it for it in self._of_this_cell if (it.rows is not None) == is_rows]
+        if answer := next((it for it in own if it.prompt.strip() == prompt.strip()), own[0] if own else None):
+            self._of_this_cell.remove(answer)
+            return answer
+        for answer in reversed(self._answers):
+            if answer.prompt.strip() == prompt.strip() and (answer.rows is not None) == is_rows:
+                return answer
+        raise TurnwiseError(f"The live kernel has no answer to “{one_line(prompt, 40)}”. Run this cell there first.")
+
+
+def _as_function(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Which `digests` knows for ours, as it would not a method."""
+    return lambda *arguments, **options: method(*arguments, **options)
+
+
+def _as_coroutine(method: Callable[..., Any]) -> Callable[..., Any]:
+    async def call(*arguments: Any, **options: Any) -> Any:
+        return method(*arguments, **options)
+
+    return call
+
+
+def _no_session(*_arguments: object, **_options: object) -> NoReturn:
+    raise TurnwiseError("A check calls no model, so it cannot run a turnwise.Session.")
+
+
+@functools.cache
+def _prepared(folder: str) -> tuple[Orders, StandIns]:
+    orders: Orders = pickle.loads(Path(folder, ORDERS).read_bytes())
+    set_masking(orders.is_masking)
+    (stand_ins := StandIns(orders.answers)).install()
+    return orders, stand_ins
+
+
+# In a kernel, which the live one has call these
+
+
+def begin(ipython: Any, folder: str) -> None:
+    if "turnwise" in ipython.extension_manager.loaded:  # by the user's profile
+        ipython.extension_manager.unload_extension("turnwise")
+    orders, stand_ins = _prepared(folder)
+    magics = ipython.magics_manager.magics
+
+    def stand_in(name: str, magic: Callable[..., object]) -> None:
+        vars(magic)["_ipython_magic_no_var_expand"] = True
+        magics["line"][name] = magics["cell"][name] = magic
+
+    def unless_on_turnwise(original: Callable[[str], object]) -> Callable[[str], object]:
+        return lambda line: None if _ON_TURNWISE.match(line) else original(line)
+
+    for name in orders.magics:
+        stand_in(name, lambda line, body=None: None)
+    stand_in("ask", lambda line, body=None: stand_ins.ask_magic(ipython.user_ns, line, body))
+    for name in ("load_ext", "reload_ext", "unload_ext", "config"):
+        magics["line"][name] = unless_on_turnwise(ipython.find_line_magic(name))
+    # Or else a variable that is missing, and is called `model` or `status`, would be taken for one of those magics.
+    for checker in ipython.prefilter_manager.checkers:
+        if type(checker).__name__ == "AutoMagicChecker":
+            checker.check = lambda line, check=checker.check: None if line.ifun in orders.magics else check(line)
+
+
+def enter(_ipython: Any, folder: str, cell_number: int | None) -> None:
+    _prepared(folder)[1].enter(cell_number)
+
+
+def end(ipython: Any, folder: str) -> None:
+    from turnwise._jupyter.shell import Shell
+
+    Path(folder, RESULT).write_bytes(pickle.dumps(Result(digests(Shell(ipython).variables()))))
+
+
+# In plain Python
+
+
+def run_script(folder: str, script: str) -> None:
+    """As `python script` would."""
+    _prepared(folder)
+    main, failure = types.ModuleType("__main__"), None
+    sys.modules["__main__"], main.__file__, sys.argv[:] = main, script, [script]
+    sys.path.insert(0, str(Path(script).parent))
+    try:
+        exec(compile(Path(script).read_bytes(), script, "exec"), vars(main))
+    except BaseException as error:
+        lines = (line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == script)
+        failure = Failure(next(lines, getattr(error, "lineno", None) or 1), type(error).__name__, str(error))
+    variables = {name: it for name, it in vars(main).items() if not name.startswith("_")}
+    (draft := Path(folder, "draft")).write_bytes(pickle.dumps(Result(digests(variables), failure)))
+    draft.replace(Path(folder, RESULT))  # whole, since the live kernel is watching for it

@@ -1,0 +1,159 @@
+"""A fresh run beside this kernel: what fails, and which variables differ."""
+
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from turnwise._driver.effects import Kind
+from turnwise._jupyter.shell import Shell
+from turnwise._record.changes.plan import grouped
+from turnwise._record.names import words_in
+from turnwise._record.record import Record
+from turnwise._rerun.answers import Answer, RowAnswers
+from turnwise._rerun.causes import Causes
+from turnwise._secrets import is_masking, mask
+from turnwise._text import count, one_line
+
+if TYPE_CHECKING:
+    from turnwise._rerun.fresh import FreshCell, FreshProcess
+    from turnwise._rerun.inside import Failure, Result
+
+SIDE_EFFECTS = (
+    "The code runs again, so its side effects happen again, such as writing files and calling services. "
+    "If a variable differs, it runs a second time, to tell chance from hidden state."
+)
+Progress = Callable[[str], None]
+_MAX_LINES, _MAX_NAMES = 20, 30
+_UNDEFINED = re.compile(r"name '(\w+)' is not defined")
+
+
+@dataclass
+class Report:
+    """All that was found. Each list has names of variables."""
+
+    failure: "Failure | None"
+    place: str = ""  # of the failure, in words
+    same: list[str] = field(default_factory=list)
+    different: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    varying: list[str] = field(default_factory=list)  # also between two fresh runs
+    unread: list[str] = field(default_factory=list)  # no difference was seen, but a part could not be looked at
+    only_fresh: list[str] = field(default_factory=list)
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.failure or self.different or self.missing)
+
+    def text(self, subject: str, causes: Causes | None = None) -> str:
+        return mask("\n".join(self._lines(subject, causes or Causes([], []))))
+
+    def _lines(self, subject: str, causes: Causes) -> Iterator[str]:
+        if (failure := self.failure) is not None:
+            yield f"{subject} fails at {self.place}."
+            yield ": ".join(filter(None, [failure.error, one_line(mask(failure.message), 300)]))
+            if (undefined := _UNDEFINED.search(failure.message)) and (cause := causes.of(undefined[1])):
+                yield f"Likely cause: {cause}."
+        elif self.is_clean:
+            yield f"{subject} runs from the top, with {count(len(self.same), 'variable')} the same as in this kernel."
+        else:
+            yield f"{subject} runs from the top, but does not end as this kernel has."
+        findings = [*(("Differs", it) for it in self.different), *(("Missing", it) for it in self.missing)]
+        groups = grouped(findings, lambda it: (it[0], causes.of(it[1])))
+        for (kind, cause), group in list(groups.items())[:_MAX_LINES]:
+            yield f"{kind}: {_listed([name for _, name in group])}." + (f" Likely cause: {cause}." if cause else "")
+        if rest := [name for group in list(groups.values())[_MAX_LINES:] for _, name in group]:
+            yield f"Also different or missing: {_listed(rest)}."
+        for cause, names in grouped(self.varying, lambda it: causes.of(it, guess=False)).items():
+            besides = f" Besides that, {cause}." if cause else ""
+            yield f"Different on every run, as without a seed or with a clock: {_listed(names)}.{besides}"
+        if self.unread:
+            yield f"Could not be compared in full: {_listed(self.unread)}."
+        if self.only_fresh:
+            yield f"Not in this kernel, so not compared: {_listed(self.only_fresh)}."
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + rest
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """For the main thread, which it blocks. An interrupt or the Stop button ends the fresh process."""
+
+    shell: Shell
+    record: Record
+    rows: RowAnswers
+    our_magics: Callable[[], list[str]]
+
+    def of_cells(self, cells: Sequence["FreshCell"], labels: Sequence[str], progress: Progress) -> Report:
+        def run(process: "FreshProcess", again: str) -> "Result":
+            def on_cell(index: int) -> None:
+                is_cell = index < len(cells)
+                progress(f"{again}Running {index + 1} of {len(cells)}: {labels[index]}" if is_cell else "Comparing…")
+
+            progress(f"{again}Starting a fresh kernel…")
+            return process.run_cells(cells, on_cell)
+
+        report = self._compared(run, lambda index: "\n".join(piece for it in cells[index:] for piece in it.pieces))
+        report.place = labels[report.failure.place] if report.failure else ""
+        return report
+
+    def of_script(self, script: Path, progress: Progress) -> Report:
+        def run(process: "FreshProcess", again: str) -> "Result":
+            progress(f"{again}Running {script.name}…")
+            return process.run_script(script)
+
+        lines = script.read_text("utf-8").split("\n")
+        report = self._compared(run, lambda number: "\n".join(lines[number - 1 :]))
+        if report.failure is not None:
+            report.place = f"line {report.failure.place}, “{one_line(lines[report.failure.place - 1], 60)}”"
+        return report
+
+    def _compared(self, run: Callable[["FreshProcess", str], "Result"], code_from: Callable[[int], str]) -> Report:
+        """After a failure, a variable that the rest of the code names is not compared."""
+        from turnwise._rerun.fresh import FreshProcess  # these are not needed at the kernel's start
+        from turnwise._rerun.inside import Orders, digests
+
+        conversation, stopped = self.record.conversation, threading.Event()
+        process = FreshProcess(conversation.folder, Orders(self._answers(), self.our_magics(), is_masking()), stopped)
+        with conversation.job("a fresh run", stopped.set):
+            first = run(process, "")
+            report, fresh, live = Report(first.failure), first.variables, self.shell.variables()
+            if first.failure is not None:
+                unreached = words_in(code_from(first.failure.place))
+                live = {name: it for name, it in live.items() if fresh and name not in unreached}
+            else:
+                report.only_fresh = [name for name in fresh if name not in live]
+            for name, here in digests(live).items():
+                if name not in fresh:
+                    report.missing.append(name)
+                elif here.hex != fresh[name].hex:
+                    report.different.append(name)
+                else:
+                    (report.unread if here.unread or fresh[name].unread else report.same).append(name)
+            if report.different:
+                second = run(process, "Once more, to see what differs on every run. ")
+                if second.failure is not None and first.failure is None:
+                    report.failure = _on_a_second_run(second.failure)
+                elif _place(second) == _place(first):
+                    report.varying = [name for name in report.different if second.variables.get(name) != fresh[name]]
+                    report.different = [name for name in report.different if name not in report.varying]
+        return report
+
+    def _answers(self) -> list[Answer]:
+        turns = (it for it in self.record.turns.turns[:] if it.kind is Kind.MESSAGE)
+        return [*(Answer(it.cell_number, it.prompt, it.answer) for it in turns), *self.rows.all()]
+
+
+def _place(result: "Result") -> int | None:
+    return result.failure.place if result.failure else None
+
+
+def _on_a_second_run(failure: "Failure") -> "Failure":
+    return replace(failure, error=f"Only on a second run: {failure.error}")

@@ -1,0 +1,128 @@
+"""`%check` and `check_notebook`, on the cells of a saved notebook."""
+
+import nbformat
+import psutil
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from support.machine import eventually
+from support.model import call, python
+
+
+@pytest.fixture
+def save(folder):
+    """Writes the notebook, whose cells are given by their ids."""
+
+    def write(cells, may_raise=()):
+        tags = {id: {"tags": ["raises-exception"]} for id in may_raise}
+        made = [new_code_cell(text, id=id, metadata=tags.get(id, {})) for id, text in cells.items()]
+        nbformat.write(new_notebook(cells=made), folder / "work.ipynb")
+
+    return write
+
+
+def run(kernel, cells, *ids):
+    for id in ids or cells:
+        kernel.attempt(cells[id], cell_id=id)
+
+
+def test_a_notebook_with_answers_is_clean_with_no_model_call(magics, model, folder, save):
+    (folder / "inner").mkdir()
+    order, one, two = model.scene('{"size": 2}'), model.scene("1"), model.scene("2")
+    model.on_notification = "7"  # which is what the scripted model takes a row for
+    cells = {
+        "load": "%load_ext turnwise\n%config Turnwise.effort = None\nimport os, turnwise\nfrom turnwise import ask",
+        "folder": "start = os.getcwd()\n%cd inner\nopen('runs', 'a').write('x')",
+        "typed": f"import dataclasses\n@dataclasses.dataclass\nclass Order:\n    size: int\n"
+        f"order = ask('{order}', returns=Order)\norder.size += 1",
+        "loop": f"looped = [await turnwise.ask_async(it, returns=int) for it in ('{one}', '{two}')]",
+        "rows": "rows = turnwise.ask_each('Count', ['a', 'b'], returns=int, cache=False, workers=1)\nrows.append(0)",
+        "out": f"%%ask --out title\n{model.scene('A title')}",
+        "line": f"line = %ask {model.scene('A line')}\nsize = len(line + title)",
+        "raises": "1 / 0",
+        "ours": "%undo --yes\n%export never.py\n%check",
+        "among": "last = 1\n%export never.py\n%check\n%clear",
+    }
+    save(cells, may_raise=["raises"])
+    run(magics, cells, *list(cells)[:-2])
+    magics.run("last = 1")
+    calls, names = len(model.prompts), magics.value("sorted(it for it in dir() if it[0] != '_')")
+    said = magics.run("%check").text
+    assert said.startswith("The code runs again, so its side effects happen again")
+    assert said.splitlines()[1:] == ["The notebook runs from the top, with 11 variables the same as in this kernel."]
+    assert (len(model.prompts), (folder / "inner/runs").read_text()) == (calls, "xx")
+    assert magics.value("sorted(it for it in dir() if it[0] != '_')") == names
+    assert not list(folder.rglob("never.py"))
+
+
+def test_hidden_state_is_named_with_its_cause_and_told_from_chance(start_kernel, model, save):
+    kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="run_python,check_notebook")
+    cells = {
+        "a": "import os, random\nprices = [1.0]\nluck = random.random()\nlines = (it for it in 'ab')",
+        "twice": "prices[0] *= 2",
+        "total": "total = sum(prices)",
+        "edited": "limit = 1",
+        "deleted": "scratch = 1\nos.environ['COLOUR'] = 'red'",
+        "colour": "colour = os.environ.get('COLOUR')",
+    }
+    cells = {id: f"%%python\n{text}" for id, text in cells.items()}
+    run(kernel, cells, "a", "twice", "twice", "total", "edited", "deleted", "colour")
+    kernel.run(cells.setdefault("message", model.scene(python("helper = 5"), "Made.")), cell_id="message")
+    del cells["deleted"]
+    save(cells := cells | {"edited": "%%python\nlimit = 2\nnew = 1"})
+    assert kernel.run("%check").text.splitlines()[1:] == [
+        "The notebook runs from the top, but does not end as this kernel has.",
+        "Differs: prices, total. Likely cause: cell 2 (“prices[0] *= 2”) ran twice.",
+        "Differs: limit. Likely cause: cell 4 (“limit = 2 new = 1”) was edited after it ran.",
+        "Differs: colour. Likely cause: cell [6] (“scratch = 1 os.environ['COLOUR'] = 'red'”) was deleted.",
+        "Missing: scratch. Likely cause: cell [6] (“scratch = 1 os.environ['COLOUR'] = 'red'”) was deleted.",
+        "Missing: helper. Likely cause: Claude's Python (“helper = 5”) is in no cell.",
+        "Different on every run, as without a seed or with a clock: luck.",
+        "Could not be compared in full: lines.",
+        "Not in this kernel, so not compared: new.",
+    ]
+
+    save({"a": "%%python\ntoken = 'sk-ant-' + 'a1B2' * 9", "uses": "%%python\nprint(token, helper)"})
+    kernel.run(model.scene(call("check_notebook")))
+    assert "fails at cell uses (“print(token, helper)”).\nNameError: name 'helper'" in model.result()
+    assert "Likely cause: Claude's Python (“helper = 5”) is in no cell." in model.result()
+
+
+def test_claude_needs_approval_and_learns_nothing_of_a_withheld_cell(magics, model, folder, save):
+    save(cells := {"a": "open('ran', 'w').close()\nraise ValueError('private' + ' words')"})
+    asked = magics.run(f"%ask {model.scene(call('check_notebook'))}", answers=["n"])
+    assert "side effects happen again" in str(asked.messages)
+    assert not (folder / "ran").exists()
+    magics.run("%config Turnwise.share_cells = False")
+    run(magics, cells)
+    magics.run("%config Turnwise.share_cells = True")
+    magics.run(f"%ask {model.scene(call('check_notebook'))}")
+    assert "ran while share_cells was off" in model.result()
+    said = magics.run("%check")
+    assert said.text.endswith("The notebook fails at cell 1.\nValueError")
+    assert "private" not in str(said.messages)
+
+
+def test_a_check_shows_progress_and_leaves_no_process_however_it_ends(magics, folder, save):
+    assert "cells are not known here" in magics.attempt("%check").error
+    start = "import os, subprocess\nchild = subprocess.Popen(['sleep', '600'], start_new_session=True)\n"
+    start += (
+        "with open('draft', 'w') as file:\n    print(os.getpid(), child.pid, file=file)\nos.rename('draft', 'pids')"
+    )
+
+    def are_gone():
+        pids = list(map(int, (folder / "pids").read_text().split()))
+        (folder / "pids").unlink()
+        return not any(map(psutil.pid_exists, pids))
+
+    save({"a": start, "b": "child.wait()"})
+    checking = magics.start("%check")
+    magics.until(lambda: "Running 2 of 2: cell 2 (“child.wait()”)" in checking.text)
+    eventually((folder / "pids").exists)
+    magics.interrupt()
+    assert "Interrupted" in magics.finish(checking).error
+    assert are_gone()
+
+    save({"a": start, "b": "os._exit(3)"})
+    assert "fails at cell 2 (“os._exit(3)”).\nThe kernel died: it exited with code 3" in magics.run("%check").text
+    assert are_gone()
