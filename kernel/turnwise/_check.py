@@ -6,8 +6,6 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from turnwise._cell.cell import Cell
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
@@ -21,15 +19,14 @@ from turnwise._record.record import Record
 from turnwise._record.turn import Turn
 from turnwise._rerun.causes import Causes, Piece
 from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun
+from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._secrets import mask
 from turnwise._session.requests import Preview
 from turnwise._session.tool_profiles import ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._text import cut_middle, one_line
+from turnwise._text import one_line
 from turnwise._tools.capture import Capture, new_reader
 from turnwise._tools.tool import ANY_PYTHON, CallPlan, OutputArea, PreviewedTool
-from turnwise._views import markup
-from turnwise._views.blocks import Line
 
 
 @dataclass(frozen=True)
@@ -42,25 +39,11 @@ class Check:
     python_of: Callable[[str], list[str]]
 
     async def show(self, cell: Cell) -> None:
-        def progress(text: str) -> None:
-            cell.display.hint(Line(text))
-            cell.display.paint_soon()
-
         await cell.catch_up(serve=False)
         cells, note = self.cells()
-        cell.say(f"{SIDE_EFFECTS} {note}".strip())
-        try:
-            with cell.interruptible():
-                report, text = self.run(cells, progress, by_id=False)
-        finally:
-            cell.display.hint(None)
-        trace = report.failure.traceback if report.failure else ""
-        cell.display.add(
-            Line(text, markup.GREEN if report.is_clean else markup.RED if report.failure else markup.AMBER)
-        )
-        if trace:
-            cell.display.add(Line("Traceback", detail=cut_middle(mask(trace), 6000)))
-        cell.display.paint()
+        with showing_progress(cell, note) as progress:
+            report, text = self.run(cells, progress, by_id=False)
+        show_report(cell, report, text)
 
     def cells(self) -> tuple[list[NotebookCell], str]:
         """With a note, if they are not the page's."""
@@ -87,7 +70,7 @@ class Check:
         if report.failure is not None:
             failed = code[report.failure.place][1]
             if self.record.cells.withheld.covers(failed.id, failed.source):
-                report.failure = replace(report.failure, message="", traceback="")
+                report.failure = report.failure.without_words()
         return report, report.text("The notebook", Causes(list(history.runs()), list(history.cells.values())))
 
 
@@ -202,5 +185,4 @@ class CheckNotebook(PreviewedTool):
             write(f"\r{'':<120}\r{text}\n")
         finally:
             capture.finish()
-        trace = cut_middle(mask(report.failure.traceback), 6000) if report.failure else ""
-        return ToolOutput("\n\n".join(filter(None, [text, trace, note])))
+        return ToolOutput("\n\n".join(filter(None, [text, report.traceback, note])))

@@ -167,11 +167,17 @@ class TurnwiseMagics(Magics):
         self.notebook.secrets.catch_up(is_python_running=True)
         await self.notebook.check.show(cell)
 
-    @magic("%export FILE", argument("file", nargs="*", type=_unquoted))
+    @magic(
+        "%export FILE [--clean] [--check]",
+        argument("file", nargs="*", type=_unquoted),
+        argument("--clean", action="store_true"),
+        argument("--check", action="store_true"),
+        choices=["--clean", "--check"],
+    )
     async def export(self, cell: Cell, arguments: Namespace) -> None:
-        """Write a .ipynb or .py that runs without Turnwise."""
+        """Write a .ipynb or .py that runs without Turnwise. --clean has no messages, and --check runs it."""
         self.notebook.secrets.catch_up(is_python_running=True)
-        await self.notebook.export.to(cell, " ".join(arguments.file))
+        await self.notebook.export.to(cell, " ".join(arguments.file), is_clean=arguments.clean, check=arguments.check)
 
     @magic("%help")
     async def help(self, cell: Cell, _: Namespace) -> None:

@@ -245,3 +245,46 @@ def test_without_a_page_rewound_python_is_named_though_the_same_ran_again(start_
     kernel.run(f"%rewind {kernel.run(adding).number}")
     kernel.run(adding)
     assert "was rewound, so its Python is left out. It changed total" in kernel.run("%export out.py").text
+
+
+def test_a_clean_export_is_the_work_with_its_outputs_and_is_checked_by_running_it(magics, model, folder):
+    magics.run("total = 2\nprint('printed')\ntotal")
+    magics.run(f"%ask {model.scene(python('total += 1; print(total)'), 'The answer.')}")
+    magics.run(f"n = %ask {model.scene('Five')}\nprint(len(n))")
+    (folder / "key").write_text("Zq8-" + "w7Rt" * 5)
+    magics.run("api_key = open('key').read()\nprint([api_key])")
+    magics.run("%config Turnwise.share_cells = False")
+    magics.run("print('with' + 'held')")
+    magics.run("%config Turnwise.share_cells = True")
+    magics.run("found = globals().get('total')\nfor _ in range(1): pass")
+    magics.attempt("again = total\nraise KeyboardInterrupt")
+    assert "may differ" in magics.run("%export whole.ipynb").text
+    said = magics.run("%export clean.ipynb --CLEAN --check").text
+    assert "side effects happen again" in said
+    assert said.endswith("The export runs from the top, with 5 variables the same as in this kernel.")
+    for name in ("whole.ipynb", "clean.ipynb"):
+        nbformat.validate(notebook := nbformat.read(folder / name, 4))
+        outputs = [it.get("text") or it.data["text/plain"] for cell in notebook.cells for it in cell.get("outputs", ())]
+        assert outputs == ["printed\n", "2", "3\n", "4\n", "['[masked]']\n"]
+    clean = (folder / "clean.ipynb").read_text()
+    assert [it for it in ("The answer.", "scene-", "Claude ran", "may differ") if it in clean + said] == []
+
+
+def test_a_script_does_what_the_notebook_did_or_names_the_line(magics, model, folder):
+    cells = [
+        "import asyncio, matplotlib.pyplot as plt\nplt.plot([1])",
+        "plt.plot([2])\nlines = len(plt.gca().lines)",
+        "def start():\n    return asyncio.create_task(asyncio.sleep(0, 7))\ntasks = [start()]",
+        "seven = await tasks.pop()",
+        f"%ask {model.scene(python('''import json; open('made.csv', 'w').close()'''), 'Made.')}",
+        "%undo --yes",
+        "%%capture caught\nprint(open('made.csv').read())",
+        "text = caught.stdout",
+    ]
+    for cell in cells:
+        magics.run(cell)
+    said = magics.run("%export out.py --check").text
+    assert re.search(r"fails at line \d+, “text = caught.stdout”.\nNameError", said)
+    assert "“text = caught.stdout” reads caught, which nothing before it sets" in said
+    assert "Your code names made.csv, from “scene-0”, which was undone" in said
+    assert "Differs" not in said

@@ -52,7 +52,7 @@ def test_the_magics():
         "%ask TEXT, %%ask [--bg] [--out NAME]",
         *("%fix [HINT]", "%wait", "%stop", "%status", "%events", "%permissions [MODE]", "%trust [show|off]"),
         *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict] [--allow-stale]"),
-        *("%undo [--yes]", "%check", "%export FILE", "%help"),
+        *("%undo [--yes]", "%check", "%export FILE [--clean] [--check]", "%help"),
     ]
 
 

@@ -4,6 +4,8 @@ contents   which messages and code go in, and in what order. It makes an entry o
 caveats    how that differs from what this kernel did. It uses provenance
 turns      one cell's Python and its turns, with each answer in its question's place. It uses literals
 source     Python, cut where it failed (statements), without Turnwise (calls) or IPython (magics, awaiting, helpers)
+needs      the names and modules that the code uses and does not have
+outputs    what each cell showed
 formats    the two kinds of file
 command    the magic
 """

@@ -1,10 +1,12 @@
-"""Top-level `await`, which a script does not allow."""
+"""Top-level `await`, and what else needs the event loop that a notebook has and a script has not."""
 
 import ast
 import inspect
 
 from turnwise._export.statements import Statement
 from turnwise._record.names import names_in
+
+_NEED_A_LOOP = {"create_task", "ensure_future", "get_running_loop", "current_task", "all_tasks"}
 
 
 class _WithoutAnnotations(ast.NodeTransformer):
@@ -17,14 +19,38 @@ class _WithoutAnnotations(ast.NodeTransformer):
         return node
 
 
-def run_to_completion(statement: Statement) -> None:
-    """If it awaits, it becomes the body of a coroutine whose variables are all globals."""
+class EventLoop:
+    """Give it statements in order, since it remembers the functions that need the loop when they are called."""
+
+    def __init__(self) -> None:
+        self._needing = set(_NEED_A_LOOP)
+
+    def provide_for(self, statement: Statement) -> None:
+        if any([self._needs_it(node) for node in statement.nodes]) or _awaits(statement):  # noqa: C419 - each is noted
+            _run_to_completion(statement)
+
+    def _needs_it(self, node: ast.AST) -> bool:
+        match node:
+            case ast.AsyncFunctionDef():
+                return False
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name)) if name in self._needing:
+                return True
+        inside = [self._needs_it(child) for child in ast.iter_child_nodes(node)]
+        if isinstance(node, ast.FunctionDef):
+            self._needing.update([node.name] if any(inside) else [])
+            return False
+        return any(inside)
+
+
+def _awaits(statement: Statement) -> bool:
     source = str(Statement(statement.nodes))
     if "await" not in source and "async" not in source:
-        return
-    code = compile(source, "<export>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    if not code.co_flags & inspect.CO_COROUTINE:
-        return
+        return False
+    return bool(compile(source, "<export>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT).co_flags & inspect.CO_COROUTINE)
+
+
+def _run_to_completion(statement: Statement) -> None:
+    """It becomes the body of a coroutine whose variables are all globals."""
     names = names_in(*statement.nodes)
     stored = names.binds | names.deletes
     step, call = ast.parse("async def _step(): pass\n_loop.run_until_complete(_step())").body

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,8 @@ from turnwise._record.turn import Turn
 from turnwise._secrets import mask
 from turnwise._text import count, one_line
 
+_FILE_NAME = re.compile(r"(?<![\w-])[\w-]++\.\w+")
+
 
 @dataclass(frozen=True)
 class Caveats:
@@ -33,10 +36,10 @@ class Caveats:
     sources: Sources
 
     def of_history(self) -> Iterator[str]:
-        yield from self._messages_left_out()
         yield from self._python_left_out(lambda turn, run: id(run) in self.writer.written, "was rewound")
         yield from self._work_on_undone_turns()
         yield from self._work_before_an_answer()
+        yield from self._files_left_by_an_undo()
 
     def of_page(self, cells: Collection[NotebookCell]) -> Iterator[str]:
         ids = {cell.id for cell in cells}
@@ -53,11 +56,12 @@ class Caveats:
         yield from self._answers_left_out(why)
         yield from self._work_on_undone_turns()
         yield from self._work_before_an_answer()
+        yield from self._files_left_by_an_undo()
         unseen = self._unseen_changes()
         ran = self._as_ran(lambda run: run.source in anywhere or run.id in ids, unseen)
         yield from provenance.differences(ran, self._as_exported(unseen))
 
-    def _messages_left_out(self) -> Iterator[str]:
+    def left_out_of_history(self) -> Iterator[str]:
         """One that was sent again is not missed. A call of `ask` still gives its value."""
         messages = [it for it in self.turns if it.kind is Kind.MESSAGE and not (it.is_undone or it.is_call)]
         shown = {it.prompt for it in messages if self.writer.shows(it)}
@@ -120,6 +124,15 @@ class Caveats:
                 if used := used | self._answer_read_in_its_cell(turn):
                     names = one_line(", ".join(sorted(used)))
                     yield f"Your code used {names} before {quoted(turn)} was undone, so its results may differ."
+
+    def _files_left_by_an_undo(self) -> Iterator[str]:
+        """An undo does not take back what Python or a command wrote, so the export works only where that still is."""
+        code = "\n".join(step for it in self.entries for step in self._python(it.text))
+        names = set(_FILE_NAME.findall(code))
+        for turn in (it for it in self.turns if it.is_undone):
+            for effect in turn.changes.side_effects:
+                if used := names.intersection(_FILE_NAME.findall(effect.what)):
+                    yield f"Your code names {', '.join(sorted(used))}, from {quoted(turn)}, which was undone."
 
     def _answer_read_in_its_cell(self, turn: Turn) -> set[str]:
         own = (it for it in self.entries if turn.bound_to and turn in it.turns)

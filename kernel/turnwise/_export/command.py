@@ -1,33 +1,64 @@
-"""`%export FILE`."""
+"""`%export FILE [--clean] [--check]`."""
 
 import contextlib
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
 from turnwise._cell.cell import Cell
 from turnwise._errors import TurnwiseError
-from turnwise._export import formats
+from turnwise._export import formats, needs
 from turnwise._export.contents import Contents, shown_on_page
-from turnwise._export.entries import Steps
-from turnwise._export.parts import Code, without_secrets
+from turnwise._export.entries import Entry, Steps
+from turnwise._export.outputs import CellOutputs
+from turnwise._export.parts import Code, Outputs, Part, Said, without_secrets
 from turnwise._export.source import Sources
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
+from turnwise._record.output_history import OutputHistory
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn
+from turnwise._rerun.rerun import Rerun
+from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._secrets import mask
 from turnwise._session.conversation import Conversation
 from turnwise._session.status import OFFLINE
-from turnwise._text import count
+from turnwise._text import count, one_line
 from turnwise._views import markup
 
-_FORMATS = {".py": formats.script, ".ipynb": formats.notebook}
+_FORMATS = (".py", ".ipynb")
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """All that is to be written, with its secrets masked."""
+
+    path: Path
+    origin: str
+    parts: list[Part]
+    warnings: list[str]
+    guesses: list[str]  # from reading the code
+    is_clean: bool
+
+    @property
+    def is_script(self) -> bool:
+        return self.path.suffix.lower() == ".py"
+
+    def text(self) -> str:
+        return formats.script(self._about(), self.parts) if self.is_script else formats.notebook(self.cells())
+
+    def cells(self) -> list[Part]:
+        """A clean notebook with nothing to warn of has no heading."""
+        is_bare = self.is_clean and not (self.warnings or self.guesses)
+        return self.parts if is_bare else [Said("", self._about()), *self.parts]
+
+    def _about(self) -> str:
+        return "\n".join([f"Exported from {self.origin}.", *(f"- {it}" for it in (*self.warnings, *self.guesses))])
 
 
 @dataclass(frozen=True)
@@ -41,31 +72,67 @@ class Export:
     notebook_path: Callable[[], Path | None]
     read: Callable[[str], Steps]
     is_ours: Callable[[str], bool]
+    output_history: OutputHistory
+    rerun: Rerun
 
-    async def to(self, cell: Cell, name: str) -> None:
+    async def to(self, cell: Cell, name: str, *, is_clean: bool = False, check: bool = False) -> None:
         path = self._checked(name)
         if os.path.lexists(path):
             refusal = f"{name} exists, and was left as it is. Choose another name."
             await cell.confirm(f"{name} exists. Overwrite it?", refusal)
         await cell.catch_up(serve=False)
-        sources = Sources(self.code.as_python, self.is_ours, for_script=path.suffix.lower() == ".py")
+        with cell.interruptible():
+            draft = self._draft(path, is_clean=is_clean)
+        _write(path, draft.text())
+        cell.say(f"Wrote {path}, from {draft.origin}.")
+        for warning in draft.warnings:
+            cell.say(warning, markup.AMBER)
+        if check and self._is_proven(cell, draft):
+            _write(path, replace(draft, guesses=[]).text())
+            return
+        for guess in draft.guesses:
+            cell.say(guess, markup.AMBER)
+
+    def _draft(self, path: Path, *, is_clean: bool) -> _Draft:
+        for_script = path.suffix.lower() == ".py"
+        sources = Sources(self.code.as_python, self.is_ours, for_script=for_script)
         history, turns = self.record.cells.runs, self.record.turns.turns[:]
         shown = set(self.record.turns.standing(self.conversation.head))
+        outputs = CellOutputs(self.document, self.output_history, self.record.cells.withheld, self.is_ours)
+
+        def outputs_of(entry: Entry) -> Outputs:
+            return () if for_script else outputs.of(entry, sources.warnings.append)
+
+        contents = Contents(history, turns, shown, self.read, sources, outputs_of, is_clean)
         if (cells := self._cells_on_page()) is None:
-            parts = Contents(history, turns, shown, self.read, sources).of_history()
-            origin = "the cells that this kernel ran, in the order in which they ran"
+            parts, origin = contents.of_history(), "the cells that this kernel ran, in the order in which they ran"
         else:
             shown.update(shown_on_page(history, turns, cells))
-            parts = Contents(history, turns, shown, self.read, sources).of_page(cells)
-            origin = "the notebook's cells, in their order"
+            parts, origin = contents.of_page(cells), "the notebook's cells, in their order"
         parts = [Code(preamble), *parts] if (preamble := sources.preamble()) else parts
+        statements = [it for part in parts if isinstance(part, Code) for it in sources.statements_of(part.source)]
+        sources.guesses += needs.unmet(statements, self.code.namespace, for_script=for_script)
+        if for_script:
+            parts = [Code(part.source) if isinstance(part, Code) else part for part in parts]
         parts, left_out = without_secrets(parts)
-        warnings = list(dict.fromkeys([*left_out, *map(mask, [*sources.warnings, *self._gaps(shown)])]))
-        about = "\n".join([f"Exported from {origin}.", *(f"- {warning}" for warning in warnings)])
-        _write(path, _FORMATS[path.suffix.lower()](about, parts))
-        cell.say(f"Wrote {path}, from {origin}.")
-        for warning in warnings:
-            cell.say(warning, markup.AMBER)
+        warnings = dict.fromkeys([*left_out, *map(mask, [*sources.warnings, *self._gaps(shown)])])
+        return _Draft(path, origin, parts, list(warnings), list(dict.fromkeys(map(mask, sources.guesses))), is_clean)
+
+    def _is_proven(self, cell: Cell, draft: _Draft) -> bool:
+        """Runs what was written. A variable that differs on every run proves nothing either way."""
+        from turnwise._rerun.fresh import FreshCell
+
+        code = {place: it.source for place, it in enumerate(draft.cells(), 1) if isinstance(it, Code)}
+        with showing_progress(cell) as progress:
+            if draft.is_script:
+                report = self.rerun.of_script(draft.path, progress)
+            else:
+                labels = [f"its cell {place} (“{one_line(source, 50)}”)" for place, source in code.items()]
+                report = self.rerun.of_cells([FreshCell([it]) for it in code.values()], labels, progress)
+        if report.failure is not None and self.record.cells.withheld.has_any_here():
+            report.place, report.failure = report.place.partition("“")[0].strip(" ,("), report.failure.without_words()
+        show_report(cell, report, report.text("The export"))
+        return report.is_clean and not report.varying
 
     def _checked(self, name: str) -> Path:
         path = Path(name)

@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from turnwise._export.caveats import Caveats
 from turnwise._export.entries import Entry, Steps, names_changed_by, quoted
-from turnwise._export.parts import Notes, Part, Said
+from turnwise._export.parts import Code, Notes, Outputs, Part, Said
 from turnwise._export.source import Sources
 from turnwise._export.turns import TurnWriter
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -17,6 +19,7 @@ from turnwise._record.turn import Turn
 from turnwise._text import count
 
 _ONLY_MAGICS = re.compile(r"(?:[ \t]*(?:[%#].*)?(?:\n|$))*+")
+_OUT_OF_ORDER = "The cells last ran in another order, so the variables may differ from this kernel's."
 
 
 def shown_on_page(history: Sequence[CellRun], turns: Sequence[Turn], cell_ids: Collection[str]) -> list[Turn]:
@@ -34,12 +37,17 @@ class Contents:
     shown: Collection[Turn]
     read: Callable[[str], Steps]
     sources: Sources
+    outputs_of: Callable[[Entry], Outputs]
+    is_clean: bool = False  # with no messages or answers
 
     def of_history(self) -> list[Part]:
         by_number = grouped(self.turns, lambda it: it.cell_number)
-        entries = [Entry(it.text, it.number, it.failure, by_number.get(it.number, [])) for it in self.history]
+        entries = [
+            Entry(it.text, it.number, it.failure, by_number.get(it.number, []), cell_id=it.id) for it in self.history
+        ]
         parts, caveats = self._written(entries, in_their_cells=())
-        self.sources.warnings += caveats.of_history()
+        self.sources.warnings += caveats.left_out_of_history()
+        self.sources.guesses += caveats.of_history()
         return parts
 
     def of_page(self, cells: Mapping[str, NotebookCell]) -> list[Part]:
@@ -52,29 +60,31 @@ class Contents:
             entries.append(entry := self._entry(cell, last_runs.get(cell.id), by_id.get(cell.id, []), latest_above))
             if entry.number is not None and self._has_code(entry):
                 if entry.number < latest_above:
-                    self._warn("The cells last ran in another order, so the variables may differ from this kernel's.")
+                    self.sources.guesses.append(_OUT_OF_ORDER)
                 latest_above = max(latest_above, entry.number)
         parts, caveats = self._written(entries, in_their_cells=cells)
-        self.sources.warnings += caveats.of_page(cells.values())
+        self.sources.guesses += caveats.of_page(cells.values())
         return parts
 
     def _entry(self, cell: NotebookCell, ran: CellRun | None, turns: list[Turn], latest_above: int) -> Entry:
         """What the cell says now, with its last run. A failure counts only while the text is the same."""
         before_loading = (it for it in self.history if it.id is None and it.text.strip() == cell.source.strip())
-        entry = Entry(cell.source)
+        entry = Entry(cell.source, cell_id=cell.id, cell=cell)
         if ran := ran or next((it for it in before_loading if it.number == cell.number), None):
             entry.number, entry.turns = ran.number, [turn for turn in turns if turn.cell_number == ran.number]
             # A cell above that has run since may have started the work afresh.
             earlier = (turn for turn in turns if latest_above < turn.cell_number < ran.number)
             standing = (turn for turn in earlier if turn in self.shown)
             entry.earlier = [turn for turn in standing if turn.binds or names_changed_by(turn.changes.runs)]
-            entry.is_edited = ran.text.strip() != cell.source.strip()
+            entry.has_stale_outputs = entry.is_edited = ran.text.strip() != cell.source.strip()
             if not entry.is_edited:
                 entry.failure = ran.failure
             elif entry.turns:
                 self._warn(f"{quoted(entry.turns[0])} is exported as it was sent. Its cell has been edited since.")
         for run in self._runs() if cell.number is None else ():  # a cell that Claude ran has no number
             entry.failure = run.failure if run.id == cell.id and run.source in cell.source else entry.failure
+        if any(run.id == cell.id and run.source in cell.source for run in self._runs()):
+            entry.has_stale_outputs = False
         return entry
 
     def _has_code(self, entry: Entry) -> bool:
@@ -95,7 +105,8 @@ class Contents:
                 if id(run) not in elsewhere and run.number != turn.cell_number and run.number in by_number:
                     by_number[run.number].waited_for.append(run)
                     elsewhere.add(id(run))
-        writer, parts, unanswered = TurnWriter(self.sources, self.shown, elsewhere), list[Part](), 0
+        writer = TurnWriter(self.sources, self.shown, elsewhere, is_clean=self.is_clean)
+        parts, unanswered = list[Part](), 0
         for entry in entries:
             if isinstance(entry, Notes):
                 parts.append(entry)
@@ -104,14 +115,25 @@ class Contents:
             if entry.number is None or (entry.is_edited and not entry.turns):
                 parts += (asked := [step for step in steps if isinstance(step, Said) and step.text])
                 unanswered += len(asked)
-            parts += _cell(entry, steps, writer)
+            parts += self._ended(entry, list(_cell(entry, steps, writer)))
         if unanswered := unanswered + writer.unanswered:
             self._warn(
                 f"No answer or Python is known for {count(unanswered, 'message')} that this kernel did not send. "
                 "Run the notebook first. With %replay that calls no model."
             )
+        if self.is_clean:
+            parts = [part for part in parts if not isinstance(part, Said)]
         code_cells = [it for it in entries if isinstance(it, Entry)]
         return parts, Caveats(self.history, self.turns, code_cells, writer, self.read, self.sources)
+
+    def _ended(self, entry: Entry, parts: list[Part]) -> list[Part]:
+        """The cell's outputs go with the last of the user's code in it."""
+        for index, part in reversed(list(enumerate(parts))):
+            if isinstance(part, Code) and part.is_users:
+                source = self.sources.ending_a_cell(part.source)
+                parts[index] = replace(part, source=source, outputs=self.outputs_of(entry))
+                break
+        return parts
 
     def _warn(self, warning: str) -> None:
         self.sources.warnings.append(warning)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from turnwise._export.parts import Said
 from turnwise._jupyter.failures import Failure
+from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._record.cell_run import CellRun
 from turnwise._record.turn import Turn
 from turnwise._text import one_line
@@ -26,6 +27,9 @@ class Entry:
         default_factory=list
     )  # Python from another cell's turn, which ran during this one
     is_edited: bool = False  # since that run
+    cell_id: str | None = None
+    cell: NotebookCell | None = None  # as the page has it
+    has_stale_outputs: bool = False  # they are of another text
 
 
 def names_changed_by(runs: Sequence[CellRun]) -> str:

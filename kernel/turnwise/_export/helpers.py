@@ -48,10 +48,18 @@ def display(*values, **options):
     for value in values:
         print(value)"""
 
+_SHOW_FIGURES = '''\
+def _show_figures():
+    """As at the end of a notebook's cell, so that the next plot gets a figure of its own."""
+    if (pyplot := __import__("sys").modules.get("matplotlib.pyplot")) and pyplot.get_fignums():
+        pyplot.show()
+        pyplot.close("all")'''
+
 FOR_ANY = {("_ask", "_ask_async"): _ANSWERS, ("_ask_async",): _ASYNC, ("_tool",): _TOOL}
 FOR_A_SCRIPT = {
     ("_loop",): _LOOP,
     ("_expanded",): _EXPANDED,
     ("_needs_ipython",): _NEEDS_IPYTHON,
+    ("_show_figures",): _SHOW_FIGURES,
     ("display",): _DISPLAY,
 }

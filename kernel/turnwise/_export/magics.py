@@ -11,7 +11,7 @@ from turnwise._export.statements import parse
 _WRAPPERS = ("time", "capture", "prun")  # they run their code once, and only report on it
 _ONLY_FOR_A_NOTEBOOK = frozenset(
     {"matplotlib", "config", "load_ext", "reload_ext", "autoreload", "aimport", "xmode", "precision", "pinfo", "pinfo2"}
-    | {"who", "whos", "history", "lsmagic", "timeit", "ls", "cat", "html", "markdown", "latex", "javascript"}
+    | {"who", "whos", "history", "lsmagic", "ls", "cat", "html", "markdown", "latex", "javascript"}
 )
 _ON_TURNWISE = re.compile(r"\s*(?:turnwise(?:_magics)?\b|Turnwise\b)")
 
@@ -44,6 +44,10 @@ def magic_in(node: ast.AST) -> MagicCall | None:
 
 def is_about_turnwise(magic: MagicCall) -> bool:
     return magic.name in ("load_ext", "reload_ext", "unload_ext", "config") and bool(_ON_TURNWISE.match(magic.line))
+
+
+def binds_nothing(magic: MagicCall) -> bool:
+    return magic.name in _ONLY_FOR_A_NOTEBOOK or magic.name in ("!", "!!", "cd", "env", "pip", "conda", "writefile")
 
 
 class Unwrapping(ast.NodeTransformer):

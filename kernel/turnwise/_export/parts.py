@@ -1,20 +1,28 @@
 """What an export is made of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from turnwise._secrets import MASK, mask
+from turnwise._driver import fields
+from turnwise._driver.events import Json
+from turnwise._namespace.outputs.kept import joined
+from turnwise._secrets import MASK, mask, mask_json, mask_values
 from turnwise._text import one_line
 
+_TEXTS = ("json", "xml", "javascript")
 _AROUND = 50  # characters of a line, on each side of a mask
+
+Outputs = Sequence[Json]
 
 
 class Code(Struct, frozen=True):
     """Python that is ready for the file."""
 
     source: str
+    outputs: Outputs = ()
+    is_users: bool = False
 
 
 class Notes(Struct, frozen=True):
@@ -40,10 +48,35 @@ def without_secrets(parts: Iterable[Part]) -> tuple[list[Part], list[str]]:
     for part in parts:
         field = "source" if isinstance(part, Code) else "text"
         masked = mask(text := getattr(part, field))
+        if isinstance(part, Code):
+            outputs = list(map(_joined_up, part.outputs))
+            part = replace(part, outputs=list(map(_masked, outputs)))
+            if part.outputs != outputs:
+                warnings.append(f"A secret was left out of the output of “{one_line(masked, _AROUND)}”.")
         masked_parts.append(replace(part, **{field: masked}))
         kept = set(text.splitlines())
         warnings += (_left_out(part, line) for line in masked.splitlines() if MASK in line and line not in kept)
     return masked_parts, warnings
+
+
+def _joined_up(output: Json) -> Json:
+    """A saved text may be split into lines, and a secret may span them."""
+    if "data" not in output:
+        return output | {"text": joined(output["text"])} if "text" in output else output
+    forms = fields.mapping(output, "data").items()
+    return output | {"data": {kind: it if kind.endswith("json") else joined(it) or it for kind, it in forms}}
+
+
+def _masked(output: Json) -> Json:
+    """Where its plain text had a secret, only that is kept, since a picture or a table could show the same."""
+    if "data" not in output:
+        return output | {key: mask_json(output[key]) for key in ("text", "evalue", "traceback") if key in output}
+    data = output["data"]
+    if (plain := mask(fields.text(data, "text/plain"))) != fields.text(data, "text/plain"):
+        return output | {"data": {"text/plain": plain}}
+    texts = {kind: it for kind, it in data.items() if kind.startswith("text/") or kind.endswith(_TEXTS)}
+    masked = {kind: mask_json(it, mask if kind == "text/markdown" else mask_values) for kind, it in texts.items()}
+    return output | {"data": data | masked}
 
 
 def _left_out(part: Part, line: str) -> str:

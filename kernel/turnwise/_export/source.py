@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from turnwise._export import awaiting, helpers, magics
@@ -12,6 +13,7 @@ from turnwise._record.names import names_in
 
 _PYTHON_MARK = re.compile(r"\A# %%py(thon)?\n", re.IGNORECASE)  # the Turnwise kernel's, for a `%%python` line
 _MAGIC_LINE = re.compile(r"^([ \t]*)(get_ipython\(\)\.\w+\(.*\))$", re.MULTILINE)
+_PLOTS = re.compile(r"matplotlib|pylab|seaborn|\.(?:plot|hist|boxplot)\b")
 
 
 class Sources:
@@ -19,6 +21,8 @@ class Sources:
 
     def __init__(self, as_python: Callable[[str], str], is_ours: Callable[[str], bool], *, for_script: bool) -> None:
         self.warnings: list[str] = []
+        self.guesses: list[str] = []  # warnings that variables may differ, which running the export settles
+        self._loop, self._has_plots = awaiting.EventLoop(), "matplotlib.pyplot" in sys.modules
         self._as_python, self._is_ours, self._for_script = as_python, is_ours, for_script
         self._without_turnwise = WithoutTurnwise(is_ours)
         self._names: set[str] = set()  # that the code uses
@@ -57,6 +61,20 @@ class Sources:
         self._names |= names_in(*(node for statement in statements for node in statement.nodes)).reads
         return joined(statements) if is_plain else _as_typed(statements)
 
+    def ending_a_cell(self, source: str) -> str:
+        """A notebook shows and closes its figures after each cell. Any call may have drawn one."""
+        self._has_plots = self._has_plots or _PLOTS.search(source) is not None
+        if not (self._for_script and self._has_plots and "(" in source):
+            return source
+        self._names.add("_show_figures")
+        return f"{source}\n_show_figures()"
+
+    def statements_of(self, written: str) -> list[ast.stmt]:
+        """Of code that is ready for the file. `%%capture NAME` stays a magic, since it binds that name."""
+        if re.match(r"%%capture[^\n]*\s\w", written.partition("\n")[0]):
+            return [node for it in split(self._as_python(written), None) for node in it.nodes]
+        return self.completed(written, None)
+
     def preamble(self) -> str:
         """Call this last."""
         defined = helpers.FOR_ANY | {
@@ -72,9 +90,7 @@ class Sources:
         if self._for_script and (futures := list(_futures(statement.nodes))):  # they must come first in a file
             self._futures += map(ast.unparse, futures)
             statement.nodes, statement.text = [it for it in statement.nodes if it not in futures], None
-        if "get_ipython" in names_in(*statement.nodes).reads:
-            self.warnings.append("get_ipython() needs IPython.")
-        awaiting.run_to_completion(statement)
+        self._loop.provide_for(statement)
 
 
 def _futures(nodes: Iterable[ast.stmt]) -> Iterator[ast.stmt]:

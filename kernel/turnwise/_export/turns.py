@@ -19,9 +19,12 @@ from turnwise._text import one_line
 class TurnWriter:
     """The turns that are not `shown` still give their values, which the user's code has used."""
 
-    def __init__(self, sources: Sources, shown: Collection[Turn], elsewhere: Collection[int]) -> None:
+    def __init__(
+        self, sources: Sources, shown: Collection[Turn], elsewhere: Collection[int], *, is_clean: bool
+    ) -> None:
         """`elsewhere` has the ids of the runs that do not go with their message."""
         self._sources, self._shown, self._elsewhere = sources, shown, elsewhere
+        self._is_clean = is_clean
         self.written: set[int] = set()  # the ids of Claude's runs
         self.unanswered = 0  # questions in the user's Python
 
@@ -46,15 +49,17 @@ class TurnWriter:
             return  # a first try that came to nothing
         if run.failure is not None and run.failure.was_interrupted and run.changed:
             names = ", ".join(run.changed)
-            self._sources.warnings.append(f"Claude's Python was stopped while it changed {names}, which may differ.")
+            self._sources.guesses.append(f"Claude's Python was stopped while it changed {names}, which may differ.")
         if source := self._sources.write(statements, is_plain=is_plain):
-            yield Code(source if is_plain or source.startswith("%%") else comment("Claude ran:") + source)
+            is_marked = not (is_plain or self._is_clean or source.startswith("%%"))
+            source = source if is_plain else self._sources.ending_a_cell(source)
+            yield Code(comment("Claude ran:") + source if is_marked else source, run.outputs)
 
     def python(self, source: str, failure: Failure | None, turns: Sequence[Turn]) -> Iterator[Part]:
         """The user's own, which made these turns."""
         statements = self._sources.read(source, failure)
         if failure is not None and failure.was_interrupted:
-            self._sources.warnings.append("A cell of yours was interrupted. What it was changing then may differ.")
+            self._sources.guesses.append("A cell of yours was interrupted. What it was changing then may differ.")
         questions = {index: call for index, it in enumerate(statements) if (call := calls.sure_question(it.nodes))}
         constant = _constant_questions(statements)
         used = [turn for turn in turns if turn.is_call or turn.prompt in constant]
@@ -84,7 +89,7 @@ class TurnWriter:
         return [run for run in turn.changes.runs if id(run) not in self._elsewhere] if self.shows(turn) else []
 
     def _code(self, statements: Sequence[Statement]) -> list[Code]:
-        return [Code(source)] if (source := self._sources.write(statements)) else []
+        return [Code(source, is_users=True)] if (source := self._sources.write(statements)) else []
 
     def _values(self, turns: Sequence[Turn]) -> list[str] | None:
         try:

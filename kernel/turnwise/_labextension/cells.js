@@ -74,13 +74,14 @@ function read(panel, whole) {
 
   return cells.map((cell) => {
     /** @type {any} */
-    const { outputs = [], attachments = {}, execution_count } = cell.toJSON();
+    const { outputs = [], attachments = {}, execution_count, metadata } = cell.toJSON();
     const isWhole = whole.includes(cell.id);
     return {
       id: cell.id,
       cell_type: cell.cell_type,
       source: cell.getSource(),
       execution_count,
+      metadata: { tags: metadata.tags },
       is_busy: /** @type {{executionState?: string}} */ (cell).executionState === 'running',
       attachments: Object.fromEntries(Object.entries(attachments).map(([name, it]) => [name, bundle(it, isWhole)])),
       outputs: outputs.map((/** @type {any} */ { output_type, ename, name, data = {}, metadata, text, traceback }) => ({

@@ -10,6 +10,7 @@ import { addFixButtons } from './fix.js';
 import { keepSharedOutputsInOrder, nameLanguageForJupytext, reportQueuedCells } from './hosts.js';
 import { apputils, codemirror, notebook } from './lab.js';
 import { renderMarkdownInOrder } from './markdown.js';
+import { serveOutputs } from './outputs.js';
 import { attachPastedImages } from './paste.js';
 import { repaintCells } from './repaint.js';
 import { Requests } from './requests.js';
@@ -52,7 +53,7 @@ export const plugin = {
         // In this order: a stand-in replaces a widget that was just painted, and gives it back before it is tidied.
         const outputs = [repaintCells, standInForWidgets, tidyStatuses];
         const hosts = [reportQueuedCells, keepSharedOutputsInOrder, nameLanguageForJupytext];
-        const cells = [serveCells, serveEdits, colourCells, addFixButtons, renderMarkdownInOrder];
+        const cells = [serveCells, serveOutputs, serveEdits, colourCells, addFixButtons, renderMarkdownInOrder];
         const parts = [addToolbar, ...outputs, ...cells, ...hosts];
         for (const add of parts) add(connection);
         keepFocusOnClicks(panel);

@@ -56,6 +56,10 @@ class Withheld:
         """Whether no cell of any notebook is withheld."""
         return not (self._ids or self._texts or (self._folder and any(self._folder.glob("*"))))
 
+    def has_any_here(self) -> bool:
+        """Whether one has run in this kernel."""
+        return bool(self._texts)
+
     def covers(self, cell_id: str, text: str) -> bool:
         if cell_id in self._ids or (self._texts and text.strip() and _text_digest(text) in self._texts):
             return True

@@ -135,7 +135,9 @@ class Notebook:
         rerun = Rerun(shell, record, self.row_answers, vocabulary.ours_alone)
         self.check = Check(record, document, rerun, vocabulary.python_of)
         toolbox.add(CheckNotebook(self.check, interrupts, lambda: settings.share_cells))
-        self.export = Export(conversation, record, code, document, path, vocabulary.steps, vocabulary.is_ours_alone)
+        self.export = Export(
+            conversation, record, code, document, path, vocabulary.steps, vocabulary.is_ours_alone, history, rerun
+        )
 
         # A cell's way down
         toolbar = Toolbar(conversation, pages, lambda: queue.has_consumer)

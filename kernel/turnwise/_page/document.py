@@ -37,6 +37,15 @@ class Document:
             raise NoPage("The notebook's page gave an answer that cannot be read. Reload it.")
         return Snapshot(_cells(reply), fields.number(reply, "now"))
 
+    def outputs(self, cell_id: str) -> list[Json]:
+        """Whole, as they would be saved. They come in pieces, since one message could not hold them."""
+        pieces: list[str] = []
+        while isinstance(reply := self._pages.call("outputs", id=cell_id, piece=len(pieces)), dict):
+            pieces.append(fields.text(reply, "text"))
+            if reply.get("is_last"):
+                return fields.objects({"outputs": json.loads("".join(pieces))}, "outputs")
+        raise NoPage("The notebook's page gave an answer that cannot be read. Reload it.")
+
     def ids(self) -> set[str] | None:
         return None if (order := self.order()) is None else set(order)
 

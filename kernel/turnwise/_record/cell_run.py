@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.failures import Failure, failure_of
 from turnwise._jupyter.shell import Shell
@@ -40,6 +41,7 @@ class CellRun(Struct, frozen=True, eq=False):
     by_claude: bool = False
     changed: tuple[str, ...] = ()  # the variables that Claude's was found to change
     only_looked_at: frozenset[str] = frozenset()  # those that the user's seemed to change, and was found not to
+    outputs: Sequence[Json] = ()  # of Claude's, where it is in no cell
 
     def raising(self, error: BaseException | None, shell: Shell) -> "CellRun":
         if error is None:

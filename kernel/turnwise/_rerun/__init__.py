@@ -7,4 +7,5 @@ inside    the fresh process's half: stand-ins for Turnwise, and the digests of i
 fresh     starting, driving and ending that process
 causes    which run of a cell most likely made a variable differ
 rerun     the comparison, and its report
+showing   its progress and report, in a cell
 """

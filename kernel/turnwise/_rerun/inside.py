@@ -39,6 +39,9 @@ class Failure(Struct, frozen=True):
     message: str
     traceback: str = ""
 
+    def without_words(self) -> "Failure":
+        return Failure(self.place, self.error, "")
+
 
 class Result(Struct, frozen=True):
     """To the live kernel."""

@@ -17,7 +17,7 @@ from turnwise._record.record import Record
 from turnwise._rerun.answers import Answer, RowAnswers
 from turnwise._rerun.causes import Causes
 from turnwise._secrets import is_masking, mask
-from turnwise._text import count, one_line
+from turnwise._text import count, cut_middle, one_line
 
 if TYPE_CHECKING:
     from turnwise._rerun.fresh import FreshCell, FreshProcess
@@ -48,6 +48,10 @@ class Report:
     @property
     def is_clean(self) -> bool:
         return not (self.failure or self.different or self.missing)
+
+    @property
+    def traceback(self) -> str:
+        return cut_middle(mask(self.failure.traceback), 6000) if self.failure else ""
 
     def text(self, subject: str, causes: Causes | None = None) -> str:
         return mask("\n".join(self._lines(subject, causes or Causes([], []))))
@@ -112,7 +116,7 @@ class Rerun:
         lines = script.read_text("utf-8").split("\n")
         report = self._compared(run, lambda number: "\n".join(lines[number - 1 :]))
         if report.failure is not None:
-            report.place = f"line {report.failure.place}, “{one_line(lines[report.failure.place - 1], 60)}”"
+            report.place = f"line {report.failure.place}, “{one_line(mask(lines[report.failure.place - 1]), 60)}”"
         return report
 
     def _compared(self, run: Callable[["FreshProcess", str], "Result"], code_from: Callable[[int], str]) -> Report:

@@ -49,7 +49,7 @@ class Runner:
                 try:
                     self._execute(code, capture)
                 finally:
-                    ran(cell_id, code, capture.ended_by)
+                    ran(cell_id, code, capture.ended_by, [] if cell_id else [it.as_json() for it in capture.outputs])
 
             yield run
 

@@ -29,8 +29,8 @@ _SHELL_LINE = re.compile(r"^[ \t]*(?:[\w, ]+=\s*)?(!.+|%%?(?:bash|sh|sx|system|s
 _LONGEST_PATH = 1000
 
 
-Ran = Callable[[str | None, str, BaseException | None], None]
-"""Takes the id of a cell that has run, if it is one of the notebook's, its Python, and what that raised."""
+Ran = Callable[[str | None, str, BaseException | None, Sequence[Json]], None]
+"""Takes the id of a cell that has run, if it is one of the notebook's, its Python, its error and its outputs."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,9 @@ class NotebookWatcher:
         changes, number, runs = self.turns.open, self.code.cell_number, list[CellRun]()
         compiled = [code for source in sources for code in self._compiled(source)]
 
-        def ran(cell_id: str | None, source: str, error: BaseException | None) -> None:
-            runs.append(run := CellRun(number, cell_id, source, source, by_claude=True).raising(error, self.code.shell))
+        def ran(cell_id: str | None, source: str, error: BaseException | None, outputs: Sequence[Json]) -> None:
+            run = CellRun(number, cell_id, source, source, by_claude=True, outputs=outputs)
+            runs.append(run := run.raising(error, self.code.shell))
             if cell_id is not None:
                 self.cell_log.note_outcome(run)
 

@@ -1,0 +1,32 @@
+"""A fresh run in the cell that asked for it."""
+
+import contextlib
+from collections.abc import Iterator
+
+from turnwise._cell.cell import Cell
+from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report
+from turnwise._views import markup
+from turnwise._views.blocks import Line
+
+
+@contextlib.contextmanager
+def showing_progress(cell: Cell, note: str = "") -> Iterator[Progress]:
+    """It warns of the side effects first. Inside, an interrupt raises."""
+
+    def progress(text: str) -> None:
+        cell.display.hint(Line(text))
+        cell.display.paint_soon()
+
+    cell.say(f"{SIDE_EFFECTS} {note}".strip())
+    try:
+        with cell.interruptible():
+            yield progress
+    finally:
+        cell.display.hint(None)
+
+
+def show_report(cell: Cell, report: Report, text: str) -> None:
+    cell.say(text, markup.GREEN if report.is_clean else markup.RED if report.failure else markup.AMBER)
+    if report.traceback:
+        cell.display.add(Line("Traceback", detail=report.traceback))
+        cell.display.paint()
