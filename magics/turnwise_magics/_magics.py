@@ -12,7 +12,7 @@ from turnwise._cell.cell import Cell
 from turnwise._cli import project
 from turnwise._cli.options import MODES
 from turnwise._errors import TurnwiseError
-from turnwise._notebook import waiting
+from turnwise._notebook import side_question, waiting
 from turnwise._notebook.notebook import Notebook
 from turnwise._views.blocks import Glossary
 from turnwise_magics._declaring import Declaration, magic
@@ -77,6 +77,11 @@ class TurnwiseMagics(Magics):
             cell.say("The error that this was for is gone, so there is nothing to fix.")
             return ""
         return await self.notebook.sender.send(cell, [composer.about_failure(cell_id, arguments.text)])
+
+    @magic("%btw TEXT", split=_only_prose)
+    async def btw(self, cell: Cell, arguments: Namespace) -> None:
+        """Ask a side question, even during a turn. Claude does not remember it."""
+        await side_question.ask(cell, self.notebook.conversation, self.notebook.replay, arguments.text)
 
     @magic("%wait")
     async def wait(self, cell: Cell, _: Namespace) -> None:

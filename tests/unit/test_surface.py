@@ -50,7 +50,16 @@ def test_the_functions():
 def test_the_magics():
     assert [magic.usage for magic in TurnwiseMagics.declared().values()] == [
         "%ask TEXT, %%ask [--bg] [--out NAME]",
-        *("%fix [HINT]", "%wait", "%stop", "%status", "%events", "%permissions [MODE]", "%trust [show|off]"),
+        *(
+            "%fix [HINT]",
+            "%btw TEXT",
+            "%wait",
+            "%stop",
+            "%status",
+            "%events",
+            "%permissions [MODE]",
+            "%trust [show|off]",
+        ),
         *("%resume [ID]", "%conversations", "%rewind N|auto|off", "%replay [FILE] [--strict] [--allow-stale]"),
         *("%undo [--yes]", "%check", "%export FILE [--clean] [--check]", "%help"),
     ]

@@ -7,6 +7,7 @@ import os
 import weakref
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 from typing import ParamSpec
 
@@ -83,6 +84,7 @@ class Conversation:
         self._replies: dict[Submission, Reply] = {}
         self._own_requests: weakref.WeakSet[Request] = weakref.WeakSet()  # the CLI withdraws the others
         self._jobs: dict[Callable[[], None], str] = {}  # descriptions, by what stops each
+        self._side_questions: set[Future[str]] = set()
         self._cli: CliConnection | None = None
         self._leaving: deque[Process] = deque(maxlen=5)
         self._stop_alarm, self._report_alarm = Alarm(self._too_slow_to_stop), Alarm(self._no_report_came)
@@ -131,6 +133,25 @@ class Conversation:
         if cli is not None:
             cli.flush()
 
+    def side_question(self, question: str) -> Future[str]:
+        """For a CLI that is current. It is no turn, so the driver never hears of it."""
+        answer = Future[str]()
+
+        def on_reply(reply: e.ControlReply) -> None:
+            text = reply.body.get("response")
+            if isinstance(text, str) and text and not reply.body.get("synthetic"):
+                self._end_side_question(answer, text)
+            else:  # a synthetic one is the CLI's own account of a failure
+                self._end_side_question(answer, TurnError(mask(str(reply.error or text or "Claude gave no answer."))))
+
+        with self._lock:
+            if self._driver.refusal or self._cli is None:
+                raise TurnError(self._driver.refusal or self._last_loss)
+            self._side_questions.add(answer)
+            question = "\n\n".join(filter(None, [mask(self._cli.history.recap), question]))
+            self._cli.request("side_question", on_reply, question=question)
+        return answer
+
     def interrupt(self, replies: Collection[Reply] = ()) -> None:
         """Interrupt the running turn, whoever's it is, and withdraw these."""
         with self._lock:
@@ -147,6 +168,7 @@ class Conversation:
         with self._lock:
             before, jobs = self.status(), list(self._jobs)
             self._perform(self._driver.stop())
+            self._drop_side_questions("The side question was stopped.")
         for stop in jobs:
             stop()
         for request in self._own_requests.intersection(before.requests):
@@ -227,6 +249,11 @@ class Conversation:
     def starting(self) -> bool:
         with self._lock:
             return self._driver.phase is Phase.STARTING
+
+    def has_current_cli(self) -> bool:
+        """Whether there is one, and it stands where the conversation does. After a replay, say, it does not."""
+        with self._lock:
+            return self._cli is not None and self._cli.is_ready and not self._cli.history.was_left
 
     def memory_bytes(self) -> int:
         """What the CLI takes, or 0 if there is none."""
@@ -366,6 +393,18 @@ class Conversation:
             self._last_loss, advice = f"{reason}\n{failures.AT_START}", ""
         self._dismiss_cli(gently=False)
         self._perform(self._driver.cli_lost(self._last_loss, unread, advice=advice))
+
+    def _end_side_question(self, answer: Future[str], outcome: str | TurnError) -> None:
+        if answer in self._side_questions:
+            self._side_questions.remove(answer)
+            if isinstance(outcome, str):
+                self._delivery.offload(answer.set_result, outcome)
+            else:
+                self._delivery.offload(answer.set_exception, outcome)
+
+    def _drop_side_questions(self, reason: str) -> None:
+        for answer in list(self._side_questions):
+            self._end_side_question(answer, TurnError(reason))
 
     def _too_slow_to_stop(self) -> None:
         with self._lock:
@@ -552,6 +591,7 @@ class Conversation:
             self._leaving.append(cli.process)
             self._responder.cli_gone()
             self._router.cli_gone()
+            self._drop_side_questions("The CLI ended before it had answered the side question. Ask again.")
 
 
 def _options_after(reply: Reply, options: Options) -> Options:
