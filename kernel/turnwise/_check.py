@@ -25,7 +25,7 @@ from turnwise._session.requests import Preview
 from turnwise._session.tool_profiles import ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import one_line
-from turnwise._tools.capture import Capture, new_reader
+from turnwise._tools.capture import Capture
 from turnwise._tools.tool import ANY_PYTHON, CallPlan, OutputArea, PreviewedTool
 
 
@@ -173,7 +173,7 @@ class CheckNotebook(PreviewedTool):
         return SIDE_EFFECTS
 
     def _run(self, cells: list[NotebookCell], note: str, area: OutputArea) -> ToolOutput:
-        capture = Capture(area, new_reader())
+        capture = Capture(area)
 
         def write(text: str) -> None:
             capture.write("stdout", sys.stdout.write, text)
