@@ -39,6 +39,7 @@ def test_a_notebook_with_answers_is_clean_with_no_model_call(magics, model, fold
         "rows": "rows = turnwise.ask_each('Count', ['a', 'b'], returns=int, cache=False, workers=1)\nrows.append(0)",
         "out": f"%%ask --out title\n{model.scene('A title')}",
         "line": f"line = %ask {model.scene('A line')}\nsize = len(line + title)",
+        "tool": "@turnwise.tool(read_only=True)\ndef double(n: int) -> int:\n    'Doubles.'\n    return 2 * n",
         "raises": "1 / 0",
         "ours": "%undo --yes\n%export never.py\n%check",
         "among": "last = 1\n%export never.py\n%check\n%clear",
@@ -49,7 +50,7 @@ def test_a_notebook_with_answers_is_clean_with_no_model_call(magics, model, fold
     calls, names = len(model.prompts), magics.value("sorted(it for it in dir() if it[0] != '_')")
     said = magics.run("%check").text
     assert said.startswith("The code runs again, so its side effects happen again")
-    assert said.splitlines()[1:] == ["The notebook runs from the top, with 11 variables the same as in this kernel."]
+    assert said.splitlines()[1:] == ["The notebook runs from the top, with 12 variables the same as in this kernel."]
     assert (len(model.prompts), (folder / "inner/runs").read_text()) == (calls, "xx")
     assert magics.value("sorted(it for it in dir() if it[0] != '_')") == names
     assert not list(folder.rglob("never.py"))

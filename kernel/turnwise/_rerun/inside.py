@@ -78,6 +78,7 @@ class StandIns:
             ask_each=_as_function(self.ask_each),
             ask_each_async=_as_coroutine(self.ask_each),
             Session=_no_session,
+            tool=_no_tool,
         )
 
     def ask(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
@@ -127,6 +128,10 @@ def _as_coroutine(method: Callable[..., Any]) -> Callable[..., Any]:
         return method(*arguments, **options)
 
     return call
+
+
+def _no_tool(function: Any = None, /, **_options: object) -> Any:
+    return _no_tool if function is None else function
 
 
 def _no_session(*_arguments: object, **_options: object) -> NoReturn:
