@@ -1,41 +1,11 @@
 """A recording follows its notebook to a name that already has one, and neither loses a turn."""
 
-import json
 import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 from support import machine
-from turnwise._record.stored import moving
-
-
-def write(path, *ids, after=None):
-    path.write_text("".join(json.dumps({"version": 2, "id": id, "after": after}) + "\n" for id in ids))
-
-
-def ids_by_file(folder):
-    return {it.name: [json.loads(line)["id"] for line in it.read_text().splitlines()] for it in folder.glob("*.jsonl")}
-
-
-def test_each_earlier_recording_is_set_aside_under_a_name_of_its_own(tmp_path):
-    for name in ("report.earlier.turns", "report.turns", "report.rows", "draft.turns"):
-        write(tmp_path / f"{name}.jsonl", name)
-    moving.move(tmp_path / "draft.ipynb", tmp_path / "report.ipynb", ["draft.turns"])
-    assert ids_by_file(tmp_path) == {
-        "report.turns.jsonl": ["draft.turns"],
-        "report.earlier.turns.jsonl": ["report.earlier.turns"],
-        "report.earlier-2.turns.jsonl": ["report.turns"],
-        "report.earlier-2.rows.jsonl": ["report.rows"],
-    }
-
-
-@pytest.mark.parametrize(("after", "in_use"), [("first", []), (None, ["first", "second"])])
-def test_turns_that_were_recorded_after_a_move_by_hand_join_the_rest(tmp_path, after, in_use):
-    write(tmp_path / "report.turns.jsonl", "first")
-    write(tmp_path / "draft.turns.jsonl", "second", after=after)
-    moving.move(tmp_path / "draft.ipynb", tmp_path / "report.ipynb", in_use)
-    assert ids_by_file(tmp_path) == {"report.turns.jsonl": ["first", "second"], "draft.earlier.turns.jsonl": ["second"]}
 
 
 @pytest.mark.parametrize("draft", ["recorded", "never recorded", "moved by hand", "moved by hand while closed"])

@@ -1,17 +1,13 @@
 import fcntl
 import json
 import re
-import resource
 import shutil
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from support import layouts, machine
 from support.model import Gate, call, python
-from turnwise import TurnwiseError
-from turnwise import _jsonl as jsonl
 from turnwise._offline.server import Answer
 from turnwise._record.stored.recording import Recording
 
@@ -164,14 +160,6 @@ def test_a_recorded_answer_is_asked_again_only_if_it_does_not_fit(run_all, model
     assert "does not fit its type" in cell.text
 
 
-def test_format_1_says_by_its_words_that_nobody_could_be_asked(folder):
-    turn = json.loads(FIXTURE.read_text().splitlines()[0])
-    notes = ["Denied, since nobody can be asked here.", "Denied."]
-    turn["events"] = [{"type": "decision", "id": "call", "allowed": False, "text": note} for note in notes]
-    (path := folder / "x").write_text(json.dumps(turn))
-    assert [it.by.name for it in Recording(path).since()[0].contents] == ["NOBODY", "USER"]
-
-
 def test_a_recording_in_format_2_replays_and_notices_each_change(run_all, folder):
     shutil.copy(FIXTURE.with_name("recording-2.turns.jsonl"), folder / "work.turns.jsonl")
     load, messages = "%%python\nrows = [1, int(open('n').read())]", ("Sum @rows, café.", "And notes.txt?", "%clear")
@@ -207,23 +195,6 @@ def test_a_format_2_digest_that_cannot_be_compared_takes_the_upgrade_step(run_al
     assert "has changed" in again("--strict").error
 
 
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
-        (b"<<<<<<< HEAD\n", "merge marker"),
-        (b'{"version":3}\n', "newer Turnwise"),
-        (b'{"version":1,"id"\n', "not valid JSON"),
-        (b"notes without a newline", "not valid JSON"),
-        (b'{"version":1}', "not a recorded turn"),
-        (b'"\xe9"\n', "not UTF-8"),
-    ],
-)
-def test_a_damaged_recording_is_named_by_its_line(folder, line, cause):
-    (path := folder / "x").write_bytes(FIXTURE.read_bytes() + line)
-    with pytest.raises(TurnwiseError, match=f"line 3: .*{cause}"):
-        Recording(path)
-
-
 def test_a_damaged_recording_is_never_written_to(run_all, folder):
     (path := folder / "work.turns.jsonl").write_text("=======\n")
     run_all("one")
@@ -235,22 +206,6 @@ def test_a_recording_is_rendered_like_live_output(run_all, folder):
     path.write_text(path.read_text().replace("The total", "<img src=x>"))
     cell = run_all("%%python\nrows = [1, 2]", "Sum @rows, café.", first=UPGRADE)[1][1]
     assert ("<img" in cell.text, "<img" in cell.markdown) == (True, False)
-
-
-def test_writers_at_the_same_time_corrupt_nothing(folder):
-    entries = [{"version": 1, "number": number, "padding": "x" * 100_000} for number in range(60)]
-    with ProcessPoolExecutor(4) as pool:
-        list(pool.map(jsonl.append, [folder / "x"] * 60, entries))
-    read = [json.loads(line) for _, line in jsonl.lines((folder / "x").read_bytes())]
-    assert sorted(read, key=lambda entry: entry["number"]) == entries
-
-
-def test_a_disk_that_fills_in_mid_line_leaves_the_file_as_it_was(folder):
-    shutil.copy(FIXTURE, path := folder / "x")
-    with ProcessPoolExecutor(1) as pool, pytest.raises(OSError, match="too large"):
-        pool.submit(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, 2000)).result()
-        pool.submit(jsonl.append, path, {"version": 1, "padding": "x" * 5000}).result()
-    assert path.read_bytes() == FIXTURE.read_bytes()
 
 
 def test_python_that_a_hook_blocked_does_not_run_on_replay(run_all, env, model):

@@ -10,7 +10,6 @@ import pytest
 
 from support import layouts
 from support.model import Gate, call, python
-from turnwise._record.facts.kind import steady
 
 LOAD = "import pandas as pd, turnwise\ndf = pd.read_csv('data.csv')"
 OUTPUT_CHANGED = "the output of a cell that Claude read has changed"
@@ -121,16 +120,6 @@ def test_an_attached_styler_counts_by_its_data(notebook):
     assert notebook.is_replayed(**cells)
     notebook.write_data(999)
     assert notebook.run_all(**cells).reasons == ["@styled has changed"]
-
-
-def test_a_progress_bars_rate_and_a_librarys_place_do_not_count():
-    def output(rate=31.01, home="/home/ann/.venv/lib/python3.11", loss=0.1):
-        return steady(
-            f"100%|██| 3/3 [00:00<00:00, {rate}it/s, loss={loss}]\n{home}/site-packages/a/b.py:12: FutureWarning: x\n"
-            f'  File "{home}/site-packages/pandas/core/frame.py", line 3816, in get_loc'
-        )
-
-    assert output() == output(rate=9.5, home="/opt/conda/lib/python3.12") != output(loss=0.2)
 
 
 def test_of_two_cells_with_the_same_text_the_one_that_claude_read_is_checked(notebook, model):

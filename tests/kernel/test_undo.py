@@ -8,8 +8,6 @@ import pytest
 
 from support import machine
 from support.model import Gate, call, python
-from turnwise._errors import TurnwiseError
-from turnwise._notebook.settings import parsed
 
 ALLOWED = {"TURNWISE_ALLOWED_TOOLS": "run_python,Write,Edit,NotebookEdit,Bash"}
 
@@ -192,13 +190,6 @@ def test_replayed_interrupted_crashed_and_rewound_turns_are_taken_back(start_ker
     for left in ("[1, 2, 3]", "[1, 2]", "[1]", "[]"):
         undo(kernel)
         assert kernel.value("items") == left
-
-
-@pytest.mark.parametrize("bad", ["lots", -1, "nan", "inf", True, None])
-def test_the_budget_must_be_a_size(bad):
-    assert (parsed("undo_memory_mb", " 512 "), parsed("undo_memory_mb", 0.5)) == (512, 0.5)
-    with pytest.raises(TurnwiseError, match="number of megabytes"):
-        parsed("undo_memory_mb", bad)
 
 
 def test_a_replayed_turn_keeps_the_caveats_of_the_live_one(start_kernel, model, folder):

@@ -2,6 +2,7 @@ import pytest
 
 from turnwise import TurnwiseError
 from turnwise._cli.options import checked
+from turnwise._notebook.settings import parsed
 
 
 @pytest.mark.parametrize(
@@ -26,3 +27,10 @@ def test_values_are_taken_as_people_type_them(name, typed, value):
 def test_a_bad_value_is_named(name, typed):
     with pytest.raises(TurnwiseError, match=f"{name} cannot be"):
         checked(name, typed)
+
+
+@pytest.mark.parametrize("bad", ["lots", -1, "nan", "inf", True, None])
+def test_the_budget_must_be_a_size(bad):
+    assert (parsed("undo_memory_mb", " 512 "), parsed("undo_memory_mb", 0.5)) == (512, 0.5)
+    with pytest.raises(TurnwiseError, match="number of megabytes"):
+        parsed("undo_memory_mb", bad)
