@@ -183,7 +183,8 @@ class Frontend:
     def propose(self, code: str) -> None:
         """JupyterLab takes one new cell from a reply, so a cell's proposals arrive together."""
         self._proposals.append(code.strip("\n"))
-        self._ipython.set_next_input("%%python\n" * self.reads_prose + "\n\n".join(self._proposals))
+        source = "\n\n".join(self._proposals)
+        self._ipython.set_next_input(f"%%python\n{source}" if self.reads_prose else source)
 
     def notebook_path(self, setting: str | None, folder: Path, from_page: Path | None) -> Path | None:
         if from_page is not None and not setting:

@@ -1,5 +1,7 @@
 """The line under a turn: its time, tokens and cost. For several turns, their sum."""
 
+from collections.abc import Iterator
+
 from turnwise._session.content import Finished
 from turnwise._text import count, dollars, tokens
 from turnwise._views.blocks import Line
@@ -20,18 +22,28 @@ class Footer(Block):
         self._turns, self._replayed = self._turns + 1, self._replayed + replayed
         self._tokens_in, self._tokens_out = self._tokens_in + turn.tokens_in, self._tokens_out + turn.tokens_out
         self._seconds += turn.seconds
-        self._spent += turn.cost * (not replayed)
-        self._recorded += turn.cost * replayed
+        if replayed:
+            self._recorded += turn.cost
+        else:
+            self._spent += turn.cost
         self._is_scripted |= turn.scripted
 
     def render(self) -> Rendered:
+        return Line(" · ".join(self._parts())).render()
+
+    def _parts(self) -> Iterator[str]:
         is_live = self._replayed < self._turns
-        parts = [f"{count(self._turns, 'turn')} in all"] * (self._turns > 1)
-        parts += [f"{self._replayed:,} replayed" if is_live else "replayed"] * bool(self._replayed)
+        if self._turns > 1:
+            yield f"{count(self._turns, 'turn')} in all"
+        if self._replayed:
+            yield f"{self._replayed:,} replayed" if is_live else "replayed"
         if self._tokens_out or self._spent or self._recorded:
-            parts += [f"{self._seconds:.1f} s"]
-            parts += [f"{tokens(self._tokens_in)} tokens in, {tokens(self._tokens_out)} out"] * bool(self._tokens_in)
-            parts += [dollars(self._spent)] * is_live
-            parts += [f"{dollars(self._recorded)} when recorded"] * bool(self._replayed)
-        parts += ["scripted model, not Claude"] * self._is_scripted
-        return Line(" · ".join(parts)).render()
+            yield f"{self._seconds:.1f} s"
+            if self._tokens_in:
+                yield f"{tokens(self._tokens_in)} tokens in, {tokens(self._tokens_out)} out"
+            if is_live:
+                yield dollars(self._spent)
+            if self._replayed:
+                yield f"{dollars(self._recorded)} when recorded"
+        if self._is_scripted:
+            yield "scripted model, not Claude"

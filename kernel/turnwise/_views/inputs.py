@@ -63,8 +63,10 @@ def shown(view: View, arguments: Json, prepare: Callable[[str], str], existing: 
 def numbered_options(question: Question) -> str:
     lines = []
     for number, option in enumerate(question.options, 1):
-        lines.append(f"{number}. {option.label}" + f": {option.description}" * bool(option.description))
-        lines += [textwrap.indent(option.preview, "   │ ", lambda _: True)] * bool(option.preview)
+        description = f": {option.description}" if option.description else ""
+        lines.append(f"{number}. {option.label}{description}")
+        if option.preview:
+            lines.append(textwrap.indent(option.preview, "   │ ", lambda _: True))
     return "\n".join(lines)
 
 

@@ -244,7 +244,7 @@ def _inline(tokens: Sequence["Token"], *, in_table: bool) -> str:
                 parts.append(_LINE_START.sub(lambda m: f"{m[1]}&#{ord(m[2])};", text) if starts_line else text)
     if any(part.startswith(("<", "&")) or part.endswith((">", ";")) for part in parts):
         for index, token in emphasis:  # next to our escapes, a `*` may no longer count as one
-            parts[index] = f"<{'/' * (token.nesting < 0)}{token.tag}>"
+            parts[index] = f"</{token.tag}>" if token.nesting < 0 else f"<{token.tag}>"
     return "".join(parts).replace("![", "&#33;[")
 
 
@@ -267,7 +267,8 @@ def _math(tex: str, opening: str) -> str:
     unescaped = re.sub(r"\\.", "", tex)
     if _LIVE_MATH.search(tex) or "$" in unescaped or unescaped.count("{") != unescaped.count("}"):
         return markup.code(f"{opening}{tex}{formulas.CLOSING[opening]}")
-    tex += "{}" * tex.endswith("$")
+    if tex.endswith("$"):
+        tex += "{}"
     # The same to MathJax, and harmless to a front end that reads it as Markdown.
     for live, inert in (("<", r"\lt "), (">", r"\gt "), ("![", "! ["), ("](", "] (")):
         tex = tex.replace(live, inert)

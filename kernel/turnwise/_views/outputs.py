@@ -76,8 +76,9 @@ def _picture(kind: str, content: object, metadata: Json) -> str:
     if not re.fullmatch(r"[A-Za-z0-9+/=]+", encoded):
         return ""
     width = int(fields.number(fields.mapping(metadata, kind), "width"))
-    style = "max-width:100%" + ";background-color:white" * (metadata.get("needs_background") == "light")
-    return f'<img alt="image" style="{style}"{f" width={width}" * bool(width)} src="data:{kind};base64,{encoded}">'
+    background = ";background-color:white" if metadata.get("needs_background") == "light" else ""
+    size = f" width={width}" if width else ""
+    return f'<img alt="image" style="max-width:100%{background}"{size} src="data:{kind};base64,{encoded}">'
 
 
 def _is_error(output: Output) -> bool:

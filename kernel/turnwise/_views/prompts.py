@@ -50,7 +50,8 @@ def _decision(typed: str, *, may_remember: bool) -> Decision | None:
 def _answer(question: Question, read: Callable[[str], str]) -> object:
     prompt, problem = "Your answer: ", ""
     if question.options:
-        prompt = ("Numbers" if question.multiple else "A number") + ", or your own answer" * question.takes_text + ": "
+        choice = "Numbers" if question.multiple else "A number"
+        prompt = f"{choice}, or your own answer: " if question.takes_text else f"{choice}: "
     while True:
         typed = read(problem + prompt).strip()
         try:
