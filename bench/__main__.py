@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 
-from bench import calls, check, databases, endurance, latency, overhead, page, peers, rows, streaming, text, undo
+from bench import calls, cells, check, databases, endurance, latency, overhead, page, peers, rows, streaming, text, undo
 from bench.rig import Rig
 from support import machine
 from support.model import Model
@@ -15,7 +15,7 @@ MEASURES = [
     *(latency.start_up, latency.warm_cell, overhead.first_cell_by_part, overhead.warm_cell_by_part),
     *(streaming.delay, streaming.traffic, streaming.through_a_server),
     *(endurance.long_conversation, latency.replay, latency.digesting, latency.description),
-    *(page.warm_cell_with_a_page, page.reading_cells),
+    *(page.warm_cell_with_a_page, page.reading_cells, cells.small_changes),
     *(check.beside_nbclient, calls.many_calls, text.awkward_text),
     *(undo.large_frame, undo.many_dicts, undo.bookkeeping, rows.many_rows, databases.many_tables),
 ]

@@ -43,6 +43,11 @@ TEXTS = {
     "code": ["print(*moved, sep='\\n'); display(*moved); raise ValueError(loose)"],
     "name": VARIABLES,
     "id": CELLS,
+    "from": CELLS[:1],
+    "to": CELLS[-1:],
+    "search": ["="],
+    "old": ["="],
+    "new": ["="],
     "command": ["cat .env users.csv test.ipynb; env"],
     "file_path": [*PLANTED, "test.ipynb"],
     "pattern": ["."],
@@ -93,7 +98,8 @@ def planted(env, folder):
 
 def test_no_canary_reaches_a_request_or_a_file(planted, lab, model, folder, env):
     def use_every_tool(prompt):
-        return Answer(calls=[it for tool in prompt.body["tools"] for it in calls_to(tool, folder)])
+        tools = sorted(prompt.body["tools"], key=lambda it: "edit_cells" in it["name"])  # nothing runs after a bad edit
+        return Answer(calls=[it for tool in tools for it in calls_to(tool, folder)])
 
     mentions = " ".join(f"@{it}" for it in (*VARIABLES, *PLANTED, "test.ipynb"))
     looking = model.scene(call("read_cells", ids=CELLS), python("moved"), "Looked.")

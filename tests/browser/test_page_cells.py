@@ -31,7 +31,7 @@ def test_claude_reads_the_notebook_as_it_is_in_the_page(lab, model):
     outline, detail = (prompt.results[0] for prompt in list(model.prompts)[-2:])
     assert outline.startswith("From the open notebook: 5 cells.\nc0 markdown (image): # Notes")
     assert ("c1 code [1] (output, image)" in outline, "drawn" in outline) == (True, False)
-    assert ("drawn" in detail, "c2 code\nunsaved text" in detail, "hunter2" in model.sent()) == (True, True, False)
+    assert ("drawn" in detail, "c2 message\nunsaved text" in detail, "hunter2" in model.sent()) == (True, True, False)
     assert [PIL.Image.open(io.BytesIO(base64.b64decode(it["data"]))).size for it in model.images()] == [(9, 4), (3, 2)]
     lab.run(3)
     expect(lab.run(2)).to_contain_text("Read.")

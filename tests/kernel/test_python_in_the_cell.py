@@ -16,7 +16,7 @@ def test_calls_in_one_cell_share_a_total_and_leave_room_for_the_result(magics, m
 
     model.fallback = Answer(["Yes."], thinking="Hmm.")
     cell = magics.run("for n in range(60): print(turnwise.ask(str(n)))")
-    assert (shown(cell) < 50, cell.text.count("Thinking: Hmm."), cell.text.count("Yes.")) == (True, 60, 60)
+    assert (shown(cell) < 50, cell.text.count("Hmm."), cell.text.count("Yes.")) == (True, 60, 60)
     assert re.findall("Hmm|Yes", cell.text)[:20] == ["Hmm", "Yes"] * 10
 
     model.fallback = None

@@ -30,7 +30,7 @@ def test_a_turn_reads_in_order_with_its_states(cli, start_kernel, model, folder)
     ]
     cell = start_kernel(TURNWISE_ALLOWED_TOOLS="Bash,Edit").run(model.scene(*steps))
     rest = cell.text
-    for part in ("Thinking: Hmm.", "Looking.", "✓ Read", "-old\n    +new", "(failed)", "oops", "Done.", "tokens in"):
+    for part in ("Hmm.", "Looking.", "✓ Read", "-old\n    +new", "(failed)", "oops", "Done.", "tokens in"):
         assert part in rest
         rest = rest.partition(part)[2]
     data = cell.markdown.partition(";base64,")[2].partition('"')[0]

@@ -8,8 +8,12 @@ import PIL.Image
 from support.model import call
 
 
-def edit(*edits):
-    return call("edit_cells", edits=edits)
+def edit(*edits, **options):
+    return call("edit_cells", edits=edits, **options)
+
+
+def patch(id, old, new):
+    return {"op": "patch", "id": id, "old": old, "new": new}
 
 
 def insert(after, source, type="code"):

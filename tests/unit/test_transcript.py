@@ -53,7 +53,7 @@ def test_text_that_is_streamed_again_appears_once():
     assert "cut sho" in screen.plain
     screen.feed(e.DraftStarted(), e.Thinking("A thought."), e.TextDelta("Whole."), e.Text("Whole."), Finished())
     lines = [line for line in screen.plain.splitlines() if line]
-    assert lines == ["Retrying after a lost connection (attempt 1 of 10)", "Thinking: A thought.", "Whole."]
+    assert lines == ["Retrying after a lost connection (attempt 1 of 10)", "A thought.", "Whole."]
 
 
 def test_text_that_the_cli_retracts_goes():

@@ -142,12 +142,18 @@ class Thinking(Content, frozen=True):
     text: str
 
 
+def is_progress_update(thinking: str) -> bool:
+    """The CLI asks for these in place of reasoning. Where it asks for summaries, only its length tells one apart."""
+    return 0 < len(text := thinking.strip()) <= 400 and "\n\n" not in text
+
+
 class ToolCall(Content, frozen=True):
     """The model calls a tool."""
 
     id: str
     name: str
     input: Json
+    message: str = ""  # the id of the model's message, which may hold several calls
 
 
 class Image(Struct, frozen=True):

@@ -135,7 +135,7 @@ def _assistant(line: Json, message: Json, parent: str | None) -> Iterator[e.Even
             case {"type": "thinking", "thinking": str(text)}:
                 yield e.Thinking(text, parent=parent, uuid=uuid)
             case {"type": "tool_use", "id": str(id), "name": str(name)}:
-                yield e.ToolCall(id, name, fields.mapping(block, "input"), parent=parent)
+                yield e.ToolCall(id, name, fields.mapping(block, "input"), fields.text(message, "id"), parent=parent)
     if parent is None and from_model and (reason := fields.text(message, "stop_reason")):  # it was not streamed
         yield e.MessageEnded(reason)
 

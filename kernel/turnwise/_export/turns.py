@@ -35,6 +35,8 @@ class TurnWriter:
         if self.shows(turn) and (turn.kind in (Kind.MESSAGE, None) or turn.changes):
             if turn.prompt:
                 yield Said("You", turn.prompt)
+            if turn.updates:
+                yield Said("Claude", "\n\n".join(it.text.strip() for it in turn.updates))
             for run in self.runs_of(turn):
                 yield from self.run(run)
             if turn.answer:

@@ -21,16 +21,19 @@ export function serveCells(connection) {
     const cell = panel.context.model.sharedModel.cells.find((it) => it.id === id)?.toJSON() ?? null;
     return JSON.stringify(cell).length < MAX_REPLY_CHARACTERS ? cell : null;
   });
-  connection.serve('cells', ({ whole }) => ({ cells: read(panel, whole), now: Date.now() }));
+  connection.serve('cells', ({ whole, down_to, most }) => {
+    const { cells } = panel.context.model.sharedModel;
+    const end = cells.findIndex((cell) => cell.id === down_to) + 1;
+    return { cells: read(down_to ? cells.slice(Math.max(end - most, 0), end) : cells, whole), now: Date.now() };
+  });
 }
 
 /**
  * Every cell's source, and the kinds of its outputs. Only the `whole` ones come with the contents.
- * @param {Panel} panel
+ * @param {Panel['context']['model']['sharedModel']['cells']} cells
  * @param {string[]} whole
  */
-function read(panel, whole) {
-  const { cells } = panel.context.model.sharedModel;
+function read(cells, whole) {
   let room = MAX_REPLY_CHARACTERS - cells.reduce((sum, cell) => sum + cell.getSource().length + 200, 0);
   if (room < 0) throw new Error('The notebook has over 3 million characters of source, which is too much to read.');
 

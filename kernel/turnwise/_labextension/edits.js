@@ -5,7 +5,6 @@ import { notebook } from './lab.js';
 import { Touched } from './touched.js';
 
 /** @import { ICodeCellModel } from '@jupyterlab/cells' */
-/** @import { IOutput } from '@jupyterlab/nbformat' */
 /** @import { ISharedCell, ISharedCodeCell, YNotebook } from '@jupyter/ydoc' */
 /** @import { Connection } from './connection.js' */
 /** @import { Edit, Panel } from './types.d.ts' */
@@ -16,7 +15,6 @@ export function serveEdits(connection) {
   const touched = Touched.of(panel);
   connection.serve('edit', ({ edits, expected, deadline }, begin) => {
     if (Date.now() > deadline) throw new Error('The page was too slow, so nothing was changed.');
-    if (panel.context.model.readOnly) throw new Error('The notebook is read-only, so nothing was changed.');
     const { views } = connection;
     const cursors = views.map((view) => new Cursor(view));
     check(panel, edits, expected, cursors);
@@ -25,10 +23,9 @@ export function serveEdits(connection) {
     keeping(cursors, edits, () => asOneStep(panel, edits));
     for (const change of edits) touched.note(change.id, 'after' in change);
   });
-  connection.serve('show_outputs', (shown, begin) => {
-    begin();
-    showOutputs(panel, shown);
-    touched.note(shown.id);
+  connection.serve('check_edit', ({ edits, expected }) => {
+    const cursors = connection.views.map((view) => new Cursor(view));
+    check(panel, edits, expected, cursors);
   });
 }
 
@@ -39,6 +36,7 @@ export function serveEdits(connection) {
  * @param {Cursor[]} cursors
  */
 function check(panel, edits, expected, cursors) {
+  if (panel.context.model.readOnly) throw new Error('The notebook is read-only, so nothing was changed.');
   const models = new Map([...panel.context.model.cells].map((model) => [model.id, model]));
   const ids = new Set(models.keys());
   /** @type {(id: string, why: string) => never} */
@@ -155,16 +153,4 @@ function rewrite(cell, source) {
   const code = /** @type {ISharedCodeCell} */ (cell);
   code.setOutputs([]); // they would pass for the new code's
   code.execution_count = null;
-}
-
-/**
- * @param {Panel} panel
- * @param {{id: string, source: string, outputs: IOutput[]}} shown
- */
-function showOutputs(panel, { id, source, outputs }) {
-  const model = /** @type {ICodeCellModel | undefined} */ ([...panel.context.model.cells].find((it) => it.id === id));
-  if (model?.sharedModel.getSource() !== source) throw new Error('the user changed the cell while it ran');
-  model.trusted = true;
-  model.executionCount = null; // it ran inside another cell, and has no number of its own
-  model.outputs.fromJSON(outputs);
 }

@@ -2,6 +2,7 @@
 
 import { button, element } from './dom.js';
 import { MARKDOWN } from './markdown.js';
+import { changeView, diff, leftOutOf } from './review.js';
 
 /** @import { IRenderMimeRegistry } from '@jupyterlab/rendermime' */
 /** @import { Question, Request } from './types.d.ts' */
@@ -63,8 +64,9 @@ export function carryFocus(control, from, to) {
  */
 export function copyEntries(from, to) {
   const copies = to.querySelectorAll('input');
-  for (const [index, { value, checked }] of from.querySelectorAll('input').entries()) {
-    Object.assign(copies[index], { value, checked });
+  for (const [index, field] of from.querySelectorAll('input').entries()) {
+    const { value, checked } = field;
+    if (!field.closest('.turnwise-change')) Object.assign(copies[index], { value, checked }); // those keep their own
   }
 }
 
@@ -98,8 +100,11 @@ function keepFromTheNotebook(form) {
  * @param {Request} request
  * @param {IRenderMimeRegistry} rendermime
  */
-function body({ body: text, markdown, is_diff }, rendermime) {
-  if (!markdown) return text !== '' && element('pre', {}, ...(is_diff ? diff(text) : [text]));
+function body(request, rendermime) {
+  const { body: text, markdown, is_diff, changes, rest } = request;
+  if (changes.length)
+    return element('div', {}, ...changes.map((it) => changeView(request, it)), rest !== '' && diff(rest));
+  if (!markdown) return text !== '' && (is_diff ? diff(text) : element('pre', {}, text));
   const renderer = rendermime.createRenderer(MARKDOWN);
   const model = rendermime.createModel({ data: { [MARKDOWN]: markdown }, trusted: false });
   void renderer.renderModel(model).then(() => rendermime.latexTypesetter?.typeset(renderer.node));
@@ -119,13 +124,6 @@ function guardedButton(label, action, className = '') {
   return made;
 }
 
-/** @param {string} text */
-function diff(text) {
-  /** @type {Record<string, string>} */
-  const classes = { '+': 'turnwise-added', '-': 'turnwise-removed', '@': 'turnwise-heading' };
-  return text.split('\n').map((line) => element('span', { className: classes[line[0]] ?? '' }, `${line}\n`));
-}
-
 /**
  * @param {HTMLFormElement} form
  * @param {Request} request
@@ -138,8 +136,9 @@ function addApproval(form, request, answer) {
   const allow = request.needs_a_cell
     ? [element('span', {}, 'Run %wait to allow this: it can run only while a cell waits.')]
     : [
-        guardedButton(yes, () => answer('allow'), 'turnwise-primary'),
-        request.always && guardedButton('Always in this conversation', () => answer('always')),
+        guardedButton(yes, () => answer('allow', { left_out: leftOutOf(request) }), 'turnwise-primary'),
+        request.always &&
+          guardedButton('Always in this conversation', () => answer('always', { left_out: leftOutOf(request) })),
       ];
   form.onsubmit = (event) => {
     event.preventDefault();

@@ -14,6 +14,8 @@ import { serveOutputs } from './outputs.js';
 import { attachPastedImages } from './paste.js';
 import { repaintCells } from './repaint.js';
 import { Requests } from './requests.js';
+import { reviewInCells } from './review.js';
+import { serveRuns } from './running.js';
 import { standInForWidgets } from './standin.js';
 import { tidyStatuses } from './statuses.js';
 import { addToolbar } from './toolbar.js';
@@ -53,7 +55,8 @@ export const plugin = {
         // In this order: a stand-in replaces a widget that was just painted, and gives it back before it is tidied.
         const outputs = [repaintCells, standInForWidgets, tidyStatuses];
         const hosts = [reportQueuedCells, keepSharedOutputsInOrder, nameLanguageForJupytext];
-        const cells = [serveCells, serveOutputs, serveEdits, colourCells, addFixButtons, renderMarkdownInOrder];
+        const served = [serveCells, serveOutputs, serveEdits, serveRuns];
+        const cells = [...served, reviewInCells, colourCells, addFixButtons, renderMarkdownInOrder];
         const parts = [addToolbar, ...outputs, ...cells, ...hosts];
         for (const add of parts) add(connection);
         keepFocusOnClicks(panel);

@@ -67,7 +67,8 @@ export class Requests {
     const [oldest] = this.#open.keys();
     this.#pin();
     const form = this.#pinned.node.querySelector('form') ?? this.#forms(oldest).find((it) => this.#isInView(it));
-    /** @type {HTMLElement | null | undefined} */ (form?.querySelector('input, button'))?.focus();
+    const first = form?.querySelector('input:not(.turnwise-change *), button');
+    /** @type {HTMLElement | null | undefined} */ (first)?.focus();
   }
 
   /** @param {Request[]} requests */

@@ -11,6 +11,14 @@ export interface Question {
   takes_text: boolean;
 }
 
+export interface Change {
+  key: string;
+  /** Where it is shown. For a new cell, that is the one above. */
+  cell: string;
+  title: string;
+  diff: string;
+}
+
 export interface Request {
   id: string;
   cell: string | null;
@@ -20,6 +28,9 @@ export interface Request {
   /** The body, where it is prose. */
   markdown: string;
   is_diff: boolean;
+  /** With `rest`, the body in parts that can be left out. */
+  changes: Change[];
+  rest: string;
   footnote: string;
   is_yes_or_no: boolean;
   always: boolean;

@@ -1,6 +1,7 @@
 """A notebook's cells as Claude is told of them: an outline of all, and the detail of a few."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -15,6 +16,8 @@ OUTLINE_CHARACTERS = 40_000
 DETAIL_CHARACTERS = 40_000
 MAX_IMAGES = 6
 _LONGEST_GLIMPSE = 200
+_MAX_MATCHES = 200
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{8,}")
 
 
 class NotebookCell(Struct, frozen=True):
@@ -29,6 +32,7 @@ class NotebookCell(Struct, frozen=True):
     is_busy: bool  # running or queued
     has_own_id: bool = True  # an older notebook's cells have none
     tags: Sequence[str] = ()
+    state: str = ""  # in this kernel, such as "has run"
 
     @classmethod
     def of(cls, cell: Json, fallback_id: str) -> "NotebookCell":
@@ -45,13 +49,22 @@ class NotebookCell(Struct, frozen=True):
         )
 
     @property
+    def name(self) -> str:
+        return short_id(self.id)
+
+    @property
     def heading(self) -> str:
         kinds = dict.fromkeys(map(_kind, self.outputs))
         if self.attachments:
             kinds["image"] = None
         number = f" [{self.number}]" if self.number else ""
-        heading = f"{self.id} {self.type}{number}"
-        return f"{heading} ({', '.join(kinds)})" if kinds else heading
+        outputs = f" ({', '.join(kinds)})" if kinds else ""
+        return f"{self.name} {self.type}{number}{outputs}" + (f", {self.state}" if self.state else "")
+
+
+def short_id(id: str) -> str:
+    """Claude writes an id in every edit, and the start of a random one is enough."""
+    return id[:8] if _RANDOM_ID.fullmatch(id) else id
 
 
 def outline(cells: Sequence[NotebookCell], start: int) -> str:
@@ -65,20 +78,54 @@ def outline(cells: Sequence[NotebookCell], start: int) -> str:
     return "\n".join(lines)
 
 
-def detail(cells: Sequence[NotebookCell]) -> tuple[str, tuple[Image, ...]]:
+def matches(cells: Sequence[NotebookCell], text: str) -> str:
+    """The lines that hold the text, in any letter case. A secret is not searched."""
+    wanted, lines, found = re.compile(re.escape(text.replace("\r\n", "\n")), re.IGNORECASE), [], 0
+    for cell in cells:
+        source = mask(cell.source).replace("\r\n", "\n")
+        starts = {source.rfind("\n", 0, it.start()) + 1: it for it in wanted.finditer(source)}
+        if starts and found < _MAX_MATCHES:
+            lines.append(cell.heading)
+        for start, match in list(starts.items())[: max(_MAX_MATCHES - found, 0)]:
+            before = source[max(start, match.start() - _LONGEST_GLIMPSE) : match.start()]
+            after = source[match.end() : match.end() + _LONGEST_GLIMPSE].partition("\n")[0]
+            lines.append(f"| {before}{match[0]}{after}")
+        found += len(starts)
+    if found > _MAX_MATCHES:
+        lines.append(f"… {count(found - _MAX_MATCHES, 'more line')}. Search a range, or for more text.")
+    return "\n".join([f"{count(found, 'line')} with that text.", *lines])
+
+
+def detail(cells: Sequence[NotebookCell], *, with_outputs: bool = True) -> tuple[str, tuple[Image, ...]]:
     from turnwise._namespace.outputs.reader import Reader
 
-    share, texts = DETAIL_CHARACTERS // len(cells), []
-    attachments = [{"data": fields.mapping(cell.attachments, name)} for cell in cells for name in cell.attachments]
-    everything = [*attachments, *(output for cell in cells for output in cell.outputs)]
-    read = Reader.keeping_the_last(MAX_IMAGES, "[an image that there is no room for. Read this cell alone]", everything)
-    for cell in cells:
-        source = cut_middle(mask(cell.source), share * 3 // 4)
-        attached = [f"{name}: {read.bundle(fields.mapping(cell.attachments, name))}" for name in cell.attachments]
-        outputs = mask("\n".join([*attached, read.outputs(cell.outputs)]).rstrip("\n"))
-        shown = f"\noutput:\n{cut_middle(outputs, min(share - len(source), 8000))}" if outputs else ""
-        texts.append(f"{cell.heading}\n{source}{shown}")
+    shown = [[*_attachments(cell), *cell.outputs] if with_outputs else [] for cell in cells]
+    no_room = "[an image that there is no room for. Read this cell alone]"
+    read = Reader.keeping_the_last(MAX_IMAGES, no_room, (output for outputs in shown for output in outputs))
+    sources = _within([mask(cell.source) for cell in cells], DETAIL_CHARACTERS * (3 if with_outputs else 4) // 4)
+    outputs = _within(
+        [mask(read.outputs(it).rstrip("\n")) for it in shown], DETAIL_CHARACTERS - sum(map(len, sources)), 8000
+    )
+    texts = (
+        f"── {cell.heading}\n{source}" + (f"\noutput:\n{output}" if output else "")
+        for cell, source, output in zip(cells, sources, outputs, strict=True)
+    )
     return "\n\n".join(texts), tuple(read.images)
+
+
+def _attachments(cell: NotebookCell) -> Iterator[Json]:
+    for name in cell.attachments:
+        yield from ({"text": f"{name}:"}, {"data": fields.mapping(cell.attachments, name)})
+
+
+def _within(texts: Sequence[str], room: int, longest: int = DETAIL_CHARACTERS) -> list[str]:
+    """The short ones stay whole, and the rest share what is left."""
+    for place, size in enumerate(sorted(min(len(text), longest) for text in texts)):
+        if size > (share := room // (len(texts) - place)):
+            longest = max(share, 2)
+            break
+        room -= size
+    return [cut_middle(text, longest) for text in texts]
 
 
 def _kind(output: Json) -> str:

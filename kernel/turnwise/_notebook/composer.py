@@ -12,16 +12,18 @@ from turnwise._errors import TurnwiseError
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.describe import describe
+from turnwise._namespace.notebook_cells import short_id
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.vocabulary import Vocabulary
 from turnwise._page.uploads import Uploads
-from turnwise._record.cell_run import CellLog, CellRun
+from turnwise._record.cell_run import CellLog, CellRun, left_out
 from turnwise._record.outgoing import Attachment, MentionedFile, Outgoing
 from turnwise._secrets import mask
 from turnwise._session import commands
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import check_text
 from turnwise._text import cut_middle
+from turnwise._tools.known_sources import KnownSources
 
 _NOT_A_FILE = re.compile(r":|^agent-| \(agent\)$")  # a server's resource, or a subagent
 _MAX_CELL_CHARACTERS = 20_000
@@ -40,8 +42,9 @@ class Composer:
         vocabulary: Vocabulary,
         secrets: SecretSearch,
         uploads: Uploads,
+        known: KnownSources,
     ) -> None:
-        self._conversation, self._shell, self._interrupts = conversation, shell, interrupts
+        self._conversation, self._shell, self._interrupts, self._known = conversation, shell, interrupts, known
         self._log, self._vocabulary, self._secrets, self._uploads = log, vocabulary, secrets, uploads
 
     def message(self, text: str, *, attach: bool = True) -> Outgoing:
@@ -78,12 +81,17 @@ class Composer:
                 "%config Turnwise.share_cells = True and run it again."
             )
         message = self.message(f"The attached cell failed. Say why, and fix it.\n\n{hint}".strip())
-        text = f"{cut_middle(mask(cell.source or cell.text.strip()), _MAX_CELL_CHARACTERS)}\n\n{mask(cell.traceback)}"
+        source = cut_middle(mask(cell.source or cell.text.strip()), _MAX_CELL_CHARACTERS)
+        text = f"{source}{left_out(cell)}\n\n{mask(cell.traceback)}"
         failure = Attachment(
             f"{'the cell' if cell.by_claude else f'cell [{cell.number}]'} and its traceback", text, value=cell
         )
         message.attachments = [failure, *message.attachments]
-        message.notes += [f"The attached cell has the id {cell.id}. Read it before you edit it."] if cell.id else []
+        if cell.id and (left_out(cell) or len(cell.source) > _MAX_CELL_CHARACTERS):
+            message.notes.append(f"The attached cell has the id {short_id(cell.id)}. It is not whole, so use a patch.")
+        elif cell.id:
+            message.notes.append(f"The attached cell has the id {short_id(cell.id)}. You need not read it to edit it.")
+            self._known.note(cell.id, cell.text)
         return message
 
     async def command(self, cell: Cell, name: str, arguments: str) -> Outgoing:

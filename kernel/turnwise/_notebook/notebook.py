@@ -18,7 +18,7 @@ from turnwise._jupyter.magic_table import MagicTable
 from turnwise._jupyter.shell import Shell
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.secret_search import SecretSearch
-from turnwise._notebook.approver import NotebookApprover
+from turnwise._notebook.approver import NotebookApprover, permission_for
 from turnwise._notebook.cell_watcher import CellWatcher
 from turnwise._notebook.completion import Completer
 from turnwise._notebook.composer import Composer
@@ -31,6 +31,7 @@ from turnwise._notebook.sender import Sender
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
 from turnwise._notebook.vocabulary import Vocabulary
+from turnwise._notebook.whereabouts import Whereabouts
 from turnwise._page.document import Document
 from turnwise._page.mirror import Mirror
 from turnwise._page.pages import Pages
@@ -55,6 +56,7 @@ from turnwise._resume import Resume
 from turnwise._rewind import Rewind
 from turnwise._session.conversation import Conversation
 from turnwise._session.subscriptions import CommandsListed, StatusChanged
+from turnwise._tools.cell_runner import CellRunner
 from turnwise._tools.describe_variable import DescribeVariable
 from turnwise._tools.edit_cells import EditCells
 from turnwise._tools.known_sources import KnownSources
@@ -112,17 +114,31 @@ class Notebook:
 
         # Claude's tools
         self.runner = runner = Runner(shell, interrupts, secrets, watcher)
-        known, outputs = KnownSources(), OutputFacts(log, history, document, vocabulary.python_in)
+        known, python_in = KnownSources(lambda: shell.cell_number), vocabulary.python_in
+        outputs = OutputFacts(log, history, document, python_in)
+        cell_runner = CellRunner(shell, document, runner, log, outputs, python_in)
+
+        def is_shared() -> bool:
+            return bool(settings.share_cells)
+
         toolbox.add(
             RunPython(runner, InputFacts(shell, folder)),
             ProposeCell(frontend, document, watcher),
             ListVariables(shell, interrupts),
             DescribeVariable(shell, interrupts),
-            ReadCells(history, log, document, outputs, frontend, known, interrupts, lambda: settings.share_cells),
+            ReadCells(history, log, document, outputs, frontend, known, interrupts, python_in, is_shared),
             EditCells(
-                document, watcher, known, log, lambda: bool(conversation.status().tasks), prose=frontend.reads_prose
+                document,
+                watcher,
+                cell_runner,
+                known,
+                log,
+                has_tasks=lambda: bool(conversation.status().tasks),
+                is_shared=is_shared,
+                permission_to_run=lambda: permission_for(RunCells.spec.name, conversation),
+                prose=frontend.reads_prose,
             ),
-            RunCells(document, runner, log, outputs, vocabulary.python_in, lambda: settings.share_cells),
+            RunCells(document, cell_runner, is_shared),
         )
         self.functions = UserFunctions(toolbox, runner, shell, Literals().of, conversation.end_always)
 
@@ -150,8 +166,9 @@ class Notebook:
             conversation, shell, frontend, interrupts, waiting, queue, toolbox, {}, toolbar, mirror, status.refresh
         )
         self.configurator = Configurator(conversation, settings, self.cells)
-        self.composer = Composer(conversation, shell, interrupts, log, vocabulary, secrets, Uploads(pages))
-        self.sender = Sender(record, settings, status, toolbar, self.resume, self.rewind, self.replay)
+        self.composer = Composer(conversation, shell, interrupts, log, vocabulary, secrets, Uploads(pages), known)
+        whereabouts = Whereabouts(record, document, known, python_in)
+        self.sender = Sender(record, settings, status, toolbar, self.resume, self.rewind, self.replay, whereabouts)
         interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
         self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interrupts, interpreter)
         cell_watcher = CellWatcher(

@@ -11,6 +11,7 @@ from turnwise._errors import TurnError
 from turnwise._notebook.attached_files import AttachedFiles
 from turnwise._notebook.settings import Turnwise
 from turnwise._notebook.status_display import StatusDisplay
+from turnwise._notebook.whereabouts import Whereabouts
 from turnwise._page.toolbar import Toolbar
 from turnwise._record.outgoing import Outgoing
 from turnwise._record.record import Record
@@ -42,10 +43,11 @@ class Sender:
         resume: Resume,
         rewind: Rewind,
         replay: Replay,
+        whereabouts: Whereabouts,
     ) -> None:
         self._conversation, self._record, self._log = record.conversation, record, record.cells
         self._settings, self._status, self._toolbar = settings, status, toolbar
-        self._resume, self._rewind, self._replay = resume, rewind, replay
+        self._resume, self._rewind, self._replay, self._whereabouts = resume, rewind, replay, whereabouts
         self._checklist: checklist.Tasks = {}
         self._has_sent = False
 
@@ -65,7 +67,7 @@ class Sender:
     async def _send(self, cell: Cell, batch: list[Outgoing], *, wait: bool, quiet: bool) -> Turn:
         """The recording answers as many as it can, and all from the first that it cannot go live."""
         origin = self._record.turns.origin(cell.number, cell.outputs.cell_id)
-        await self._prepare(cell, batch[-1], origin)
+        await self._prepare(cell, batch, origin)
         replayer, options = self._replay.replayer(), self._conversation.options
         live: list[tuple[Outgoing, Turn, Question | None]] = []
         for outgoing in batch:
@@ -96,7 +98,8 @@ class Sender:
             _raise_unless_answered(replies)
         return turn
 
-    async def _prepare(self, cell: Cell, last: Outgoing, origin: Origin) -> None:
+    async def _prepare(self, cell: Cell, batch: list[Outgoing], origin: Origin) -> None:
+        last = batch[-1]
         self._settings.check()
         self._status.appear(cell.outputs)
         cell.show_missed()
@@ -110,6 +113,7 @@ class Sender:
             await self._rewind.if_automatic(cell, origin)
             last.cells = self._log.untold() if self._settings.share_cells else ()
             last.notes += self._resume.notes()
+            self._whereabouts.add_to(last, origin, is_shared=self._settings.share_cells, after_commands=len(batch) > 1)
 
     def _begin_replayed(self, cell: Cell, outgoing: Outgoing, *, quiet: bool) -> Transcript:
         AttachedFiles(outgoing.files, cell.display, self._conversation.env).show_as_recorded()

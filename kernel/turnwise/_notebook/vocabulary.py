@@ -89,4 +89,6 @@ class Vocabulary:
         return (names := self.names()).is_ours(magic) and magic not in names.ipython_lines
 
     def _as_read(self, text: str) -> Python | list[Step]:
-        return self._last_read[1] if self._last_read and self._last_read[0] == text else self.read(text)
+        if self._last_read and self._last_read[0] == text:
+            return self._last_read[1]
+        return read(text, self.names(), prose=self.prose)

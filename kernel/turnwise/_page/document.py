@@ -60,6 +60,18 @@ class Document:
             return None
         return list(map(str, ids)) if isinstance(ids, list) else None
 
+    def down_to(self, id: str, most: int) -> list[NotebookCell]:
+        """That cell and those just above it, if a page has it. A page that was silent is not waited for again."""
+        if (page := self._pages.current()) is None or page is self._silent_page:
+            return []
+        try:
+            reply = self._pages.call("cells", whole=[], down_to=id, most=most)
+        except TurnwiseError:
+            self._silent_page = page
+            return []
+        cells = _cells(reply) if isinstance(reply, dict) else {}
+        return list(cells.values())[: list(cells).index(id) + 1][-most:] if id in cells else []
+
     def best_known(self, whole: Collection[str] = ()) -> dict[str, NotebookCell]:
         """The page's cells, or else the saved ones, or else none."""
         with contextlib.suppress(TurnwiseError):
@@ -90,14 +102,26 @@ class Document:
 
     def edit(self, edits: Sequence[Json], since: Snapshot) -> None:
         """All or nothing. The page refuses if a cell has changed `since`, or if we may have given up waiting."""
-        expected = {edit["id"]: since.cells[edit["id"]].source for edit in edits if edit["id"] in since.cells}
+        expected = _expected(edits, since)
         try:
             self._pages.call("edit", edits=edits, expected=expected, deadline=since.page_time + 1000 * CALL_SECONDS)
         except NoPage as error:
             raise NoPage(f"{error} It may have made the edits, so read the cells before trying again.") from None
 
-    def show_outputs(self, cell: NotebookCell, outputs: list[Json]) -> None:
-        self._pages.call("show_outputs", id=cell.id, source=cell.source, outputs=outputs)
+    def check_edit(self, edits: Sequence[Json], since: Snapshot) -> None:
+        """Raises what the page would refuse these with."""
+        self._pages.call("check_edit", edits=edits, expected=_expected(edits, since))
+
+    def show_running(self, cell: NotebookCell, *, kept: int, outputs: list[Json]) -> None:
+        """These come after the first `kept` of those that were sent. It never waits, so any thread may call it."""
+        self._pages.tell("show_running", id=cell.id, source=cell.source, kept=kept, outputs=outputs)
+
+    def show_outputs(self, cell: NotebookCell, outputs: list[Json], number: int) -> None:
+        self._pages.call("show_outputs", id=cell.id, source=cell.source, outputs=outputs, count=number)
+
+
+def _expected(edits: Sequence[Json], since: Snapshot) -> dict[str, str]:
+    return {edit["id"]: since.cells[edit["id"]].source for edit in edits if edit["id"] in since.cells}
 
 
 def _cells(notebook: Json) -> dict[str, NotebookCell]:

@@ -124,6 +124,11 @@ class Pages:
             self._calls.pop(id, None)
             self._begun.discard(id)
 
+    def tell(self, op: str, **arguments: object) -> None:
+        """A call whose reply nobody waits for."""
+        if (page := self.current()) is not None:
+            self.broadcast("call", page=page.id, id=uuid4().hex, op=op, arguments=arguments)
+
     @no_blocking("control")
     def receive(self, session: str, data: Json) -> None:
         match data:

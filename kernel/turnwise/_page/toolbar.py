@@ -10,7 +10,7 @@ from turnwise._page.pages import Page, Pages
 from turnwise._session.alarm import Alarm
 from turnwise._session.conversation import Conversation
 from turnwise._session.questions import Question
-from turnwise._session.requests import Decision, Request
+from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.status import SILENCE_SECONDS
 from turnwise._session.subscriptions import StatusChanged
 from turnwise._views import page_messages
@@ -81,14 +81,22 @@ class Toolbar:
             case {"action": "deny"}:
                 return Decision.deny(fields.text(data, "reason"))
             case {"action": "allow"} if can_allow:
-                return Decision.allow()
+                return Decision.allow(left_out=_left_out(request, data))
             case {"action": "always"} if can_allow and request.scope:
-                return Decision.allow(always=True)
+                return Decision.allow(always=True, left_out=_left_out(request, data))
             case {"action": "answer"} if 0 < len(answers := fields.objects(data, "answers")) == len(request.questions):
                 return Decision.answer(
                     {it.key: _value(it, answer) for it, answer in zip(request.questions, answers, strict=True)}
                 )
         raise ValueError("This request cannot be answered in that way.")
+
+
+def _left_out(request: Request, data: Json) -> frozenset[str]:
+    preview = request.preview if isinstance(request, ToolRequest) else None
+    keys, left_out = {it.key for it in preview.parts} if preview else set(), frozenset(fields.strings(data, "left_out"))
+    if left_out and not left_out < keys:
+        raise ValueError("Keep at least one change, or choose Deny.")
+    return left_out
 
 
 def _value(question: Question, answer: Json) -> object:

@@ -6,7 +6,7 @@ import itertools
 import re
 import traceback
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.failures import Failure, failure_of
 from turnwise._jupyter.shell import Shell
+from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.withheld import Withheld
 from turnwise._record.names import ANYTHING, names_in, parse_cell
 from turnwise._record.recorded import ToldCell, short_digest
@@ -73,6 +74,7 @@ class CellLog:
         self.last_failure: CellRun | None = None
         self.withheld = Withheld()
         self._failures: dict[str | None, CellRun] = {}  # by cell id
+        self._latest: dict[str, CellRun] = {}  # by cell id, or by its text for a run that came with none
         self._fixing = 0  # the number of the last cell that asked for a fix
 
     # Writing
@@ -92,6 +94,7 @@ class CellLog:
 
     def note_outcome(self, run: CellRun, *, is_worth_fixing: bool = True) -> None:
         """Also for a cell that Claude ran, which needs no telling."""
+        self._latest[run.id or without_header(run.text)] = run
         self._failures.pop(run.id, None)
         if run.error:
             self._failures[run.id] = run
@@ -106,6 +109,7 @@ class CellLog:
         """The extension has been loaded again. What was withheld must stay so."""
         self.runs += earlier.runs
         self.shared += earlier.shared
+        self._latest = earlier._latest  # noqa: SLF001 - our own class
         self._failures, self.last_failure = earlier._failures, earlier.last_failure  # noqa: SLF001 - our own class
         self.withheld.take_over(earlier.withheld)
 
@@ -137,6 +141,26 @@ class CellLog:
     def error_of(self, cell_id: str) -> str:
         return run.error if (run := self.failure_of(cell_id)) and run.is_shared else ""
 
+    def is_claudes_run(self, cell_id: str) -> bool:
+        """Whether the cell's last run was."""
+        return cell_id in self._latest and self._latest[cell_id].by_claude
+
+    def described(self, cell: NotebookCell, python_in: Callable[[str], str | None]) -> NotebookCell:
+        """With its state in this kernel. The number and the outputs in the notebook may be from an earlier one."""
+        if cell.type != "code" or not (text := without_header(cell.source)):
+            return cell
+        if python_in(cell.source) is None:
+            return replace(cell, type="message")
+        if cell.is_busy:
+            state = "running or queued"
+        elif (run := self._latest.get(cell.id) or self._latest.get(text)) is None:
+            state = "not run in this kernel"
+        elif without_header(run.text) != text:
+            state = "failed, and edited since" if run.error else "edited since it ran"
+        else:
+            state = "failed" if run.error else "has run"
+        return replace(cell, state=state)
+
     def untold(self) -> list[CellRun]:
         return list(itertools.takewhile(lambda run: run.number > self.told, reversed(self.shared)))[::-1]
 
@@ -144,6 +168,11 @@ class CellLog:
 def without_set_up(source: str) -> str:
     """Claude is not told of the magics that set Turnwise and the environment up."""
     return _SET_UP.sub("", source.replace("\r\n", "\n")).strip()
+
+
+def without_header(source: str) -> str:
+    """A cell's text, the same with or without its `%%python`."""
+    return re.sub(r"\A\s*%%py\w*", "", source).replace("\r\n", "\n").strip()
 
 
 def source_digest(source: str) -> str:
@@ -173,9 +202,15 @@ def note(cells: Sequence[CellRun]) -> str:
     parts = [f"({count(len(cells) - NOTED_CELLS, 'earlier cell')} left out)"] if len(cells) > NOTED_CELLS else []
     for cell in cells[-NOTED_CELLS:]:
         raised = f"\nraised {cell.error}" if cell.error else ""
-        parts.append(f"[{cell.number}]\n{cut_middle(mask(cell.source), NOTED_CHARACTERS)}{raised}")
+        parts.append(f"[{cell.number}]\n{cut_middle(mask(cell.source), NOTED_CHARACTERS)}{left_out(cell)}{raised}")
     body = "\n\n".join(parts)
     return f"<notebook-activity>\nSince the last message, the user ran these cells.\n\n{body}\n</notebook-activity>"
+
+
+def left_out(cell: CellRun) -> str:
+    """A line that says what `without_set_up` took, if anything."""
+    lines = len(_SET_UP.findall(cell.text)) - len(_SET_UP.findall(cell.source))
+    return f"\n({count(lines, 'line')} of set-up left out, such as %config or %env)" if lines else ""
 
 
 def with_outputs(cell: CellRun, texts: Iterable[str]) -> str:

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from turnwise._driver.effects import Kind
 from turnwise._driver.events import Image
-from turnwise._record.cell_run import CellRun, note
+from turnwise._namespace.notebook_cells import NotebookCell
+from turnwise._record.cell_run import NOTED_CELLS, NOTED_CHARACTERS, CellRun, note
 from turnwise._secrets import mask
 
 
@@ -27,6 +28,13 @@ class MentionedFile(Struct, frozen=True):
     path: Path
 
 
+class Place(Struct, frozen=True):
+    """Where the user is, for a message that is in no cell."""
+
+    cell_id: str | None  # the active one
+    selection: str = ""
+
+
 class Outgoing(Struct):
     """Built on the cell's thread, and not changed once it is submitted."""
 
@@ -37,12 +45,18 @@ class Outgoing(Struct):
     mentions: Sequence[str] | None = None  # for the CLI to expand in place of those in the text
     sent_as: str = ""  # a command's text, with its paths made absolute
     cells: Sequence[CellRun] = ()  # run since the last message
+    place: Place | None = None
+    nearby: Sequence[NotebookCell] = ()  # that its notes show
     notes: list[str] = []  # about the notebook, for Claude
     warnings: list[str] = []  # about its mentions, for the user
     format: Sequence[str] = ()  # what the answer must look like
     fits: Callable[[str], bool] = lambda _: True  # whether an answer looks like that
     alone: bool = False
     out: str | None = None  # the name to bind its answer to
+
+    def cells_given_whole(self) -> list[CellRun]:
+        noted = (it for it in self.cells[-NOTED_CELLS:] if len(it.source) <= NOTED_CHARACTERS)
+        return [*noted, *(it.value for it in self.attachments if isinstance(it.value, CellRun))]
 
     def context(self) -> list[str | Image]:
         """All that goes along with the user's own words, masked. The format is the user's own too."""

@@ -39,6 +39,7 @@ class Turn(Struct, eq=False):
 
     # What happened
     contents: list[e.Content] = []  # its transcript, until it has been stored
+    updates: list[e.Thinking] = []  # what Claude said between its calls
     usage: Finished = field(default_factory=Finished)
     facts: list[Fact] = []  # what its calls showed Claude, if the log `takes_facts`
     file_edits: list[FileEdit] = []  # likewise
@@ -111,6 +112,27 @@ class SetAside(Struct, frozen=True):
         return self.turns if head is self.head else ()
 
 
+class SentTogether:
+    """The calls that Claude sent in one message, before it knew how any of them would go."""
+
+    def __init__(self) -> None:
+        self._edits: dict[str, list[str]] = {}  # the calls that edit cells, by their message
+        self._edits_before: dict[str, tuple[str, ...]] = {}  # by call
+        self._made: set[str] = set()
+
+    def hear(self, call: e.ToolCall, *, edits_cells: bool) -> None:
+        if earlier := self._edits.get(call.message):
+            self._edits_before[call.id] = tuple(earlier)
+        if edits_cells and call.message:
+            self._edits.setdefault(call.message, []).append(call.id)
+
+    def note_made(self, call_id: str) -> None:
+        self._made.add(call_id)
+
+    def follows_a_refused_edit(self, call_id: str) -> bool:
+        return not self._made.issuperset(self._edits_before.get(call_id, ()))
+
+
 class TurnLog:
     """A live turn begins on its cell's thread, and ends on the worker. `open` has the changes of the one under way."""
 
@@ -120,6 +142,7 @@ class TurnLog:
         self.set_aside = SetAside()
         self.takes_facts = False  # since digests cost time, not until there is a recording for them
         self.shown_by_our_tools: dict[str, Sequence[Fact]] = {}  # by call id, until the call's result is heard
+        self.sent_together = SentTogether()
         self._kernel = uuid4().hex[:8]
         self._finished: dict[str, Turn] = {}  # by the id of its exchange
         self._lock, self._endings = threading.Lock(), itertools.count(1)

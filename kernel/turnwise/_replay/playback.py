@@ -41,6 +41,7 @@ class Playback:
         for check, turn in zip(self.found.checks, turns, strict=True):
             if change := await self._play(check, turn):
                 self.show(e.Retracted((_PROVISIONAL,)))
+                turn.updates = []
                 return change
             for notice in self._caveats(check):
                 self.show(notice)
@@ -71,6 +72,9 @@ class Playback:
                     self.show(_not_run(f", since Claude also ran a cell that sets `{skipped[id]}`"))
                 case e.ToolResult():
                     self.show(content)
+                case e.Thinking(text, parent=None) if e.is_progress_update(text):
+                    turn.updates.append(content)
+                    self.show(replace(content, uuid=_PROVISIONAL))
                 case _:
                     self.show(replace(content, uuid=_PROVISIONAL))
             if self.found.is_too_old or any(map(self.finder.is_outdated, self.found.late)):

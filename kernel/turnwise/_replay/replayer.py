@@ -14,7 +14,7 @@ from turnwise._driver import events as e
 from turnwise._driver.effects import Kind, Outcome
 from turnwise._errors import TurnwiseError
 from turnwise._record.changes.changes import NotRepeated
-from turnwise._record.facts.cells import OUTPUT_CHANGED, OutputFacts
+from turnwise._record.facts.cells import OUTPUT_CHANGED, NearbyFacts, OutputFacts
 from turnwise._record.facts.folder import FileFacts, SettingFacts
 from turnwise._record.facts.variables import AttachmentFacts
 from turnwise._record.outgoing import Outgoing
@@ -50,6 +50,7 @@ class MessageFacts:
             *self.settings.capture(options),
             *map(self.attachments.capture, outgoing.attachments),
             *(self.files.capture(it.path) for it in outgoing.files),
+            *NearbyFacts.of(outgoing.nearby),
         )
 
 

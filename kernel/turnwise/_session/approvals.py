@@ -28,6 +28,9 @@ class Approver:
     def call_failed(self, call_id: str) -> None:
         """It did run. Its result alone does not tell that from a call which a rule or a hook has blocked."""
 
+    def follow(self, request: Request) -> None:
+        """Hears of every request, also one that an "always" is about to settle."""
+
     def decide(self, request: Request) -> None:
         """Settle it, now or later."""
         request.settle(request.with_nobody_to_ask())
@@ -55,6 +58,7 @@ class Approvals:
     def ask(self, request: Request, listener: Listener) -> None:
         """Get a decision, from an earlier "always" or from the approver, and tell `listener`."""
         request.when_settled(lambda decision: self._record(request, decision, listener))
+        self._approver.follow(request)
         self._apply_always(request)
         try:
             if request.decision is None:
@@ -94,12 +98,12 @@ class Approvals:
         with self._lock:
             self._pending.pop(request.id, None)
             if decision.always and request.scope:
-                self._always |= {request.scope}
+                self._always |= request.scope.parts
             listener(Decided(request.call_id, goes_on, decision.note, decision.by))
         for other in self.pending():
             self._apply_always(other)
         self._on_change()
 
     def _apply_always(self, request: Request) -> None:
-        if request.scope in self._always:
+        if request.scope and request.scope.parts <= self._always:
             request.settle(COVERED)

@@ -13,6 +13,7 @@ from turnwise._files import stamp
 from turnwise._session.questions import Question, asked_by_claude
 from turnwise._session.scopes import Scope, links_in, scope_of
 from turnwise._session.tool_profiles import ToolProfile, View, short_name
+from turnwise._text import count
 
 NOBODY = "since nobody can be asked here"
 
@@ -26,10 +27,13 @@ class Decision(Struct, frozen=True):
     by: Decider = Decider.USER
     always: bool = False
     answers: Json | None = None
+    left_out: frozenset[str] = frozenset()  # the keys of those parts of its preview that are not allowed
 
     @classmethod
-    def allow(cls, *, always: bool = False) -> "Decision":
-        return cls(True, "Allowed by you" + (", always in this conversation" if always else ""), always=always)
+    def allow(cls, *, always: bool = False, left_out: frozenset[str] = frozenset()) -> "Decision":
+        note = "Allowed by you" + (", always in this conversation" if always else "")
+        note += f", with {count(len(left_out), 'cell')} left out" if left_out else ""
+        return cls(True, note, always=always, left_out=left_out)
 
     @classmethod
     def deny(cls, reason: str = "") -> "Decision":
@@ -47,11 +51,23 @@ class Decision(Struct, frozen=True):
         return cls(False, note, note, Decider.NOBODY)
 
 
+class PreviewPart(Struct, frozen=True):
+    """The change to one cell, which the user can leave out."""
+
+    key: str
+    cell: str  # the id of the cell that it is shown in. For a new one, that is the cell above
+    title: str
+    diff: str
+
+
 class Preview(Struct, frozen=True):
     """What a call would do, where its arguments alone do not show that."""
 
     text: str
     is_diff: bool = False
+    parts: tuple[PreviewPart, ...] = ()  # with `rest`, the same as `text`, for a page
+    rest: str = ""
+    summary: str = ""  # of what may be out of sight in a long one
 
 
 COVERED = Decision(True, "Allowed by your earlier “always”", by=Decider.ALWAYS)

@@ -22,6 +22,11 @@ class Scope(Struct, frozen=True):
     call: str = ""  # where only one exact call is covered
     links: frozenset[tuple[str, str]] = frozenset()
     needs_same_setup: bool = False  # a command or a server means something else under other variables or settings
+    joins: tuple["Scope", ...] = ()  # for a call that does several things, each of which can be allowed alone
+
+    @property
+    def parts(self) -> frozenset["Scope"]:
+        return frozenset(self.joins or [self])
 
     def __str__(self) -> str:
         return f"{self.words}: {self.call}" if self.call else self.words
@@ -29,6 +34,9 @@ class Scope(Struct, frozen=True):
 
 def scope_of(tool: str, profile: ToolProfile, arguments: Json, folder: Path, cwd: Path | None) -> Scope | None:
     """`folder` is the conversation's, and `cwd` is where the CLI would make this call, if it has said."""
+    if callable(profile.always):
+        several = profile.always(arguments)
+        return Scope(", and ".join(several), joins=tuple(map(Scope, several)))
     match profile.always:
         case str(words):
             return Scope(words)

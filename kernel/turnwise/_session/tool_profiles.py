@@ -56,7 +56,7 @@ class ToolProfile(Struct, frozen=True, kw_only=True):
 
     # Approval
     needs_approval: bool = True  # for one of ours. The CLI decides about its own
-    always: Always | str = Always.SAME_CALL
+    always: Always | str | Callable[[Json], Sequence[str]] = Always.SAME_CALL  # a call may need several
     view: View = View.ARGUMENTS
 
     # What it shows Claude. One of ours also gives `Tool.facts`
@@ -69,7 +69,8 @@ class ToolProfile(Struct, frozen=True, kw_only=True):
     changes: Reach = Reach.ANYTHING
     is_shell: bool = False  # it runs its `command`
     python: Callable[[Json], str] = lambda _: ""  # that it runs
-    cells_run: Callable[[Json], Sequence[str]] = lambda _: ()  # their ids
+    runs_cells: Callable[[Json], bool] = lambda _: False
+    cells_run: Callable[[Json], Sequence[str]] = lambda _: ()  # their ids, for a recording with no fact of that
     cell_edits: Callable[[Json], Sequence[Json]] = lambda _: ()  # in the form that `edit_cells` takes
 
     # How it replays
@@ -79,7 +80,7 @@ class ToolProfile(Struct, frozen=True, kw_only=True):
         return path_in(arguments) if self.changes is Reach.FILE else None
 
     def runs_python(self, arguments: Json) -> bool:
-        return bool(self.python(arguments) or self.cells_run(arguments))
+        return bool(self.python(arguments) or self.runs_cells(arguments))
 
 
 def full_name(ours: str) -> str:

@@ -11,7 +11,7 @@ from turnwise._secrets import mask
 from turnwise._session.requests import Preview
 from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._tools.tool import OutputArea, PreviewedTool, Tool
+from turnwise._tools.tool import Consent, OutputArea, PreviewedTool, Tool
 
 
 class Toolbox:
@@ -23,7 +23,7 @@ class Toolbox:
         self.is_running = False
         self._turns = turns
         self._tools: dict[str, Tool] = {}
-        self._approved: dict[str, Preview] = {}  # by call id, from the approval until the call
+        self._approved: dict[str, Consent] = {}  # by call id, from the approval until the call
 
     def add(self, *tools: Tool) -> None:
         """A CLI that is running is replaced before the next message, and the conversation is kept."""
@@ -39,21 +39,27 @@ class Toolbox:
     def __contains__(self, name: str) -> bool:
         return name in self._tools
 
-    def preview(self, name: str, arguments: Json) -> Preview | None:
+    def preview(self, name: str, arguments: Json, call_id: str = "") -> Preview | None:
         """Raises TurnwiseError if the call could only fail."""
-        tool = self._tools.get(name)
-        return tool.plan(arguments).preview if isinstance(tool, PreviewedTool) else None
+        if (tool := self._tools.get(name)) is not None:
+            self._check_earlier_edits(tool, arguments, call_id)
+        if not isinstance(tool, PreviewedTool):
+            return None
+        (plan := tool.plan(arguments)).rehearse()
+        return plan.preview
 
     def caution(self, name: str, arguments: Json) -> str:
         return self._tools[name].caution(arguments) if name in self._tools else ""
 
-    def hold_to(self, call_id: str, preview: Preview) -> None:
-        """The user has allowed this call on seeing `preview`, so it may do that and nothing else."""
-        self._approved[call_id] = preview
+    def hold_to(self, call_id: str, consent: Consent) -> None:
+        """The user has allowed this call on seeing a preview, if it has one, so it may do that and nothing else."""
+        self._approved[call_id] = consent
 
     def call(self, name: str, arguments: Json, area: OutputArea, call_id: str = "") -> ToolOutput:
         """Every tool's text is masked here, so a tool need do that itself only before it cuts."""
-        output = self._unmasked(name, arguments, area, self._approved.pop(call_id, None))
+        output = self._unmasked(name, arguments, area, call_id, consent := self._approved.pop(call_id, Consent()))
+        if not (output.is_error or consent.left_out):
+            self._turns.sent_together.note_made(call_id)
         output = replace(output, text=mask(output.text))
         if call_id and self._turns.takes_facts:
             self.note_facts(call_id, name, arguments, output)
@@ -69,10 +75,11 @@ class Toolbox:
             facts.append(unchecked(f"what {name} gave"))
         self._turns.shown_by_our_tools[call_id] = facts
 
-    def _unmasked(self, name: str, arguments: Json, area: OutputArea, approved: Preview | None) -> ToolOutput:
+    def _unmasked(self, name: str, arguments: Json, area: OutputArea, call_id: str, consent: Consent) -> ToolOutput:
         self.is_running = True
         try:
-            return _call(self._tools[name], arguments, area, approved)
+            self._check_earlier_edits(self._tools[name], arguments, call_id)
+            return _call(self._tools[name], arguments, area, consent)
         except TurnwiseError as error:
             return ToolOutput(str(error), is_error=True)
         except KeyboardInterrupt:
@@ -82,10 +89,17 @@ class Toolbox:
         finally:
             self.is_running = False
 
+    def _check_earlier_edits(self, tool: Tool, arguments: Json, call_id: str) -> None:
+        if tool.spec.profile.runs_python(arguments) and self._turns.sent_together.follows_a_refused_edit(call_id):
+            raise TurnwiseError(
+                "Nothing was run, since an edit that was sent along with this did not go through whole."
+            )
 
-def _call(tool: Tool, arguments: Json, area: OutputArea, approved: Preview | None) -> ToolOutput:
-    if approved is None or not isinstance(tool, PreviewedTool):
+
+def _call(tool: Tool, arguments: Json, area: OutputArea, consent: Consent) -> ToolOutput:
+    if not isinstance(tool, PreviewedTool):
         return tool.call(arguments, area)
-    if (plan := tool.plan(arguments)).preview != approved:
+    plan = tool.plan(arguments)
+    if consent.preview not in (None, plan.preview):
         raise TurnwiseError("A cell has changed since the user was asked, so nothing was done. Read the cells again.")
-    return plan.run(area)
+    return plan.run_within(consent, area) if plan.run_within else plan.run(area)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from turnwise._driver.events import Image
+from turnwise._driver.events import Image, is_progress_update
 from turnwise._namespace import images
 from turnwise._text import cut_middle, printable
 from turnwise._views import markdown, markup
@@ -62,9 +62,11 @@ class Prose(Streamed):
 
 
 class Thought(Streamed):
-    """The model's thinking, folded."""
+    """The model's thinking. A progress update is for the user, and is a quiet line. Anything longer is folded."""
 
     def render(self) -> Rendered:
+        if is_progress_update(self.text):
+            return Line(self.text.strip()).render()
         text = cut_middle(self.text.strip(), MAX_THINKING_CHARACTERS)
         summary = markup.coloured("Thinking…" if self.growing else "Thinking", markup.GREY)
         body = f'<div style="white-space:pre-wrap;font-size:13px;color:{markup.GREY}">{markup.words(text)}</div>'

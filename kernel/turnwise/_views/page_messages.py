@@ -4,7 +4,7 @@ from msgspec.structs import asdict
 
 from turnwise._driver.events import Json
 from turnwise._session.questions import Question
-from turnwise._session.requests import Confirmation, Request
+from turnwise._session.requests import Confirmation, Preview, Request, ToolRequest
 from turnwise._session.status import Status
 from turnwise._text import printable, revealed
 from turnwise._views import requests
@@ -25,6 +25,7 @@ def status(now: Status) -> Json:
 
 def request(it: Request, cell_id: str | None, cell_is_waiting: bool) -> Json:
     parts = requests.parts(it, in_widget=False) if requests.has_details(it) else None
+    preview = (it.preview if isinstance(it, ToolRequest) else None) or Preview("")
     return {
         "id": it.id,
         "cell": cell_id,
@@ -33,6 +34,8 @@ def request(it: Request, cell_id: str | None, cell_is_waiting: bool) -> Json:
         "body": parts.body.plain if parts else "",
         "markdown": parts.markdown if parts else "",
         "is_diff": parts is not None and parts.is_diff,
+        "changes": [{**asdict(it), "title": revealed(it.title), "diff": revealed(it.diff)} for it in preview.parts],
+        "rest": revealed(preview.rest),
         "footnote": parts.footnote if parts else "",
         "is_yes_or_no": isinstance(it, Confirmation),
         "always": it.scope is not None,

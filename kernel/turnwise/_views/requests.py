@@ -73,6 +73,7 @@ def parts(request: Request, *, in_widget: bool) -> Parts:
     scope = f"“Always” covers {request.scope.words}." if request.scope else ""
     place = f" in {request.other_folder}" if request.other_folder else ""
     title = f"Claude wants to use {inputs.title(request.tool)}{place}"
+    title += f". {preview.summary}" if preview and preview.summary else ""
     return Parts(revealed(title), warnings, body, is_diff, revealed(scope))
 
 

@@ -6,7 +6,7 @@ from turnwise._driver.events import Json, ToolCall
 from turnwise._namespace.notebook_cells import MAX_IMAGES, NotebookCell
 from turnwise._page.document import Document
 from turnwise._record.cell_run import CellLog, CellRun, source_digest, without_set_up
-from turnwise._record.facts.kind import FactKind, Recheck, changed_since_seen, steady
+from turnwise._record.facts.kind import CELL_WORK, FactKind, Recheck, changed_since_seen, steady
 from turnwise._record.output_history import OutputHistory
 from turnwise._record.recorded import Fact, short_digest
 from turnwise._secrets import mask
@@ -51,6 +51,34 @@ class OutlineFacts(CellFacts):
         return has_same_ids
 
 
+class NearbyFacts(CellFacts):
+    """The cells that a message showed as being above it. Only their text counts, and not where they are now."""
+
+    about = "nearby"
+
+    @classmethod
+    def of(cls, cells: Collection[NotebookCell]) -> list[Fact]:
+        return [Fact(cls.about, parts={cell.id: source_digest(cell.source) for cell in cells})] if cells else []
+
+    def check(self, fact: Fact, recheck: Recheck) -> str | None:
+        return "a cell above it has changed" if fact.parts and super().check(fact, recheck) else None
+
+    def _may_go(self, *, has_same_ids: bool) -> bool:
+        return True
+
+
+class CellWorkFacts(FactKind):
+    """What a call did to cells, which other checks go by. Its arguments do not show that of a patch or a range."""
+
+    about = CELL_WORK
+
+    def capture(self, subject: str, cells: Iterable[NotebookCell]) -> Fact:
+        return Fact(self.about, subject, parts={cell.id: source_digest(cell.source) for cell in cells})
+
+    def check(self, fact: Fact, recheck: Recheck) -> None:
+        return None
+
+
 class OutputFacts(FactKind):
     """What cells showed when Claude read or ran them, beside what they have shown in this kernel.
 
@@ -66,8 +94,9 @@ class OutputFacts(FactKind):
 
     def capture_read(self, cells: Iterable[NotebookCell], *, is_from_page: bool) -> Fact:
         python = {_key(it): it for it in cells if self._is_python(it) and not it.is_busy}
-        # A cell that Claude ran has no number, and shows something newer than the user's last run.
-        shown = self._digests([key for key, it in python.items() if it.number or not is_from_page])
+        # A cell that Claude ran shows something newer than the user's last run.
+        users = {key for key, it in python.items() if it.number and not self._log.is_claudes_run(it.id)}
+        shown = self._digests(users if is_from_page else python)
         rest = {key: self._as_it_stands(it) for key, it in python.items() if it.outputs and key not in shown}
         return Fact(self.about, parts=shown | rest)
 

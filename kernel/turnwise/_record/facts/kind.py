@@ -24,6 +24,8 @@ TOO_OLD = (
     "it was recorded by an earlier release, in a way that cannot be checked. To keep such answers, run the notebook "
     "once under %replay --allow-stale, which calls no model and records them anew"
 )
+CELL_WORK = "cell work"
+ADDED, CHANGED, DELETED, RAN = "added", "changed", "deleted", "ran"  # its subjects
 
 # Only what Python, IPython and tqdm write themselves. Any other number could be a result.
 _VOLATILE = re.compile(
@@ -102,11 +104,20 @@ class LaterEdits:
     def sources(self) -> dict[str, str]:
         """For the digest of each source that was written, the cell that it replaced, if any."""
         written = (edit for edit in self._cell_edits if "source" in edit)
-        return {source_digest(fields.text(edit, "source")): fields.text(edit, "id") for edit in written}
+        return {
+            **{source_digest(fields.text(edit, "source")): fields.text(edit, "id") for edit in written},
+            **{digest: "" for _, digest in self._cell_work(ADDED)},
+            **{digest: id for id, digest in self._cell_work(CHANGED)},
+        }
 
     @cached_property
     def deleted(self) -> set[str]:
-        return {fields.text(edit, "id") for edit in self._cell_edits if edit.get("op") == "delete"}
+        asked_for = {fields.text(edit, "id") for edit in self._cell_edits if edit.get("op") == "delete"}
+        return asked_for | {id for id, _ in self._cell_work(DELETED)}
+
+    def _cell_work(self, subject: str) -> list[tuple[str, str]]:
+        facts = (it for turn in self._turns for it in turn.facts if (it.about, it.subject) == (CELL_WORK, subject))
+        return [part for fact in facts for part in fact.parts.items()]
 
     @cached_property
     def _turns(self) -> list[RecordedTurn]:
@@ -114,7 +125,9 @@ class LaterEdits:
 
     @cached_property
     def _cell_edits(self) -> list[e.Json]:
-        calls = (call for turn in self._turns for call in turn.successful_calls())
+        """Of the calls that have no fact of what they did."""
+        known = {it.call for turn in self._turns for it in turn.facts if it.about == CELL_WORK}
+        calls = (call for turn in self._turns for call in turn.successful_calls() if call.id not in known)
         return [edit for call in calls for edit in self.profiles.of(call.name).cell_edits(call.input)]
 
 
@@ -156,7 +169,8 @@ class Recheck:
         return sorted(self._out_of_step_at(call_id) & words_in(code) | set_again & bindings(code).keys())
 
     def cells_run_by(self, call: e.ToolCall) -> Sequence[str]:
-        return self.edits.profiles.of(call.name).cells_run(call.input)
+        ran = (it for it in self.turn.facts if (it.about, it.subject, it.call) == (CELL_WORK, RAN, call.id))
+        return [id for fact in ran for id in fact.parts] or self.edits.profiles.of(call.name).cells_run(call.input)
 
     def _out_of_step_at(self, call_id: str) -> set[str]:
         before, after = self._cells_around(call_id)

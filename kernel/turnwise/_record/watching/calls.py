@@ -51,7 +51,12 @@ class CallWatcher:
 
     def hear(self, turn: Turn, content: e.Content) -> None:
         match content:
+            case e.Thinking(text, parent=None) if e.is_progress_update(text):
+                turn.updates.append(content)
+            case e.Retracted(uuids):
+                turn.updates = [it for it in turn.updates if it.uuid not in uuids]
             case e.ToolCall(id, name, arguments):
+                self._log.sent_together.hear(content, edits_cells=bool(self._profiles.of(name).cell_edits(arguments)))
                 if effect := SideEffect.of_call(name, arguments, self._profiles.of(name)):
                     self._effects[id] = effect
             case Asked(id):
