@@ -15,7 +15,7 @@ def test_with_a_page_claude_reads_and_runs_cells_and_gets_the_same(lab, model):
     lab.evaluate("panel.content.activeCellIndex = 0")
     lab.command("notebook:run-cell")
     for prompt in list(model.prompts)[-2:]:
-        _, rich, changing, *plotted = re.split(r"(?m)^c\d(?: code.*|:)$", "\n".join(prompt.results))
+        _, rich, changing, *plotted = re.split(r"(?m)^(?:── c\d code.*|c\d:)$", "\n".join(prompt.results))
         assert missing(rich.split("output:")[-1]) == []
         assert_is_final(changing.split("output:")[-1].replace("0/3", "", 1))  # JupyterLab leaves that line on show
         assert [text.count("[image ") for text in plotted] == [1, 1]

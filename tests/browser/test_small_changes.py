@@ -184,6 +184,7 @@ def test_replay_goes_by_the_text_of_the_cells_above_and_by_what_a_patch_did(shar
         question,
         kernel="python3",
         name="r.ipynb",
+        app="lab/workspaces/r/tree",
         ids="r",
     )
 

@@ -1,12 +1,18 @@
 """Batches, ids, ranges, searches and dependents, with no page."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from turnwise import TurnwiseError
+from turnwise._driver.effects import Kind
 from turnwise._namespace import notebook_cells
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.withheld import Withheld
+from turnwise._notebook.whereabouts import Whereabouts
 from turnwise._record.cell_run import CellLog, CellRun, note
+from turnwise._record.outgoing import Outgoing, Place
+from turnwise._session.exchange import Origin
 from turnwise._tools.batch import Batch
 from turnwise._tools.dependents import dependents
 from turnwise._tools.known_sources import KnownSources
@@ -54,6 +60,11 @@ def test_an_unambiguous_start_of_an_id_will_do():
             cells_between(arguments, cells)
 
 
+def test_only_a_random_id_is_shortened():
+    ids = ["0a1b2c3d-1111-4222-8333-444455556666", f"{7:036}", "analysis-step-10"]
+    assert [*map(notebook_cells.short_id, ids)] == ["0a1b2c3d", *ids[1:]]
+
+
 def test_one_long_cell_gets_the_room_that_short_ones_leave():
     cells = notebook(long="x" * 20_000, **{f"c{it}": "y" for it in range(100)})
     assert "x" * 20_000 in notebook_cells.detail([*cells.values()], with_outputs=False)[0]
@@ -89,3 +100,18 @@ def test_a_cells_state_is_that_of_its_last_run_whoever_ran_it():
 def test_the_note_of_recent_cells_says_when_it_leaves_lines_out():
     assert "x = 1\n(1 line of set-up left out" in note([CellRun(1, "a", "%env A=1\nx = 1", "x = 1")])
     assert "left out" not in note([CellRun(1, "a", "x = 1", "x = 1")])
+
+
+def test_a_message_in_no_cell_gives_the_active_one_and_the_selection_unless_it_is_withheld():
+    cells, log = [*notebook(a="x" * 9000, b="y" * 9000).values()], CellLog()
+    document = SimpleNamespace(down_to=lambda id, most: cells)
+    whereabouts = Whereabouts(SimpleNamespace(cells=log), document, KnownSources(int), str)
+
+    def told():
+        message = Outgoing(Kind.MESSAGE, "Why?", place=Place("b", "chosen"))
+        whereabouts.add_to(message, Origin(None), is_shared=True, after_commands=True)
+        return "".join(message.context())
+
+    assert all(it in told() for it in ("cursor is in cell b", "yyy", "chosen"))
+    log.withheld.add("b", cells[1].source)
+    assert ("yyy" in told(), "chosen" in told()) == (False, False)

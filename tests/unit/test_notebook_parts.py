@@ -66,7 +66,7 @@ def test_cancelling_a_call_breaks_in_only_if_it_is_running():
 def test_whatever_goes_wrong_in_a_tool_claude_gets_an_output():
     broken = SimpleNamespace(spec=ToolSpec("broken", "", {}), fact_kinds=(), call=lambda *_: 1 / 0)
     toolbox = Toolbox(TurnLog())
-    toolbox.add(DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(*[mock.Mock()] * 7, bool), broken)
+    toolbox.add(DescribeVariable(shell_with(sales=1), Interrupts(None)), ReadCells(*[mock.Mock()] * 8, bool), broken)
     for name, arguments, cause in [
         ("describe_variable", {"name": "sale"}, "Similar names: sales"),
         ("describe_variable", {"name": 3}, "needs `name` as a string"),
@@ -161,7 +161,14 @@ def test_file_mentions_are_found_as_the_cli_finds_them(text, paths):
 def test_a_message_attaches_what_it_mentions_from_where_python_works(folder, monkeypatch):
     shell, secrets = shell_with(df=[1]), SecretSearch(dict, folder)
     composer = Composer(
-        SimpleNamespace(folder=folder), shell, Interrupts(None), CellLog(), None, secrets, Uploads(Pages(print, str))
+        SimpleNamespace(folder=folder),
+        shell,
+        Interrupts(None),
+        CellLog(),
+        None,
+        secrets,
+        Uploads(Pages(print, str)),
+        None,
     )
     (folder / "sub").mkdir()
     for path in ("a.txt", "sub/a.txt"):

@@ -1,4 +1,5 @@
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -44,16 +45,17 @@ def test_an_outline_of_500_cells_stays_within_its_budget_and_a_longer_one_is_pag
     [
         ({"op": "replace", "id": "nope", "source": ""}, "no cell 'nope'"),
         ({"op": "insert", "after": "nope", "source": ""}, "no cell 'nope'"),
-        ({"op": "insert", "after": None, "type": "raw", "source": ""}, "Edit 1 does not fit"),
-        ({"op": "move", "id": f"{0:036}", "after": f"{0:036}"}, "Edit 1 does not fit"),
+        ({"op": "insert", "after": None, "type": "raw", "source": ""}, "Edit 1: It does not fit"),
+        ({"op": "move", "id": f"{0:036}", "after": f"{0:036}"}, "after itself"),
         ({"op": "replace", "id": f"{0:036}", "source": "password = '[masked]'"}, "holds a secret"),
-        ("delete", "Edit 1 does not fit"),
+        ("delete", "Edit 1: It does not fit"),
     ],
 )
 def test_a_wrong_edit_is_refused_before_anybody_is_asked(edit, cause):
     document = SimpleNamespace(read=lambda: Snapshot({it.id: it for it in cells_of("password = 'hunter2'")}, 0))
+    tool = EditCells(document, None, mock.Mock(), KnownSources(int), CellLog(), bool, bool, bool, prose=False)
     with pytest.raises(TurnwiseError, match=cause):
-        EditCells(document, None, KnownSources(), CellLog(), bool, prose=False).plan({"edits": [edit]})
+        tool.plan({"edits": [edit]})
 
 
 def greet(pages, session, path, root="", kind="hello"):

@@ -17,7 +17,7 @@ DETAIL_CHARACTERS = 40_000
 MAX_IMAGES = 6
 _LONGEST_GLIMPSE = 200
 _MAX_MATCHES = 200
-_RANDOM_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{8,}")
+_RANDOM_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f-]{21}")  # a UUID, as JupyterLab gives
 
 
 class NotebookCell(Struct, frozen=True):
