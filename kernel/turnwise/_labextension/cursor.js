@@ -87,7 +87,7 @@ export function keepFocusOnClicks({ node }) {
     )
       return;
     event.preventDefault();
-    event.stopPropagation();
+    event.stopImmediatePropagation(); // the panel itself would take the focus from another document
   }
   node.addEventListener('mousedown', keep, true);
   node.addEventListener('dblclick', keep, true);
