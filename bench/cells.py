@@ -12,7 +12,6 @@ from support.edits import edit, patch
 from support.model import call
 from turnwise._offline.server import Answer
 
-RUN = "void window.jupyterapp.commands.execute('notebook:run-cell')"
 LINE, CHANGED = "share = totals['revenue'] / 100", "share = totals['net_revenue'] / 100"
 FILLER = "".join(f"step_{it} = sorted(totals.items(), key=lambda item: item[1])[:{it}]  # ranks\n" for it in range(8))
 START = "totals = {'revenue': 1, 'net_revenue': 2}"
@@ -29,7 +28,7 @@ def small_changes(rig):
 
         return answer
 
-    def job(lab, sources, *steps):
+    def fill(lab, sources, *steps):
         cells = [new_code_cell(it) | {"id": str(uuid4())} for it in (*sources, f"%ask {model.scene(*steps)}")]
         lab.evaluate(
             f"""const doc = panel.model.sharedModel, old = doc.cells.length;
@@ -37,8 +36,11 @@ def small_changes(rig):
             doc.deleteCellRange(0, old);
             await panel.content.scrollToItem(panel.content.activeCellIndex = doc.cells.length - 1);"""
         )
+
+    def job(lab, sources, *steps):
+        fill(lab, sources, *steps)
         written.clear()
-        lab.evaluate(RUN)
+        lab.command("notebook:run-cell", wait=False)
         allow, clicks = jupyter.button(lab.page.locator(".turnwise-request"), "Allow").last, 0
         done = lab.page.locator(".jp-OutputArea").get_by_text("All done.")
         while allow.or_(done).first.wait_for(state="attached") or not done.count():
@@ -72,6 +74,7 @@ def small_changes(rig):
         result, met = f"{sum(written):,} characters, {clicks} click", sum(written) < 3000 and clicks == 1
         report("change 17 lines in 44 cells, and run them", result, "", "", "< 3,000, 1 click", met)
 
-        job(lab, [FILLER * 5] * 499, end)
+        fill(lab, [LINE] * 490 + [FILLER * 5] * 9, end)
+        lab.command("notebook:run-cell")
         size = sum(len(it) for it in model.prompts[-1].texts if "This message is in" in it)
         report("where a message is, at 500 cells", f"{size:,} characters", "", "", "< 1,500", 0 < size < 1500)
