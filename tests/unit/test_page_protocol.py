@@ -1,3 +1,4 @@
+import threading
 from types import SimpleNamespace
 from unittest import mock
 
@@ -71,6 +72,17 @@ def test_a_call_goes_to_the_tab_that_ran_the_cell_and_never_to_another_notebook(
     assert pages.current().id == "reloaded"
     greet(pages, "owner", "a.ipynb", kind="here")
     assert pages.current().id == "owner"
+
+
+def test_work_that_a_page_has_begun_is_waited_for_past_the_usual_limit(monkeypatch):
+    def page(call):
+        if call["kind"] == "call":
+            pages.receive("page", {"kind": "begun", "id": call["id"]})
+            threading.Timer(0.05, pages.receive, ["page", {"kind": "reply", "id": call["id"], "value": 1}]).start()
+
+    monkeypatch.setattr("turnwise._page.pages.CALL_SECONDS", 0)
+    greet(pages := Pages(page, lambda: "page"), "page", "a.ipynb")
+    assert pages.call("edit") == 1
 
 
 def test_a_shared_document_has_one_writer_until_that_one_leaves_or_misses_a_roll_call():
