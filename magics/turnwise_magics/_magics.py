@@ -67,11 +67,13 @@ class TurnwiseMagics(Magics):
             raise TurnwiseError(f"--out needs a variable's name, not “{name}”. Nothing was sent.")
         message = self.notebook.composer.message(arguments.text)
         message.out = name
+        self.notebook.box.add_to(message, cell.outputs)
         return await self.notebook.sender.send(cell, [message], wait=not arguments.bg)
 
     @magic("%fix [HINT]", split=_only_prose)
     async def fix(self, cell: Cell, arguments: Namespace) -> str:
         """Ask about the last Python error, with its cell and traceback."""
+        self.notebook.box.note_failure(cell.outputs)
         composer, cell_id = self.notebook.composer, cell.outputs.cell_to_fix
         if self.notebook.replay.is_on() and composer.failure(cell_id) is None:  # Run All must get past it
             cell.say("The error that this was for is gone, so there is nothing to fix.")

@@ -250,20 +250,20 @@ def test_cells_are_coloured_by_what_they_are_and_an_image_can_be_pasted(lab, mod
     assert PIL.Image.open(io.BytesIO(base64.b64decode(model.images()[0]["data"]))).size == (7, 5)
 
 
-def test_it_is_invisible_until_the_magics_are_loaded_and_then_a_traceback_has_a_button(lab, model):
+def test_it_shows_no_status_until_the_magics_are_loaded_and_a_traceback_has_a_button(lab, model):
     lab.create("1 / 0", "%load_ext turnwise", "{}['first']", "[][2]", "%unload_ext turnwise", kernel="python3")
     expect(lab.run(0)).to_contain_text("ZeroDivisionError")
-    expect(lab.page.locator("[class*=turnwise]")).to_have_count(0)
+    expect(lab.page.locator("[class*=turnwise]:not(.turnwise-fix)")).to_have_count(0)
     lab.run(1)
     expect(lab.toolbar).to_be_visible()
     for index in (2, 3):
         lab.run(index)
     button(lab.output(2), "Fix with Claude").click()
-    expect(lab.finish(3)).to_contain_text("The attached cell failed")
+    expect(lab.page.locator(".turnwise-entry")).to_contain_text("The attached cell failed")
     attachment = model.newest().partition("<attachment")[2]
     assert ("KeyError" in attachment, "IndexError" in attachment) == (True, False)
-    assert [cell.source for cell in lab.saved()][2:4] == ["{}['first']", "%fix"]
-    lab.run(5)
+    assert [cell.source for cell in lab.saved()][2:4] == ["{}['first']", "[][2]"]
+    lab.run(4)
     expect(lab.toolbar).to_be_hidden()
 
 

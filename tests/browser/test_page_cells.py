@@ -131,7 +131,7 @@ def test_cells_are_run_with_approval_and_get_their_own_outputs(lab, model):
     )
     assert "stream" not in [output.output_type for output in cells[4].outputs]
     button(lab.output(1), "Fix with Claude").click()
-    lab.finish(2)
+    expect(lab.page.locator(".turnwise-entry")).to_contain_text("The attached cell failed")
     assert ("ZeroDivisionError" in model.newest(), "hunter2" in model.sent()) == (True, False)
 
 

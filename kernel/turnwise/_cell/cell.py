@@ -10,11 +10,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from turnwise._cell.main_thread_queue import MainThreadQueue
+from turnwise._cell.main_thread_queue import BUSY, MainThreadQueue
 from turnwise._cell.request_presenter import RequestPresenter
 from turnwise._cell.tool_output import ToolOutputArea
 from turnwise._cell.waiting_cells import Waiter, WaitingCells
-from turnwise._driver.events import Json
+from turnwise._driver.events import Decider, Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend, Outputs
 from turnwise._jupyter.interrupts import Interrupts, pass_on_interrupt
@@ -22,7 +22,7 @@ from turnwise._page.mirror import Mirror
 from turnwise._session.content import Listener
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import Reply
-from turnwise._session.requests import WITHDRAWN, Confirmation, Request
+from turnwise._session.requests import WITHDRAWN, Confirmation, Decision, Request
 from turnwise._session.tools import ToolOutput, ToolUse
 from turnwise._text import one_line
 from turnwise._tools.toolbox import Toolbox
@@ -31,6 +31,7 @@ from turnwise._views.blocks import Line, Preformatted
 from turnwise._views.checklist import Tasks
 from turnwise._views.display import CellDisplay
 from turnwise._views.missed import MissedOutputs
+from turnwise._views.requests import needs_a_cell
 from turnwise._views.transcript import Transcript
 
 _TICK_SECONDS = 0.5
@@ -209,6 +210,8 @@ class Cell:
 
     def _serve(self) -> bool:
         """Do one piece of waiting work, if there is any and it is this cell's to do."""
+        if not self._waiter.on_main_thread and self.outputs.is_in_box:
+            return self._serve_beside()
         if not self._waiter.on_main_thread:
             for request in () if self._queue.has_consumer else self._conversation.requests():
                 request.settle(request.with_nobody_to_ask())
@@ -217,6 +220,12 @@ class Cell:
         if self._waiter.in_users_await and self._waiting.oldest_on_main_thread() is not self._waiter:
             return False  # of several gathered calls, the oldest is the one whose turn is running
         return self._queue.run_next(self._run_use) or self._presenter.show_one_of(self._conversation.requests())
+
+    def _serve_beside(self) -> bool:
+        """The user's cell has the main thread. The page shows a request, unless allowing it could do nothing."""
+        for request in () if self._queue.has_consumer else filter(needs_a_cell, self._conversation.requests()):
+            request.settle(Decision(False, "Python is busy", BUSY, Decider.RULE))
+        return self._queue.run_next_beside(lambda use: self.run_tool(use.name, use.arguments, use.call_id))
 
     def _run_use(self, use: ToolUse) -> ToolOutput:
         output = self.run_tool(use.name, use.arguments, use.call_id)

@@ -12,7 +12,7 @@ from turnwise._cell.main_thread_queue import MainThreadQueue
 from turnwise._cell.request_presenter import RequestPresenter, ShownRequests
 from turnwise._cell.waiting_cells import Waiter, WaitingCells
 from turnwise._errors import TurnwiseError
-from turnwise._jupyter.frontend import Frontend
+from turnwise._jupyter.frontend import Frontend, Outputs
 from turnwise._jupyter.interrupts import Interrupts, hasten_cancellation, interrupted
 from turnwise._jupyter.shell import Shell
 from turnwise._page.mirror import Mirror
@@ -45,11 +45,13 @@ class Cells(Struct, frozen=True):
         self._check_usable()
         self.frontend.flush()
         with self._running(Waiter(blocking=True)) as cell:
-            try:
-                operation(cell).send(None)
-            except StopIteration as end:
-                return end.value  # type: ignore[no-any-return]
-        raise AssertionError("a blocking cell tried to await")
+            return _to_its_end(operation(cell))
+
+    def run_beside(self, operation: Operation[T], outputs: Outputs) -> T:
+        """On a thread of its own, while the user's cell runs."""
+        cell = self._new_cell(Waiter(blocking=True), outputs)
+        with contextlib.closing(cell.display), self.queue.consuming_beside():
+            return _to_its_end(operation(cell))
 
     async def run_awaiting(self, operation: Operation[T]) -> T:
         """For a cell that is wholly ours."""
@@ -76,7 +78,8 @@ class Cells(Struct, frozen=True):
 
     @contextlib.contextmanager
     def _running(self, waiter: Waiter) -> Iterator[Cell]:
-        cell = self._new_cell(waiter)
+        self.mirror.keep()
+        cell = self._new_cell(waiter, self.frontend.outputs())
         with contextlib.ExitStack() as stack:
             if waiter.owns_interrupts:
                 stack.enter_context(self.interrupts.deferred())
@@ -95,9 +98,8 @@ class Cells(Struct, frozen=True):
         if waiter.owns_interrupts and self.interrupts.take():  # it came too late to stop anything but Run All
             raise interrupted()
 
-    def _new_cell(self, waiter: Waiter) -> Cell:
-        self.mirror.keep()
-        display = CellDisplay(outputs := self.frontend.outputs())
+    def _new_cell(self, waiter: Waiter, outputs: Outputs) -> Cell:
+        display = CellDisplay(outputs)
         presenter = RequestPresenter(
             display,
             self.frontend,
@@ -127,3 +129,11 @@ class Cells(Struct, frozen=True):
         if self.conversation.requests() or (not self.frontend.hears_clicks and self.conversation.status().active):
             self.refresh_status()
             self.toolbar.refresh()
+
+
+def _to_its_end(blocking: Coroutine[Any, Any, T]) -> T:
+    try:
+        blocking.send(None)
+    except StopIteration as end:
+        return end.value  # type: ignore[no-any-return]
+    raise AssertionError("a blocking cell tried to await")

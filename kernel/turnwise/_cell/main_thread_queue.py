@@ -14,6 +14,10 @@ _NO_CELL = ToolOutput(
     "The user can run %wait, or ask again without --bg.",
     is_error=True,
 )
+BUSY = (
+    "The notebook's Python is busy running the user's cell, so this cannot be done now. You can still read cells. "
+    "Do not wait for it: answer with what you have."
+)
 
 
 class MainThreadQueue:
@@ -26,6 +30,8 @@ class MainThreadQueue:
         self._queued: deque[ToolUse] = deque()
         self._running: ToolUse | None = None
         self._consumers = 0
+        self._beside: deque[ToolUse] = deque()  # for a turn that runs beside the user's cell
+        self._waiting_beside = 0
 
     @property
     def specs(self) -> Sequence[ToolSpec]:
@@ -43,6 +49,8 @@ class MainThreadQueue:
         with self._lock:
             if is_queued := self.has_consumer:
                 self._queued.append(use)
+            elif is_queued := self._waiting_beside > 0:
+                self._beside.append(use)
         if is_queued:
             self._wake()
         else:
@@ -69,6 +77,29 @@ class MainThreadQueue:
                 abandoned = [] if self._consumers else [self._queued.popleft() for _ in range(len(self._queued))]
             for use in abandoned:
                 use.finish(_NO_CELL)
+
+    @contextlib.contextmanager
+    def consuming_beside(self) -> Iterator[None]:
+        """Inside, another thread promises to come for the calls that no cell does."""
+        with self._lock:
+            self._waiting_beside += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiting_beside -= 1
+                abandoned = [] if self._waiting_beside else [self._beside.popleft() for _ in range(len(self._beside))]
+            for use in abandoned:
+                use.finish(_NO_CELL)
+
+    def run_next_beside(self, run: Callable[[ToolUse], ToolOutput]) -> bool:
+        """A call that needs the main thread is refused at once."""
+        with self._lock:
+            use = self._beside.popleft() if self._beside else None
+        if use is not None:
+            can_run = any(it.name == use.name and not it.profile.needs_main_thread for it in self.specs)
+            use.finish(run(use) if can_run else ToolOutput(BUSY, is_error=True))
+        return use is not None
 
     def run_next(self, run: Callable[[ToolUse], ToolOutput]) -> bool:
         """Returns whether there was a call to run."""

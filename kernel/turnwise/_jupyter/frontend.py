@@ -49,8 +49,17 @@ class Outputs(Struct, eq=False, weakref=True):
 
     @property
     def cell_to_fix(self) -> str | None:
-        """The page's "Fix with Claude" button names the failed cell in the metadata of the one that it runs."""
+        """The page's "Fix with Claude" button names the failed cell in its request's metadata."""
         return fields.text(fields.mapping(self.request.get("metadata", {}), "turnwise"), "fix") or None
+
+    @property
+    def box(self) -> Json:
+        """For a message from the page's box: where the user was."""
+        return fields.mapping(fields.mapping(self.request.get("metadata", {}), "turnwise"), "box")
+
+    @property
+    def is_in_box(self) -> bool:
+        return "box" in fields.mapping(self.request.get("metadata", {}), "turnwise")
 
     @property
     def is_crowded(self) -> bool:

@@ -1,7 +1,7 @@
-// A "Fix with Claude" button under each traceback.
+// A "Fix with Claude" button under each Python traceback, whether or not the kernel has loaded Turnwise.
 
 import { button } from './dom.js';
-import { notebook, widgets } from './lab.js';
+import { widgets } from './lab.js';
 
 /** @import { IRenderMime } from '@jupyterlab/rendermime' */
 
@@ -9,37 +9,34 @@ const ERROR = 'application/vnd.jupyter.error';
 const STDERR = 'application/vnd.jupyter.stderr';
 const NOT_IN_THE_CODE = /^(KeyboardInterrupt|CancelledError|(Turnwise|Turn|Answer|Setting)Error)$/;
 
-/** @param {import('./connection.js').Connection} connection */
-export function addFixButtons(connection) {
-  const { content, sessionContext } = connection.panel;
-
-  /** @param {Node} output */
-  async function fix(output) {
-    const index = content.widgets.findIndex((cell) => cell.node.contains(output));
-    // Lab sends a cell's metadata along with its code, which tells the kernel which error is meant.
-    const metadata = { turnwise: { fix: content.widgets[index].model.id } };
-    content.model?.sharedModel.insertCell(index + 1, { cell_type: 'code', source: '%fix', metadata });
-    content.deselectAll();
-    content.activeCellIndex = index + 1;
-    await notebook.NotebookActions.run(content, sessionContext);
-  }
+/**
+ * @param {import('./types.d.ts').Panel} notebook
+ * @param {import('./sidebar.js').Sidebar} sidebar
+ */
+export function addFixButtons(notebook, sidebar) {
+  const { content, context } = notebook;
 
   function createRenderer() {
     const [panel, traceback] = [new widgets.Panel(), content.rendermime.createRenderer(STDERR)];
-    const action = button('Fix with Claude', () => fix(panel.node), 'turnwise-fix');
+    let text = '';
+    const fix = () => {
+      const cell = content.widgets.find((it) => it.node.contains(panel.node));
+      if (cell) void sidebar.open(notebook)?.fix(cell.model, text);
+    };
+    const action = button('Fix with Claude', fix, 'turnwise-fix');
     traceback.node.dataset.mimeType = STDERR; // which the theme styles
     panel.addWidget(traceback);
     panel.addWidget(new widgets.Widget({ node: action }));
     /** @param {IRenderMime.IMimeModel} model */
     const renderModel = (model) => {
-      action.hidden = NOT_IN_THE_CODE.test(String(/** @type {{ename?: unknown}} */ (model.data[ERROR]).ename));
+      const language = context.model.getMetadata('language_info')?.name || context.model.defaultKernelLanguage;
+      const { ename } = /** @type {{ename?: unknown}} */ (model.data[ERROR]);
+      action.hidden = NOT_IN_THE_CODE.test(String(ename)) || (language || 'python') !== 'python';
+      text = String(model.data[STDERR]);
       return traceback.renderModel(model);
     };
     return Object.assign(panel, { renderModel });
   }
 
-  connection.on('connected', () =>
-    content.rendermime.addFactory({ safe: true, mimeTypes: [ERROR], createRenderer }, 1),
-  );
-  connection.on('disconnected', () => content.rendermime.removeMimeType(ERROR));
+  content.rendermime.addFactory({ safe: true, mimeTypes: [ERROR], createRenderer }, 1);
 }

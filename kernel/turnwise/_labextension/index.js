@@ -16,6 +16,7 @@ import { repaintCells } from './repaint.js';
 import { Requests } from './requests.js';
 import { reviewInCells } from './review.js';
 import { serveRuns } from './running.js';
+import { ASK, Sidebar } from './sidebar.js';
 import { standInForWidgets } from './standin.js';
 import { tidyStatuses } from './statuses.js';
 import { addToolbar } from './toolbar.js';
@@ -47,6 +48,7 @@ export const plugin = {
       return keys ? `${keys.join(', ').replace(/(?<!,) /g, '+')} to answer by keyboard` : '';
     }
 
+    const sidebar = new Sidebar(app, tracker);
     app.docRegistry.addWidgetExtension('Notebook', {
       /** @param {import('./types.d.ts').Panel} panel */
       createNew(panel) {
@@ -56,9 +58,11 @@ export const plugin = {
         const outputs = [repaintCells, standInForWidgets, tidyStatuses];
         const hosts = [reportQueuedCells, keepSharedOutputsInOrder, nameLanguageForJupytext];
         const served = [serveCells, serveOutputs, serveEdits, serveRuns];
-        const cells = [...served, reviewInCells, colourCells, addFixButtons, renderMarkdownInOrder];
+        const cells = [...served, reviewInCells, colourCells, renderMarkdownInOrder];
         const parts = [addToolbar, ...outputs, ...cells, ...hosts];
         for (const add of parts) add(connection);
+        sidebar.attach(connection);
+        addFixButtons(panel, sidebar);
         keepFocusOnClicks(panel);
         attachPastedImages(connection, app.serviceManager.contents);
       },
@@ -73,6 +77,6 @@ export const plugin = {
       label: "Go to Claude's Request",
       execute: () => requests()?.focus(),
     });
-    palette?.addItem({ command: ANSWER, category: 'Turnwise' }); // its key is in page.json
+    for (const command of [ASK, ANSWER]) palette?.addItem({ command, category: 'Turnwise' }); // keys are in page.json
   },
 };

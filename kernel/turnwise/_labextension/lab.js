@@ -8,6 +8,10 @@ export let codemirror;
 export let coreutils;
 /** @type {typeof import('@jupyterlab/notebook')} */
 export let notebook;
+/** @type {typeof import('@jupyterlab/outputarea')} */
+export let outputarea;
+/** @type {typeof import('@jupyterlab/ui-components')} */
+export let components;
 /** @type {typeof import('@jupyterlab/services')} */
 export let services;
 /** @type {typeof import('@lumino/coreutils')} */
@@ -23,10 +27,13 @@ export let editorView;
 export async function load(borrow) {
   const from = (/** @type {string} */ scope, /** @type {string[]} */ ...names) =>
     Promise.all(names.map((name) => borrow(`${scope}/${name}`)));
-  [[apputils, codemirror, coreutils, notebook, services], [lumino, widgets], [editorState, editorView]] =
-    await Promise.all([
-      from('@jupyterlab', 'apputils', 'codemirror', 'coreutils', 'notebook', 'services'),
-      from('@lumino', 'coreutils', 'widgets'),
-      from('@codemirror', 'state', 'view'),
-    ]);
+  [
+    [apputils, codemirror, coreutils, notebook, outputarea, components, services],
+    [lumino, widgets],
+    [editorState, editorView],
+  ] = await Promise.all([
+    from('@jupyterlab', 'apputils', 'codemirror', 'coreutils', 'notebook', 'outputarea', 'ui-components', 'services'),
+    from('@lumino', 'coreutils', 'widgets'),
+    from('@codemirror', 'state', 'view'),
+  ]);
 }

@@ -88,5 +88,7 @@ export interface Events {
   status: Status;
   problem: { id: string; text: string };
   repaint: Repaint;
+  /** The outputs that have changed, by index, of a message that the box sent while a cell ran. */
+  box: { cell: string; running: boolean; outputs: Record<string, IOutput> };
   call: { page: string; id: string; op: string; arguments: object };
 }

@@ -84,7 +84,9 @@ class Composer:
         source = cut_middle(mask(cell.source or cell.text.strip()), _MAX_CELL_CHARACTERS)
         text = f"{source}{left_out(cell)}\n\n{mask(cell.traceback)}"
         failure = Attachment(
-            f"{'the cell' if cell.by_claude else f'cell [{cell.number}]'} and its traceback", text, value=cell
+            f"{'the cell' if cell.by_claude or not cell.number else f'cell [{cell.number}]'} and its traceback",
+            text,
+            value=cell,
         )
         message.attachments = [failure, *message.attachments]
         if cell.id and (left_out(cell) or len(cell.source) > _MAX_CELL_CHARACTERS):

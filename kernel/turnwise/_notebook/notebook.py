@@ -19,6 +19,7 @@ from turnwise._jupyter.shell import Shell
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.approver import NotebookApprover, permission_for
+from turnwise._notebook.box import BoxContext, BusyBox
 from turnwise._notebook.cell_watcher import CellWatcher
 from turnwise._notebook.completion import Completer
 from turnwise._notebook.composer import Composer
@@ -170,6 +171,8 @@ class Notebook:
         whereabouts = Whereabouts(record, document, known, python_in)
         self.sender = Sender(record, settings, status, toolbar, self.resume, self.rewind, self.replay, whereabouts)
         interpreter = Interpreter(conversation, vocabulary, self.composer, self.sender, shell, frontend, interrupts)
+        self.box = BoxContext(log, lambda: settings.share_cells)
+        BusyBox(pages, frontend, self.cells, interpreter)
         self.dispatcher = Dispatcher(conversation, vocabulary, self.magic_table, self.cells, interrupts, interpreter)
         cell_watcher = CellWatcher(
             conversation, shell, frontend, interrupts, settings, status, record, secrets, vocabulary

@@ -73,7 +73,7 @@ class StatusDisplay:
     def appear(self, outputs: Outputs) -> None:
         """Take a place in this cell, on first use and whenever the last one has been lost."""
         with self._lock:
-            if outputs.can_update and self._place is None:
+            if outputs.can_update and not outputs.is_in_box and self._place is None:
                 self._place, self._is_new = _Place(outputs), True
                 self._draw(self._conversation.status())
 
@@ -85,6 +85,7 @@ class StatusDisplay:
                 old
                 and old.outputs.request.get("msg_id") != outputs.request.get("msg_id")
                 and outputs.can_update
+                and not outputs.is_in_box
                 and self._frontend.can_ask
             ):
                 self._place = _Place(outputs)

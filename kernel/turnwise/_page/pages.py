@@ -19,7 +19,7 @@ CALL_SECONDS = 30  # a slow page must first draw all that was sent before
 _GONE_SECONDS = 5  # for one that has left, and may be loading again
 WORK_SECONDS = 120  # for a page that has said that it has begun
 ROLL_CALL_SECONDS = 60  # long, since a slow page that is taken for gone makes two writers
-_NEWS = ("stop", "answer", "saved", "unlinked", "queued", "upload")
+_NEWS = ("stop", "ask", "answer", "saved", "unlinked", "queued", "upload")
 
 
 class NoPage(TurnwiseError):

@@ -73,6 +73,8 @@ class ToolProfile(Struct, frozen=True, kw_only=True):
     cells_run: Callable[[Json], Sequence[str]] = lambda _: ()  # their ids, for a recording with no fact of that
     cell_edits: Callable[[Json], Sequence[Json]] = lambda _: ()  # in the form that `edit_cells` takes
 
+    needs_main_thread: bool = True  # for one of ours. Without, it can be used while the user's cell runs
+
     # How it replays
     runs_again: bool = False  # or else its recorded result is shown
 

@@ -27,7 +27,7 @@ MAX_FROM_HISTORY = 5
 
 
 class ReadCells(Tool):
-    """Runs on the main thread, which is the one that writes the log and IPython's history."""
+    """It only reads, so it can run on the box's thread while a cell has the main one."""
 
     spec = ToolSpec(
         "read_cells",
@@ -43,7 +43,7 @@ class ReadCells(Tool):
             "start": {"type": "integer", "description": "How many cells to skip in a long outline"},
             "last": {"type": "integer", "description": "Instead, read the Python that ran, up to this cell number"},
         },
-        profile=LOOKS,
+        profile=replace(LOOKS, needs_main_thread=False),
     )
 
     def __init__(

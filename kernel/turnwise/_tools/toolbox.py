@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
+from turnwise._jupyter.interrupts import on_main_thread
 from turnwise._record.facts.kind import FactKind, unchecked
 from turnwise._record.recorded import Fact
 from turnwise._record.turn import TurnLog
@@ -20,7 +21,7 @@ class Toolbox:
     def __init__(self, turns: TurnLog) -> None:
         self.profiles = ToolProfiles()
         self.fact_kinds: dict[str, FactKind] = {}  # by what they are about
-        self.is_running = False
+        self.is_running = False  # on the main thread
         self._turns = turns
         self._tools: dict[str, Tool] = {}
         self._approved: dict[str, Consent] = {}  # by call id, from the approval until the call
@@ -76,7 +77,8 @@ class Toolbox:
         self._turns.shown_by_our_tools[call_id] = facts
 
     def _unmasked(self, name: str, arguments: Json, area: OutputArea, call_id: str, consent: Consent) -> ToolOutput:
-        self.is_running = True
+        is_main = on_main_thread()
+        self.is_running |= is_main
         try:
             self._check_earlier_edits(self._tools[name], arguments, call_id)
             return _call(self._tools[name], arguments, area, consent)
@@ -87,7 +89,7 @@ class Toolbox:
         except Exception as error:
             return ToolOutput(f"{name} failed: {error!r}", is_error=True)
         finally:
-            self.is_running = False
+            self.is_running &= not is_main
 
     def _check_earlier_edits(self, tool: Tool, arguments: Json, call_id: str) -> None:
         if tool.spec.profile.runs_python(arguments) and self._turns.sent_together.follows_a_refused_edit(call_id):

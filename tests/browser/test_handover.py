@@ -1,0 +1,143 @@
+"""The box, Fix with Claude and Run All, and the way from a broken notebook to one that can be handed over."""
+
+import itertools
+import re
+import subprocess
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
+from playwright.sync_api import expect
+
+from support import machine
+from support.lab import button, own_lab, text_of
+from support.model import Gate, call, python
+
+_names = (f"notebook-{number}.ipynb" for number in itertools.count())
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with own_lab(tmp_path_factory, size=(1400, 900)) as it:
+        yield it
+
+
+@pytest.fixture
+def lab(shared):
+    yield shared[0]
+    shared[0].shut_down_kernels()
+    assert "Traceback" not in shared[0].log.read_text()
+
+
+@pytest.fixture
+def model(shared):
+    shared[1].prompts.clear()
+    return shared[1]
+
+
+def create(lab, *cells, kernel="python3"):
+    """In a workspace of its own, so that no earlier notebook opens with it."""
+    lab.create(*cells, kernel=kernel, name=(name := next(_names)), app=f"lab/workspaces/{name[:-6]}/tree")
+    return name
+
+
+def ask(lab, text):
+    lab.command("turnwise:ask")
+    field = lab.page.get_by_role("textbox", name="Ask Claude")
+    field.fill(text)
+    field.press("Enter")
+    return entries(lab).last
+
+
+def entries(lab):
+    return lab.page.locator(".turnwise-entry")
+
+
+def test_from_a_broken_notebook_to_a_clean_export_with_no_message_cell(lab, model, plain_python, tmp_path):
+    error = new_output("error", ename="NameError", evalue="", traceback=["NameError: name 'prise' is not defined"])
+    broken = new_code_cell("total = sum(prise)\ntotal", outputs=[error])  # from an earlier kernel
+    plot = "import matplotlib.pyplot as plt\nplt.plot(prices);"
+    name = create(lab, new_markdown_cell("# Sales"), "prices = [1, 2]", broken, plot)
+    lab.run(0)
+    assert not model.prompts
+    edits = [{"op": "replace", "id": "c2", "source": "total = sum(prices)\ntotal"}]
+    steps = iter([call("read_cells", ids=["c2"]), call("edit_cells", edits=edits), call("check_notebook"), "Proven."])
+    model.fallback = lambda _: next(steps)
+    button(lab.output(1), "Fix with Claude").click()
+    fixing = entries(lab).last
+    expect(fixing).to_contain_text("Allow edit_cells")
+    assert "name 'prise' is not defined" in model.sent()
+    button(fixing, "Allow").click()
+    expect(fixing).to_contain_text("side effects happen again")
+    button(fixing, "Allow").click()
+    expect(fixing).to_contain_text("Proven.")
+    model.fallback = None
+    assert "The notebook runs from the top" in model.result()
+    lab.until_idle()
+    lab.command("notebook:run-all-cells")
+    expect(ask(lab, "%export clean.ipynb --clean --check")).to_contain_text("3 variables the same as in this kernel")
+    assert len(lab.saved(name)) == 4
+    cells = [it for it in nbformat.read(lab.folder / "clean.ipynb", 4).cells if "Exported from" not in it.source]
+    assert [it.source for it in cells] == list(lab.sources().values())
+    assert (text_of(cells[2]), "image/png" in cells[3].outputs[0].data) == ("3", True)
+    running = "import nbclient, nbformat; print(nbclient.execute(nbformat.read('clean.ipynb', 4)).cells[-2].outputs)"
+    env = machine.environment(tmp_path, model)
+    assert "'3'" in subprocess.check_output([plain_python, "-c", running], cwd=lab.folder, env=env, text=True)
+
+
+def test_the_box_is_a_whole_turn_that_knows_the_cell_and_adds_none(lab, model):
+    name = create(lab, "rate = 0.25 * 4")
+    lab.run(0)
+    lab.cell(0).locator(".cm-content").click()
+    for key in ("End", *["Shift+ArrowLeft"] * 8, "Alt+k"):
+        lab.page.keyboard.press(key)
+    lab.page.keyboard.type(model.scene(python("rate = 9"), "Changed it.") + "\n")
+    button(first := entries(lab).first, "Allow").click()
+    expect(first).to_contain_text("Changed it.")
+    assert re.search(r"\bc0\b", model.sent()) and re.search(r"(?<!= )0\.25 \* 4", model.sent())
+    expect(ask(lab, "%undo --yes")).to_contain_text("Undid")
+    expect(ask(lab, "and @rate")).to_contain_text("echo: and @rate")
+    assert "1.0" in model.newest()
+
+    expect(ask(lab, model.scene(gate := Gate()))).to_contain_text("begun")
+    assert len(lab.saved(name)) == 1
+    lab.page.reload()
+    expect(entries(lab).first).to_contain_text("Changed it.")
+    expect(button(lab.page.locator(".turnwise-box"), "Stop")).to_be_enabled()
+    gate.open()
+    expect(entries(lab).last).to_contain_text("begun ended")
+    button(entries(lab).nth(2), "Keep as a cell").click()
+    cells = lab.saved(name)
+    assert [it.source for it in cells[1:]] == ["%load_ext turnwise", "%%ask\nand @rate"]
+    assert "echo: and @rate" in text_of(cells[2])
+
+
+def test_the_box_works_while_a_cell_runs(lab, model):
+    waiting = "import os, time\nwhile not os.path.exists('go'):\n    time.sleep(0.05)"
+    create(lab, "%load_ext turnwise", f"print('started')\n{waiting}")
+    lab.run(0)
+    expect(lab.start(1)).to_contain_text("started")
+    reading = model.scene(call("read_cells", ids=["c1"]), python("1"), call("list_variables"), "Looked.")
+    expect(ask(lab, reading)).to_contain_text("Looked.")
+    assert ("time.sleep" in model.sent(), model.sent().count("Python is busy running")) == (True, 2)
+    touching = ask(lab, model.scene(call("Bash", command="touch made"), Gate()))
+    button(lab.pinned, "Allow").click()
+    expect(touching).to_contain_text("begun")
+    expect(ask(lab, "/btw is it slow?")).to_contain_text("A side answer")
+    button(lab.page.locator(".turnwise-box"), "Stop").click()
+    expect(lab.toolbar).to_contain_text("Idle", ignore_case=True)
+    assert (lab.folder / "made").exists()
+    expect(lab.output(1)).to_have_text("started")
+    (lab.folder / "go").touch()
+    lab.finish(1)
+
+
+def test_a_kernel_without_turnwise_is_told_how_to_get_it(lab):
+    create(lab, "import sys; sys.path[:] = [it for it in sys.path if not it.endswith(('kernel', 'magics'))]")
+    lab.run(0)
+    expect(lab.page.locator(".turnwise-box")).to_have_count(0)
+    for toolbar in (".jp-NotebookPanel-toolbar", ".jp-cell-toolbar"):
+        lab.page.locator(f"{toolbar} [data-command='turnwise:ask']").first.click()
+        expect(lab.page.get_by_role("textbox", name="Ask Claude")).to_be_focused()
+    expect(ask(lab, "hello")).to_contain_text("%pip install")
+    expect(lab.page.get_by_role("textbox", name="Ask Claude")).to_have_value("hello")
