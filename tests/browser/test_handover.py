@@ -3,6 +3,7 @@
 import itertools
 import re
 import subprocess
+from unittest.mock import ANY
 
 import nbformat
 import pytest
@@ -141,3 +142,32 @@ def test_a_kernel_without_turnwise_is_told_how_to_get_it(lab):
         expect(lab.page.get_by_role("textbox", name="Ask Claude")).to_be_focused()
     expect(ask(lab, "hello")).to_contain_text("%pip install")
     expect(lab.page.get_by_role("textbox", name="Ask Claude")).to_have_value("hello")
+
+
+def test_run_all_offers_to_keep_the_answers(lab, model):
+    allowing = "%config Turnwise.allowed_tools = ['run_python']"
+    making, binding = model.scene(python("made = 1"), "Made."), "%%ask --out title\nbound"
+    name = create(lab, allowing, making, binding, "before an edit", "%%python\nprint('last')", kernel="turnwise")
+    lab.command("notebook:run-all-cells")  # with no answers yet, it does not ask
+    lab.set_source("c3", "after an edit")
+    lab.saved(name)
+    lab.page.reload()
+    lab.until_idle()
+    model.prompts.clear()
+    lab.command("notebook:restart-run-all", wait=False)
+    (dialog := lab.page.locator(".jp-Dialog")).get_by_role("button", name="Restart").click()
+    expect(dialog).to_contain_text("1 message already has an answer")
+    expect(dialog).to_contain_text("That Python set made, which will be missing")
+    button(dialog, "Keep answers").click()
+    expect(lab.cell(4).locator(".jp-InputPrompt")).to_have_text("[4]:")
+    assert model.heard() == ["bound", "after an edit"]
+    kept = lab.saved(name)[1]
+    assert re.match(r"(?s)Kept from an earlier run.*Made\.", text_of(kept))
+    assert kept.metadata.turnwise_answer == {"format": 1, "text": ANY, "variables": ["made"]}
+
+    lab.command("notebook:run-all-cells", wait=False)
+    button(dialog, "Ask again").click()
+    expect(lab.cell(4).locator(".jp-InputPrompt")).to_have_text("[9]:")
+    assert "Kept from" not in text_of(lab.saved(name)[1])
+    lab.set_source("c0", f"{allowing}\n%replay")
+    lab.command("notebook:run-all-cells")  # nor does it with a recording

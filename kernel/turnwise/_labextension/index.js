@@ -15,6 +15,7 @@ import { attachPastedImages } from './paste.js';
 import { repaintCells } from './repaint.js';
 import { Requests } from './requests.js';
 import { reviewInCells } from './review.js';
+import { noteAnswers, offerToKeepAnswers } from './runall.js';
 import { serveRuns } from './running.js';
 import { ASK, Sidebar } from './sidebar.js';
 import { standInForWidgets } from './standin.js';
@@ -48,6 +49,7 @@ export const plugin = {
       return keys ? `${keys.join(', ').replace(/(?<!,) /g, '+')} to answer by keyboard` : '';
     }
 
+    offerToKeepAnswers();
     const sidebar = new Sidebar(app, tracker);
     app.docRegistry.addWidgetExtension('Notebook', {
       /** @param {import('./types.d.ts').Panel} panel */
@@ -58,7 +60,7 @@ export const plugin = {
         const outputs = [repaintCells, standInForWidgets, tidyStatuses];
         const hosts = [reportQueuedCells, keepSharedOutputsInOrder, nameLanguageForJupytext];
         const served = [serveCells, serveOutputs, serveEdits, serveRuns];
-        const cells = [...served, reviewInCells, colourCells, renderMarkdownInOrder];
+        const cells = [...served, reviewInCells, colourCells, noteAnswers, renderMarkdownInOrder];
         const parts = [addToolbar, ...outputs, ...cells, ...hosts];
         for (const add of parts) add(connection);
         sidebar.attach(connection);

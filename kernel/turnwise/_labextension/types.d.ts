@@ -88,6 +88,9 @@ export interface Events {
   status: Status;
   problem: { id: string; text: string };
   repaint: Repaint;
+  /** `variables` are those that Claude's Python set. */
+  answered: { cell: string; source: string; variables: string[] };
+  replaying: { is_on: boolean };
   /** The outputs that have changed, by index, of a message that the box sent while a cell ran. */
   box: { cell: string; running: boolean; outputs: Record<string, IOutput> };
   call: { page: string; id: string; op: string; arguments: object };

@@ -18,6 +18,7 @@ from turnwise._jupyter.magic_table import MagicTable
 from turnwise._jupyter.shell import Shell
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.secret_search import SecretSearch
+from turnwise._notebook.answered import AnsweredCells
 from turnwise._notebook.approver import NotebookApprover, permission_for
 from turnwise._notebook.box import BoxContext, BusyBox
 from turnwise._notebook.cell_watcher import CellWatcher
@@ -186,6 +187,8 @@ class Notebook:
         stack.enter_context(shell.listing(settings))
         stack.enter_context(shell.watching_cells(cell_watcher.before, cell_watcher.after))
         stack.enter_context(shell.watching_cells(lambda _: None, self.replay.cell_ended))
+        answered = AnsweredCells(record, pages, self.replay.is_on)
+        stack.enter_context(shell.watching_cells(lambda _: None, answered.cell_ended))
         stack.enter_context(input_hooks.keeping_prose_as_typed(shell, self.magic_table))
         if frontend.has_kernel:
             stack.enter_context(iopub.tapped(frontend.current_request()))
