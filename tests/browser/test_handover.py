@@ -57,7 +57,7 @@ def entries(lab):
 def test_from_a_broken_notebook_to_a_clean_export_with_no_message_cell(lab, model, plain_python, tmp_path):
     error = new_output("error", ename="NameError", evalue="", traceback=["NameError: name 'prise' is not defined"])
     broken = new_code_cell("total = sum(prise)\ntotal", outputs=[error])  # from an earlier kernel
-    plot = "import matplotlib.pyplot as plt\nplt.plot(prices);"
+    plot = "import PIL.Image\nPIL.Image.new('RGB', (40, 10 * total), 'teal')"
     name = create(lab, new_markdown_cell("# Sales"), "prices = [1, 2]", broken, plot)
     lab.run(0)
     assert not model.prompts
@@ -66,7 +66,7 @@ def test_from_a_broken_notebook_to_a_clean_export_with_no_message_cell(lab, mode
     model.fallback = lambda _: next(steps)
     button(lab.output(1), "Fix with Claude").click()
     fixing = entries(lab).last
-    expect(fixing).to_contain_text("Allow edit_cells")
+    expect(button(fixing, "Allow")).to_be_visible()
     assert "name 'prise' is not defined" in model.sent()
     button(fixing, "Allow").click()
     expect(fixing).to_contain_text("side effects happen again")

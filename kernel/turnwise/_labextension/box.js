@@ -102,6 +102,7 @@ export class Box extends widgets.Panel {
     });
     connection.on('status', ({ can_stop }) => {
       this.#stop.disabled = !can_stop;
+      this.#servePython();
     });
     connection.on('disconnected', () => {
       this.#stop.disabled = true;
@@ -115,7 +116,7 @@ export class Box extends widgets.Panel {
     connection.on('repaint', ({ cell, outputs }) => {
       this.#entries.find((it) => it.cellId === cell && !it.isLinked)?.paint(outputs);
     });
-    panel.sessionContext.statusChanged.connect((_, status) => status === 'idle' && this.#servePython(), this);
+    panel.sessionContext.statusChanged.connect(() => this.#servePython(), this);
   }
 
   get isEmpty() {
@@ -196,9 +197,10 @@ export class Box extends widgets.Panel {
     entry.node.scrollIntoView();
     this.#store();
     try {
+      const wasLoaded = this.#connection.isOpen; // or else it is only the loading that it is still busy with
       const kernel = await this.#loadedKernel(entry);
       entry.note.textContent = '';
-      if (beside && kernel.status === 'busy') {
+      if (beside && wasLoaded && kernel.status === 'busy') {
         entry.isBeside = true;
         this.#connection.send('ask', { ...beside, metadata });
       } else {
@@ -246,7 +248,8 @@ export class Box extends widgets.Panel {
 
   /** The long cell has ended while its neighbour's turn goes on, which may now have Python after all. */
   #servePython() {
-    const waiting = this.#entries.filter((it) => it.isBeside && it.code.startsWith('%%ask'));
+    if (this.#stop.disabled || this.#connection.panel.sessionContext.session?.kernel?.status !== 'idle') return;
+    const waiting = this.#entries.filter((it) => it.isBeside && !it.code.startsWith('%%btw'));
     for (const entry of waiting) entry.isBeside = false;
     const metadata = { cellId: `box-${lumino.UUID.uuid4()}`, turnwise: { box: {} } };
     if (waiting.length) this.#execute(waiting[0].addArea(), '%wait', metadata).catch(() => {});
