@@ -15,7 +15,7 @@ MEASURES = [
     *(latency.start_up, latency.warm_cell, overhead.first_cell_by_part, overhead.warm_cell_by_part),
     *(streaming.delay, streaming.traffic, streaming.through_a_server),
     *(endurance.long_conversation, latency.replay, latency.digesting, latency.description),
-    *(page.warm_cell_with_a_page, page.reading_cells, cells.small_changes),
+    *(page.warm_cell_with_a_page, page.reading_cells, page.first_word_in_the_box, cells.small_changes),
     *(check.beside_nbclient, calls.many_calls, text.awkward_text),
     *(undo.large_frame, undo.many_dicts, undo.bookkeeping, rows.many_rows, databases.many_tables),
 ]

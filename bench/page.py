@@ -12,6 +12,35 @@ RUN = """
     await window.jupyterapp.commands.execute('notebook:run-cell');
     return (performance.now() - start) / 1000;
 """
+FIRST_WORD = """async ({ word, in_box }) => {
+    const { commands, shell } = window.jupyterapp;
+    const field = document.querySelector('.turnwise-box textarea');
+    if (in_box) field.value = word;
+    else shell.currentWidget.content.activeCell.model.sharedModel.setSource(word);
+    const start = performance.now();
+    const shown = new Promise((resolve) => new MutationObserver((changes, observer) => {
+        if (!changes.some((it) => it.target.textContent.includes(`echo: ${word}`))) return;
+        observer.disconnect();
+        resolve((performance.now() - start) / 1000);
+    }).observe(document.body, { childList: true, subtree: true }));
+    if (in_box) field.dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter' }));
+    else void commands.execute('notebook:run-cell');
+    return shown;
+}"""
+
+
+def first_word_in_the_box(rig):
+    home, env = rig.home()
+    times = {True: [], False: []}
+    with jupyter.lab(home, env) as lab:
+        lab.create("hi")
+        lab.run(0)
+        lab.command("turnwise:ask")
+        for number, in_box in enumerate(list(times) * READS):
+            times[in_box].append(lab.page.evaluate(FIRST_WORD, {"word": f"word {number}.", "in_box": in_box}))
+            lab.until_idle()
+            time.sleep(0.25)
+    compare("first word in the box", times[True][3:], "in a cell", times[False][3:], 1.2)
 
 
 def warm_cell_with_a_page(rig):
