@@ -134,7 +134,7 @@ def test_the_box_works_while_a_cell_runs(lab, model):
 
 
 def test_a_kernel_without_turnwise_is_told_how_to_get_it(lab):
-    create(lab, "import sys; sys.path[:] = [it for it in sys.path if not it.endswith(('kernel', 'magics'))]")
+    create(lab, "import sys\nsys.path[:] = [it for it in sys.path if not it.endswith(('kernel', 'magics'))]")
     lab.run(0)
     expect(lab.page.locator(".turnwise-box")).to_have_count(0)
     for toolbar in (".jp-NotebookPanel-toolbar", ".jp-cell-toolbar"):
@@ -152,6 +152,7 @@ def test_run_all_offers_to_keep_the_answers(lab, model):
     lab.set_source("c3", "after an edit")
     lab.saved(name)
     lab.page.reload()
+    expect(lab.cell(0)).to_be_visible()
     lab.until_idle()
     model.prompts.clear()
     lab.command("notebook:restart-run-all", wait=False)
