@@ -156,7 +156,7 @@ def test_run_all_offers_to_keep_the_answers(lab, model):
     lab.until_idle()
     model.prompts.clear()
     lab.command("notebook:restart-run-all", wait=False)
-    (dialog := lab.page.locator(".jp-Dialog")).get_by_role("button", name="Restart").click()
+    (dialog := lab.page.locator(".jp-Dialog")).get_by_role("button", name="Confirm Kernel Restart").click()
     expect(dialog).to_contain_text("1 message already has an answer")
     expect(dialog).to_contain_text("That Python set made, which will be missing")
     button(dialog, "Keep answers").click()

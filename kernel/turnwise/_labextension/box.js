@@ -132,8 +132,10 @@ export class Box extends widgets.Panel {
     this.#selection = { cell: cell?.model.id ?? '', text: isInEditor ? '' : String(selection) };
   }
 
+  /** Twice, since after a click on a cell's toolbar the notebook takes the focus back in the next frame. */
   focus() {
     this.#field.focus();
+    requestAnimationFrame(() => setTimeout(() => this.#field.focus()));
   }
 
   /**
