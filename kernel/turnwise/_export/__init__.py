@@ -1,6 +1,6 @@
 """`%export`: the work as a notebook or a script that runs without Turnwise.
 
-contents   which messages and code go in, and in what order. It makes an entry of each cell (entries)
+contents   which messages and code go in, and in what order. It makes an entry of each cell, and then parts
 caveats    how that differs from what this kernel did. It uses provenance
 turns      one cell's Python and its turns, with each answer in its question's place. It uses literals
 source     Python, cut where it failed (statements), without Turnwise (calls) or IPython (magics, awaiting, helpers)

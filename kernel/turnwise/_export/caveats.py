@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from turnwise._driver.effects import Kind
 from turnwise._export import provenance
-from turnwise._export.entries import Entry, Steps, names_changed_by, quoted
+from turnwise._export.parts import Entry, Steps, names_changed_by, quoted
 from turnwise._export.magics import magic_in
 from turnwise._export.source import Sources
 from turnwise._export.turns import TurnWriter

@@ -12,7 +12,7 @@ from turnwise._cell.cell import Cell
 from turnwise._errors import TurnwiseError
 from turnwise._export import formats, needs
 from turnwise._export.contents import Contents, shown_on_page
-from turnwise._export.entries import Entry, Steps
+from turnwise._export.parts import Entry, Steps
 from turnwise._export.outputs import CellOutputs
 from turnwise._export.parts import Code, Outputs, Part, Said, without_secrets
 from turnwise._export.source import Sources

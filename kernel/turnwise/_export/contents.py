@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from turnwise._export.caveats import Caveats
-from turnwise._export.entries import Entry, Steps, names_changed_by, quoted
+from turnwise._export.parts import Entry, Steps, names_changed_by, quoted
 from turnwise._export.parts import Code, Notes, Outputs, Part, Said
 from turnwise._export.source import Sources
 from turnwise._export.turns import TurnWriter

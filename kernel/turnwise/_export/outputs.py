@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._export.entries import Entry
+from turnwise._export.parts import Entry
 from turnwise._export.parts import Outputs
 from turnwise._namespace.withheld import Withheld
 from turnwise._page.document import Document

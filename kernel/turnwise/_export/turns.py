@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from turnwise._driver.effects import Kind
 from turnwise._export import calls
-from turnwise._export.entries import quoted
+from turnwise._export.parts import quoted
 from turnwise._export.literals import Literals
 from turnwise._export.parts import Code, Part, Said
 from turnwise._export.source import Sources

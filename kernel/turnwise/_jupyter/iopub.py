@@ -8,9 +8,11 @@ not understand it, and other front ends are sent nothing new.
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from uuid import uuid4
+
+from msgspec import Struct
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
@@ -30,13 +32,18 @@ def _unpacked(message: Json | str, content: Json | None, parent: Json | None) ->
     return message["header"]["msg_type"], message["content"], message["parent_header"]
 
 
+class IopubListeners(Struct, frozen=True):
+    """Who hears of what."""
+
+    observers: Sequence[Observer]  # of all that is published
+    page_message: Callable[[str, Json], None]  # on the control thread, with the page's session id
+    server_run: Callable[[Json], None]  # of a request that the server has made, before any observer does
+
+
 class Iopub:
-    """Any thread may send. `on_page_message` is called on the control thread, with the page's session id."""
+    """Any thread may send."""
 
     def __init__(self, shell: Shell) -> None:
-        self.observers: list[Observer] = []
-        self.on_page_message: Callable[[str, Json], None] = lambda page, data: None
-        self.on_server_run: Callable[[Json], None] = lambda request: None  # before any observer hears of it
         self._kernel: Any = getattr(shell.ipython, "kernel", None)
         self._id, self._pid = uuid4().hex[:8], os.getpid()
         self._running: Json | None = None  # the request of the cell that is running
@@ -45,10 +52,10 @@ class Iopub:
         self._announcement = Alarm(self._announce)
 
     @contextlib.contextmanager
-    def tapped(self, running: Json) -> Iterator[None]:
+    def tapped(self, running: Json, listeners: IopubListeners) -> Iterator[None]:
         """`running` is the request of the cell that is loading the extension, if any."""
         session, handlers = self._kernel.session, self._kernel.control_handlers
-        self._send, self._running = session.send, running or None
+        self._send, self._running, self._listeners = session.send, running or None, listeners
         with patched(session, "send", self._tap):
             handlers["comm_msg"] = self._receive
             self._announce()
@@ -67,7 +74,7 @@ class Iopub:
         if message["content"].get("comm_id") == self._id:
             self._has_had_a_page = True
             self._announcement.set_while(self._running is not None, _ANNOUNCE_SECONDS)
-            self.on_page_message(str(message["header"].get("session")), fields.mapping(message["content"], "data"))
+            self._listeners.page_message(str(message["header"].get("session")), fields.mapping(message["content"], "data"))
 
     def _tap(
         self, stream: Any, message: Json | str, content: Any = None, parent: Any = None, *rest: Any, **options: Any
@@ -86,7 +93,7 @@ class Iopub:
                 return None  # its `idle` would tell the page and the server that a running cell is over
             self._follow_status(body.get("execution_state"), request)
             options["metadata"] = {**(options.get("metadata") or {}), "turnwise": self._id}
-        for observe in self.observers:
+        for observe in self._listeners.observers:
             observe(kind, body, request)
         send = functools.partial(self._send, stream, message, content, parent, *rest, **options)
         return send() if run is None else run.relay(kind, body, send)
@@ -94,7 +101,7 @@ class Iopub:
     def _begin(self, request: Json) -> None:
         if is_run_by_server(request):
             self._server_run = ServerRun(request, functools.partial(self._send, self._kernel.iopub_socket))
-            self.on_server_run(request)
+            self._listeners.server_run(request)
 
     def _follow_status(self, state: object, request: Json) -> None:
         if request.get("msg_type") == "execute_request":

@@ -28,7 +28,6 @@ class Configurator:
 
     def __init__(self, conversation: Conversation, settings: Turnwise, cells: Cells) -> None:
         self._conversation, self._settings, self._cells = conversation, settings, cells
-        settings.on_change = self._on_config
 
     async def change(self, cell: Cell, name: str, value: Any) -> None:
         conversation, value = self._conversation, parsed(name, value)
@@ -76,7 +75,7 @@ class Configurator:
             raise
         cell.say(report.summary)
 
-    def _on_config(self, name: str, value: Any) -> None:
+    def change_from_config(self, name: str, value: Any) -> None:
         try:
             self._cells.run_blocking(lambda cell: self.change(cell, name, value))
         except TurnwiseError as error:

@@ -13,7 +13,7 @@ from turnwise._export.literals import Literals
 from turnwise._jupyter import input_hooks
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
-from turnwise._jupyter.iopub import Iopub
+from turnwise._jupyter.iopub import Iopub, IopubListeners
 from turnwise._jupyter.magic_table import MagicTable
 from turnwise._jupyter.shell import Shell
 from turnwise._jupyter.user_code import UserCode
@@ -85,8 +85,7 @@ class Notebook:
         settings, interrupts, iopub = Turnwise(shell.ipython, folder), Interrupts(waiting.wake), Iopub(shell)
         pages = Pages(iopub.send_to_pages, lambda: frontend.session)
         mirror, history = Mirror(pages), OutputHistory(shell.text_outputs)
-        iopub.observers += (mirror.observe, frontend.tap.observe)
-        iopub.on_page_message, iopub.on_server_run = pages.receive, QueuedCells(pages).identify
+        listeners = IopubListeners((mirror.observe, frontend.tap.observe), pages.receive, QueuedCells(pages).identify)
         frontend.tap.observers.append(history.observe)
 
         def path() -> Path | None:
@@ -185,13 +184,14 @@ class Notebook:
         atexit.register(archive.close)
         stack.callback(atexit.unregister, archive.close)
         stack.enter_context(shell.listing(settings))
+        stack.enter_context(settings.changed_through(self.configurator.change_from_config))
         stack.enter_context(shell.watching_cells(cell_watcher.before, cell_watcher.after))
         stack.enter_context(shell.watching_cells(lambda _: None, self.replay.cell_ended))
         answered = AnsweredCells(record, pages, self.replay.is_on)
         stack.enter_context(shell.watching_cells(lambda _: None, answered.cell_ended))
         stack.enter_context(input_hooks.keeping_prose_as_typed(shell, self.magic_table))
         if frontend.has_kernel:
-            stack.enter_context(iopub.tapped(frontend.current_request()))
+            stack.enter_context(iopub.tapped(frontend.current_request(), listeners))
             stack.enter_context(input_hooks.taking_cells(shell, frontend, self.dispatcher.claim))
             stack.enter_context(input_hooks.completing(shell, Completer(conversation, vocabulary, shell)))
 

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ class Turnwise(Configurable):
 
     def __init__(self, parent: Configurable, folder: Path) -> None:
         super().__init__(parent=parent)
-        self.on_change: Callable[[str, Any], None] = self.keep  # decides whether a change is made
+        self._change: Callable[[str, Any], None] = self.keep
         self._problems: dict[str, str] = {}
         self._followed: Options | None = None
         self._quiet = False
@@ -56,6 +56,15 @@ class Turnwise(Configurable):
                 setattr(self, name, self.trait_defaults(name))
                 self._problems[name] = f"{error} Nothing was sent. Fix it with %config Turnwise.{name} = …"
         self.observe(self._changed, NAMES)
+
+    @contextlib.contextmanager
+    def changed_through(self, change: Callable[[str, Any], None]) -> Iterator[None]:
+        """Inside, `change` decides whether a new value from `%config` or an assignment is taken."""
+        self._change = change
+        try:
+            yield
+        finally:
+            self._change = self.keep
 
     def check(self) -> None:
         """Nothing may be sent while a setting is wrong."""
@@ -87,12 +96,12 @@ class Turnwise(Configurable):
     def update_config(self, config: Config) -> None:
         """`%config` comes through here. Traitlets would report an unknown name to the server's log alone."""
         for name, value in config.get("Turnwise", {}).items():
-            self.on_change(name, value)
+            self._change(name, value)
 
     def _changed(self, change: Any) -> None:
         if not self._quiet:
             self._set_quietly(change.name, change.old)
-            self.on_change(change.name, change.new)
+            self._change(change.name, change.new)
 
     def _set_quietly(self, name: str, value: Any) -> None:
         self._quiet = True

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from turnwise._cell.cell import Cell
-from turnwise._export.entries import Steps
+from turnwise._export.parts import Steps
 from turnwise._export.parts import Said
 from turnwise._jupyter.magic_table import MagicTable
 from turnwise._notebook.reading import Call, Message, Names, Python, Step, read
