@@ -38,10 +38,10 @@ def ask_each(
     With an `executor`, batches of rows are asked wherever it runs them, with the login that is there.
     """
     from turnwise._rows import script
-    from turnwise._rows.call import Call
+    from turnwise._rows.call import RowsCall
     from turnwise._rows.job import Job
 
-    call = Call(prompt, rows, returns, columns, model, workers, retries, cache, errors, max_budget_usd, executor)
+    call = RowsCall(prompt, rows, returns, columns, model, workers, retries, cache, errors, max_budget_usd, executor)
     return asker.run(call) if (asker := _in_notebook()) else script.run(Job(call, script.host()))
 
 
@@ -61,10 +61,10 @@ async def ask_each_async(
 ) -> Any:
     """`ask_each`, awaitable. Cancelling it ends the run, and the answers so far stay in the cache."""
     from turnwise._rows import script
-    from turnwise._rows.call import Call
+    from turnwise._rows.call import RowsCall
     from turnwise._rows.job import Job
 
-    call = Call(prompt, rows, returns, columns, model, workers, retries, cache, errors, max_budget_usd, executor)
+    call = RowsCall(prompt, rows, returns, columns, model, workers, retries, cache, errors, max_budget_usd, executor)
     return await (asker.run_async(call) if (asker := _in_notebook()) else script.run_async(Job(call, script.host())))
 
 

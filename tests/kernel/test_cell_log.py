@@ -9,7 +9,7 @@ import nbformat
 from support import machine
 from support.kernel import Kernel
 from support.model import call, python
-from turnwise._namespace.withheld import Withheld
+from turnwise._namespace.withheld import WithheldCells
 from turnwise._offline.server import Answer
 
 OFF, ON = "%config Turnwise.share_cells = False", "%config Turnwise.share_cells = True"
@@ -66,7 +66,7 @@ def test_a_cell_stays_withheld_after_its_kernel_has_died(start_kernel, monkeypat
     cell = kernel.start(f"{OFF}\nprint('be' + 'gun', flush=True)\nimport time; time.sleep(600)", cell_id="endless")
     kernel.until(lambda: "begun" in cell.text)
     kernel.close()
-    (later := Withheld()).keep_on_disk()
+    (later := WithheldCells()).keep_on_disk()
     assert [later.covers(id, "") for id in ("saved-cell", "endless", "run-again")] == [True, True, False]
 
 

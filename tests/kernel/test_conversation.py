@@ -16,7 +16,7 @@ from turnwise._offline.server import Answer
 from turnwise._session.approvals import Approver
 from turnwise._session.conversation import Conversation
 from turnwise._session.exchange import TEXT_ONLY, Exchange
-from turnwise._session.reply import Move, Reply, Setting
+from turnwise._session.reply import Advance, Reply, Setting
 from turnwise._session.subscriptions import StatusChanged
 
 
@@ -83,7 +83,7 @@ def test_a_move_waits_for_the_turn_and_is_refused_if_that_moved_the_conversation
     conversation = start()
     running = send(conversation, model.scene(gate := Gate()))
     gate.reached()
-    conversation.submit(move := Move("Replaying", None, Exchange(None, "message")))
+    conversation.submit(move := Advance("Replaying", None, Exchange(None, "message")))
     assert (move.outcome, conversation.head) == (None, None)
     gate.open()
     move.ended.result(PATIENCE)
@@ -97,7 +97,7 @@ def test_a_scheduled_turn_on_a_cli_that_was_left_does_not_hide_the_move(start, m
         send(conversation, model.scene(call("CronCreate", cron="* * * * *", prompt="Tick.", recurring=False), "set"))
     )
     replayed = Exchange(conversation.head, "message", "replayed question", "replayed answer", TEXT_ONLY)
-    conversation.submit(move := Move("Replaying", conversation.head, replayed))
+    conversation.submit(move := Advance("Replaying", conversation.head, replayed))
     answer(move)
     machine.eventually(lambda: conversation.head is not replayed, 60 + PATIENCE)  # at the next whole minute
     answer(send(conversation, "next"))

@@ -8,7 +8,7 @@ from turnwise import TurnwiseError
 from turnwise._driver.effects import Kind
 from turnwise._namespace import notebook_cells
 from turnwise._namespace.notebook_cells import NotebookCell
-from turnwise._namespace.withheld import Withheld
+from turnwise._namespace.withheld import WithheldCells
 from turnwise._notebook.whereabouts import Whereabouts
 from turnwise._record.cell_run import CellLog, CellRun, note
 from turnwise._record.outgoing import Outgoing, Place
@@ -24,7 +24,7 @@ def notebook(**sources):
 
 
 def patched(source, *pairs):
-    batch = Batch(notebook(a=source), KnownSources(int), Withheld(), prose=False)
+    batch = Batch(notebook(a=source), KnownSources(int), WithheldCells(), prose=False)
     for number, (old, new) in enumerate(pairs, 1):
         batch.add(number, {"op": "patch", "id": "a", "old": old, "new": new})
     return batch.cells["a"].source
@@ -102,16 +102,16 @@ def test_the_note_of_recent_cells_says_when_it_leaves_lines_out():
     assert "left out" not in note([CellRun(1, "a", "x = 1", "x = 1")])
 
 
-def test_a_message_in_no_cell_gives_the_active_one_and_the_selection_unless_it_is_withheld():
+def test_a_message_in_no_cell_gives_the_active_one_unless_it_is_withheld():
     cells, log = [*notebook(a="x" * 9000, b="y" * 9000).values()], CellLog()
     document = SimpleNamespace(down_to=lambda id, most: cells)
     whereabouts = Whereabouts(SimpleNamespace(cells=log), document, KnownSources(int), str)
 
     def told():
-        message = Outgoing(Kind.MESSAGE, "Why?", place=Place("b", "chosen"))
+        message = Outgoing(Kind.MESSAGE, "Why?", place=Place("b"))
         whereabouts.add_to(message, Origin(None), is_shared=True, after_commands=True)
         return "".join(message.context())
 
-    assert all(it in told() for it in ("cursor is in cell b", "yyy", "chosen"))
+    assert all(it in told() for it in ("cursor is in cell b", "yyy"))
     log.withheld.add("b", cells[1].source)
-    assert ("yyy" in told(), "chosen" in told()) == (False, False)
+    assert "yyy" not in told()

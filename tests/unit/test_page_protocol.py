@@ -11,7 +11,7 @@ from turnwise._jupyter.server_runs import ServerRun
 from turnwise._namespace import notebook_cells
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.cell_record import CellRecord
-from turnwise._page.document import Snapshot
+from turnwise._page.document import PageState
 from turnwise._page.mirror import Mirror
 from turnwise._page.pages import Pages
 from turnwise._page.queued import QueuedCells
@@ -53,7 +53,7 @@ def test_an_outline_of_500_cells_stays_within_its_budget_and_a_longer_one_is_pag
     ],
 )
 def test_a_wrong_edit_is_refused_before_anybody_is_asked(edit, cause):
-    document = SimpleNamespace(read=lambda: Snapshot({it.id: it for it in cells_of("password = 'hunter2'")}, 0))
+    document = SimpleNamespace(read=lambda: PageState({it.id: it for it in cells_of("password = 'hunter2'")}, 0))
     tool = EditCells(document, None, mock.Mock(), KnownSources(int), CellLog(), bool, bool, bool, prose=False)
     with pytest.raises(TurnwiseError, match=cause):
         tool.plan({"edits": [edit]})

@@ -2,9 +2,9 @@
 
 import pytest
 
-from turnwise._notebook.reading import Call, Message, Names, Python, read
+from turnwise._notebook.reading import KnownCommands, Message, NamedStep, Python, read
 
-NAMES = Names(
+NAMES = KnownCommands(
     {"ask", "wait"}, {"clear", "compact", "config"}, {"pip", "config", "load_ext", "time"}, {"time", "python"}
 )
 
@@ -36,16 +36,16 @@ def test_prose_is_a_message_exactly_as_typed(text):
 @pytest.mark.parametrize(
     ("text", "steps"),
     [
-        ("%compact keep the plan", [Call("compact", "keep the plan")]),
-        ("\ufeff\r\n  /Clear \r\n", [Call("Clear")]),
-        ("%compact\u00a0it", [Call("compact", "it")]),
-        ("%clear\n\n/clear\n  Hello\n%clear", [Call("clear"), Call("clear"), Message("  Hello\n%clear")]),
-        ("%%compact\nkeep\nthis", [Call("compact", "", "keep\nthis")]),
-        ("%%ask --bg\n%clear\n", [Call("ask", "--bg", "%clear\n")]),
-        ("/config x", [Call("config", "x")]),
+        ("%compact keep the plan", [NamedStep("compact", "keep the plan")]),
+        ("\ufeff\r\n  /Clear \r\n", [NamedStep("Clear")]),
+        ("%compact\u00a0it", [NamedStep("compact", "it")]),
+        ("%clear\n\n/clear\n  Hello\n%clear", [NamedStep("clear"), NamedStep("clear"), Message("  Hello\n%clear")]),
+        ("%%compact\nkeep\nthis", [NamedStep("compact", "", "keep\nthis")]),
+        ("%%ask --bg\n%clear\n", [NamedStep("ask", "--bg", "%clear\n")]),
+        ("/config x", [NamedStep("config", "x")]),
         ("!ls\nWhat are these?", [Python("!ls"), Message("What are these?")]),
-        ("%nope", [Call("nope")]),
-        ("%pip list\n%clear\nHi", [Python("%pip list"), Call("clear"), Message("Hi")]),
+        ("%nope", [NamedStep("nope")]),
+        ("%pip list\n%clear\nHi", [Python("%pip list"), NamedStep("clear"), Message("Hi")]),
     ],
 )
 def test_leading_lines_are_commands(text, steps):

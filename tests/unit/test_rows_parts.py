@@ -26,8 +26,8 @@ import pytest
 import turnwise
 from support import machine
 from turnwise._rows import batches, job, pace, row, script, table
-from turnwise._rows.cache import Answer, Cache
-from turnwise._rows.progress import Progress
+from turnwise._rows.cache import Cache, CachedAnswer
+from turnwise._rows.progress import RowsProgress
 from turnwise._rows.worker import Verdict
 
 FIXTURE = machine.ROOT / "tests/fixtures/rows-1.jsonl"
@@ -293,7 +293,9 @@ def test_two_processes_share_a_cache(folder):
     cache, read = Cache(folder / "cache", "q"), set()
     while any(writer.poll() is None for writer in writers):
         read.update(cache.read_new())
-    assert {*read, *cache.read_new()} == {Answer(f"{name}{n}", "é" * 9000, "m") for name in "ab" for n in range(200)}
+    assert {*read, *cache.read_new()} == {
+        CachedAnswer(f"{name}{n}", "é" * 9000, "m") for name in "ab" for n in range(200)
+    }
 
 
 def test_what_another_call_answers_meanwhile_is_not_asked(backend):
@@ -356,7 +358,7 @@ def test_429s_that_come_together_halve_the_pace_once():
 
 
 def test_progress_gives_the_counts_the_cost_and_the_time_left(backend, monkeypatch):
-    line = Progress(4000, 1000, 150, 0, 2, cost=1.5, projected_cost=5.8, seconds_left=3725).line()
+    line = RowsProgress(4000, 1000, 150, 0, 2, cost=1.5, projected_cost=5.8, seconds_left=3725).line()
     assert line == "1,152 of 4,000 rows: 1,000 answered, 150 cached, 2 failed · $1.50 of about $5.80 · 1 h 2 min left"
     calls(backend, rows=range(5))
     monkeypatch.setattr(job, "TICK_SECONDS", 0)

@@ -102,7 +102,7 @@ class Project:
     def settings(self, cli_args: Sequence[str]) -> Json:
         """All that the CLI reads in full, joined as it would join them."""
         now = self._now()
-        users, managed = (settings.read(now.places, scope) for scope in (settings.Scope.USER, settings.Scope.MANAGED))
+        users, managed = (settings.read(now.places, scope) for scope in (settings.Owner.USER, settings.Owner.MANAGED))
         files = [*users, *(now.trust.inventory.settings if now.trust.trusted else ())]
         given = Arguments.parse(cli_args, now.places.folder).settings()
         return functools.reduce(settings.merged, [*(it.values for it in files), given, *(it.values for it in managed)])

@@ -8,7 +8,7 @@ _JOINED = "This answer was cut off, and Claude was asked to go on. Check where t
 _WITHHELD = "The model's safeguards stopped an answer, and Claude answered again."
 
 
-class Answer:
+class AnswerBuilder:
     """Follows the events of one turn. Whatever broke a message off, the next one goes on with it."""
 
     def __init__(self) -> None:

@@ -38,7 +38,7 @@ from msgspec.structs import replace
 
 from turnwise._driver import effects as fx
 from turnwise._driver import events as e
-from turnwise._driver.answer import Answer
+from turnwise._driver.answer import AnswerBuilder
 from turnwise._driver.effects import Effect, Kind, Outcome, Phase, Submission
 from turnwise._driver.tasks import Tasks
 
@@ -90,7 +90,7 @@ class _Turn(Struct):
     cleared: bool = False
     interrupted: bool = False
     stop_reason: str = ""  # from a hook
-    answer: Answer = field(default_factory=Answer)
+    answer: AnswerBuilder = field(default_factory=AnswerBuilder)
 
 
 class Driver:

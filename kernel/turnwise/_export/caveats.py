@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from turnwise._driver.effects import Kind
 from turnwise._export import provenance
-from turnwise._export.parts import Entry, Steps, names_changed_by, quoted
 from turnwise._export.magics import magic_in
+from turnwise._export.parts import ExportEntry, Steps, names_changed_by, quoted
 from turnwise._export.source import Sources
 from turnwise._export.turns import TurnWriter
-from turnwise._jupyter.failures import Failure
+from turnwise._jupyter.failures import FailedStatement
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._record.cell_run import CellRun
 from turnwise._record.changes.plan import grouped, some
@@ -30,7 +30,7 @@ class Caveats:
 
     history: Sequence[CellRun]
     turns: Sequence[Turn]
-    entries: Sequence[Entry]
+    entries: Sequence[ExportEntry]
     writer: TurnWriter
     read: Callable[[str], Steps]
     sources: Sources
@@ -108,7 +108,7 @@ class Caveats:
     def _python(self, text: str) -> list[str]:
         return [step for step in self.read(text) if isinstance(step, str)]
 
-    def _statements(self, entry: Entry) -> Iterator[ast.stmt]:
+    def _statements(self, entry: ExportEntry) -> Iterator[ast.stmt]:
         return (it for step in self._python(entry.text) for it in self.sources.completed(step, None))
 
     def _meaning(self, python: Sequence[str]) -> str:
@@ -161,7 +161,7 @@ class Caveats:
             for source, same in grouped(runs, lambda it: it.source).items()
         }
 
-    def _as_ran(self, counts: Callable[[CellRun], bool], unseen: dict[str, set[str]]) -> Iterator[provenance.Change]:
+    def _as_ran(self, counts: Callable[[CellRun], bool], unseen: dict[str, set[str]]) -> Iterator[provenance.CodeRun]:
         turns = [turn for turn in self.turns if not turn.is_undone]
         runs_in = grouped((run for it in turns for run in it.changes.runs if counts(run)), lambda it: it.number)
         turns_in = grouped(turns, lambda it: it.cell_number)
@@ -169,7 +169,7 @@ class Caveats:
             yield from self._by_claude(runs_in.get(cell.number, []), turns_in.get(cell.number, []), unseen)
             yield from self._by_user(cell.text, cell.failure)
 
-    def _as_exported(self, unseen: dict[str, set[str]]) -> Iterator[provenance.Change]:
+    def _as_exported(self, unseen: dict[str, set[str]]) -> Iterator[provenance.CodeRun]:
         for entry in self.entries:
             for turn in entry.earlier:
                 yield from self._by_claude(self.writer.runs_of(turn), [turn], unseen)
@@ -179,14 +179,14 @@ class Caveats:
 
     def _by_claude(
         self, runs: Sequence[CellRun], turns: Sequence[Turn], unseen: dict[str, set[str]]
-    ) -> Iterator[provenance.Change]:
+    ) -> Iterator[provenance.CodeRun]:
         for run in runs:
             yield from map(provenance.of_statement, self.sources.completed(run.source, run.failure))
             for name in sorted(unseen.get(run.source, ())) if run.id is None else ():
-                yield provenance.Change(run.source, sets=(name,), reads=(name,))
-        yield from (provenance.Change(f"{it.binds} = {it.answer!r}", sets=(it.binds,)) for it in turns if it.binds)
+                yield provenance.CodeRun(run.source, sets=(name,), reads=(name,))
+        yield from (provenance.CodeRun(f"{it.binds} = {it.answer!r}", sets=(it.binds,)) for it in turns if it.binds)
 
-    def _by_user(self, text: str, failure: Failure | None) -> Iterator[provenance.Change]:
+    def _by_user(self, text: str, failure: FailedStatement | None) -> Iterator[provenance.CodeRun]:
         for step in (steps := self.read(text)):
             if isinstance(step, str):
                 statements = self.sources.completed(step, failure if len(steps) == 1 else None)

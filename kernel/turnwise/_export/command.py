@@ -11,10 +11,9 @@ from uuid import uuid4
 from turnwise._cell.cell import Cell
 from turnwise._errors import TurnwiseError
 from turnwise._export import formats, needs
-from turnwise._export.contents import Contents, shown_on_page
-from turnwise._export.parts import Entry, Steps
+from turnwise._export.contents import ExportContents, shown_on_page
 from turnwise._export.outputs import CellOutputs
-from turnwise._export.parts import Code, Outputs, Part, Said, without_secrets
+from turnwise._export.parts import Code, ExportEntry, Outputs, Part, Said, Steps, without_secrets
 from turnwise._export.source import Sources
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -100,10 +99,10 @@ class Export:
         shown = set(self.record.turns.standing(self.conversation.head))
         outputs = CellOutputs(self.document, self.output_history, self.record.cells.withheld, self.is_ours)
 
-        def outputs_of(entry: Entry) -> Outputs:
+        def outputs_of(entry: ExportEntry) -> Outputs:
             return () if for_script else outputs.of(entry, sources.warnings.append)
 
-        contents = Contents(history, turns, shown, self.read, sources, outputs_of, is_clean)
+        contents = ExportContents(history, turns, shown, self.read, sources, outputs_of, is_clean)
         if (cells := self._cells_on_page()) is None:
             parts, origin = contents.of_history(), "the cells that this kernel ran, in the order in which they ran"
         else:

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from turnwise._export.caveats import Caveats
-from turnwise._export.parts import Entry, Steps, names_changed_by, quoted
-from turnwise._export.parts import Code, Notes, Outputs, Part, Said
+from turnwise._export.parts import Code, ExportEntry, Notes, Outputs, Part, Said, Steps, names_changed_by, quoted
 from turnwise._export.source import Sources
 from turnwise._export.turns import TurnWriter
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -29,7 +28,7 @@ def shown_on_page(history: Sequence[CellRun], turns: Sequence[Turn], cell_ids: C
 
 
 @dataclass(frozen=True)
-class Contents:
+class ExportContents:
     """`shown` are those of the `turns` whose messages and Python may go in."""
 
     history: Sequence[CellRun]
@@ -37,13 +36,14 @@ class Contents:
     shown: Collection[Turn]
     read: Callable[[str], Steps]
     sources: Sources
-    outputs_of: Callable[[Entry], Outputs]
+    outputs_of: Callable[[ExportEntry], Outputs]
     is_clean: bool = False  # with no messages or answers
 
     def of_history(self) -> list[Part]:
         by_number = grouped(self.turns, lambda it: it.cell_number)
         entries = [
-            Entry(it.text, it.number, it.failure, by_number.get(it.number, []), cell_id=it.id) for it in self.history
+            ExportEntry(it.text, it.number, it.failure, by_number.get(it.number, []), cell_id=it.id)
+            for it in self.history
         ]
         parts, caveats = self._written(entries, in_their_cells=())
         self.sources.warnings += caveats.left_out_of_history()
@@ -52,7 +52,7 @@ class Contents:
 
     def of_page(self, cells: Mapping[str, NotebookCell]) -> list[Part]:
         by_id, last_runs = grouped(self.turns, lambda it: it.cell_id), {it.id: it for it in self.history}
-        entries, latest_above = list[Entry | Notes](), 0
+        entries, latest_above = list[ExportEntry | Notes](), 0
         for cell in cells.values():
             if cell.type != "code":
                 entries.append(Notes(cell.source, cell.type))
@@ -66,10 +66,10 @@ class Contents:
         self.sources.guesses += caveats.of_page(cells.values())
         return parts
 
-    def _entry(self, cell: NotebookCell, ran: CellRun | None, turns: list[Turn], latest_above: int) -> Entry:
+    def _entry(self, cell: NotebookCell, ran: CellRun | None, turns: list[Turn], latest_above: int) -> ExportEntry:
         """What the cell says now, with its last run. A failure counts only while the text is the same."""
         before_loading = (it for it in self.history if it.id is None and it.text.strip() == cell.source.strip())
-        entry = Entry(cell.source, cell_id=cell.id, cell=cell)
+        entry = ExportEntry(cell.source, cell_id=cell.id, cell=cell)
         if ran := ran or next((it for it in before_loading if it.number == cell.number), None):
             entry.number, entry.turns = ran.number, [turn for turn in turns if turn.cell_number == ran.number]
             # A cell above that has run since may have started the work afresh.
@@ -87,7 +87,7 @@ class Contents:
             entry.has_stale_outputs = False
         return entry
 
-    def _has_code(self, entry: Entry) -> bool:
+    def _has_code(self, entry: ExportEntry) -> bool:
         steps = self.read(entry.text)
         return any(turn.changes.runs or turn.binds for turn in entry.turns) or any(
             isinstance(step, str) and not _ONLY_MAGICS.fullmatch(step) for step in steps
@@ -96,8 +96,10 @@ class Contents:
     def _runs(self) -> Iterator[CellRun]:
         return (run for turn in self.turns if turn in self.shown for run in turn.changes.runs)
 
-    def _written(self, entries: Sequence[Entry | Notes], in_their_cells: Collection[str]) -> tuple[list[Part], Caveats]:
-        by_number = {it.number: it for it in entries if isinstance(it, Entry)}
+    def _written(
+        self, entries: Sequence[ExportEntry | Notes], in_their_cells: Collection[str]
+    ) -> tuple[list[Part], Caveats]:
+        by_number = {it.number: it for it in entries if isinstance(it, ExportEntry)}
         kept = (turn for it in by_number.values() for turn in it.turns if turn in self.shown)
         elsewhere = {id(run) for run in self._runs() if run.id in in_their_cells}
         for turn in kept:
@@ -123,10 +125,10 @@ class Contents:
             )
         if self.is_clean:
             parts = [part for part in parts if not isinstance(part, Said)]
-        code_cells = [it for it in entries if isinstance(it, Entry)]
+        code_cells = [it for it in entries if isinstance(it, ExportEntry)]
         return parts, Caveats(self.history, self.turns, code_cells, writer, self.read, self.sources)
 
-    def _ended(self, entry: Entry, parts: list[Part]) -> list[Part]:
+    def _ended(self, entry: ExportEntry, parts: list[Part]) -> list[Part]:
         """The cell's outputs go with the last of the user's code in it."""
         for index, part in reversed(list(enumerate(parts))):
             if isinstance(part, Code) and part.is_users:
@@ -139,7 +141,7 @@ class Contents:
         self.sources.warnings.append(warning)
 
 
-def _cell(entry: Entry, steps: Steps, writer: TurnWriter) -> Iterator[Part]:
+def _cell(entry: ExportEntry, steps: Steps, writer: TurnWriter) -> Iterator[Part]:
     waited_for = [part for run in entry.waited_for for part in writer.run(run)]
     yield from (part for turn in entry.earlier for part in writer.turn(turn))
     yield from waited_for if entry.turns else ()

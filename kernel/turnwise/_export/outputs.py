@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._export.parts import Entry
-from turnwise._export.parts import Outputs
-from turnwise._namespace.withheld import Withheld
+from turnwise._export.parts import ExportEntry, Outputs
+from turnwise._namespace.withheld import WithheldCells
 from turnwise._page.document import Document
 from turnwise._record.output_history import OutputHistory
 
@@ -23,10 +22,10 @@ class CellOutputs:
 
     document: Document
     history: OutputHistory
-    withheld: Withheld
+    withheld: WithheldCells
     is_ours: Callable[[str], bool]
 
-    def of(self, entry: Entry, warn: Callable[[str], None]) -> Outputs:
+    def of(self, entry: ExportEntry, warn: Callable[[str], None]) -> Outputs:
         """An error goes only with code that still raises it."""
         if entry.has_stale_outputs or (entry.cell is not None and not entry.cell.outputs):
             return ()
@@ -38,7 +37,7 @@ class CellOutputs:
             return ()
         return [it for it in outputs if entry.failure is None or it.get("output_type") != "error"]
 
-    def _found(self, entry: Entry) -> list[Json] | None:
+    def _found(self, entry: ExportEntry) -> list[Json] | None:
         kept = self.history.outputs_if_kept(entry.number, entry.text) if entry.number else None
         is_mixed = (
             entry.turns or _MAY_SHOW_OURS.search(entry.text) or any(map(self.is_ours, _MAGIC.findall(entry.text)))

@@ -1,21 +1,18 @@
 """What an export is made of: an entry for each cell, and the parts that are written for it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-
-from turnwise._jupyter.failures import Failure
-from turnwise._namespace.notebook_cells import NotebookCell
-from turnwise._record.cell_run import CellRun
-from turnwise._record.turn import Turn
-from turnwise._text import one_line
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
+from turnwise._jupyter.failures import FailedStatement
+from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.outputs.kept import joined
+from turnwise._record.cell_run import CellRun
+from turnwise._record.turn import Turn
 from turnwise._secrets import MASK, mask, mask_json, mask_values
 from turnwise._text import one_line
 
@@ -55,12 +52,12 @@ Steps = list[str | Said]
 
 
 @dataclass
-class Entry:
+class ExportEntry:
     """One cell of the export's source, with what came of it."""
 
     text: str
     number: int | None = None  # of the run that `turns` are from
-    failure: Failure | None = None
+    failure: FailedStatement | None = None
     turns: list[Turn] = field(default_factory=list)
     earlier: list[Turn] = field(default_factory=list)  # from its earlier runs
     waited_for: list[CellRun] = field(default_factory=list)  # Python of another cell's turn, which ran in this one

@@ -16,7 +16,7 @@ from turnwise._text import count, one_line
 _MAX_NAMED = 5
 
 
-class Change(Struct, frozen=True):
+class CodeRun(Struct, frozen=True):
     """One piece of code that ran, and the variables that it touched."""
 
     text: str
@@ -25,13 +25,13 @@ class Change(Struct, frozen=True):
     is_repeatable: bool = False  # with no harm
 
 
-def of_statement(statement: ast.stmt) -> Change:
+def of_statement(statement: ast.stmt) -> CodeRun:
     names = names_in(statement)
     if not (sets := sorted(names.changes - {ANYTHING})):
-        return Change("", ())
+        return CodeRun("", ())
     is_function = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)  # it reads nothing until it is called
     reads = () if is_function else tuple(sorted(names.reads))
-    return Change(ast.unparse(statement), tuple(sets), reads, _sets_a_part_afresh(statement))
+    return CodeRun(ast.unparse(statement), tuple(sets), reads, _sets_a_part_afresh(statement))
 
 
 def unseen(statements: Sequence[ast.stmt], changed: set[str]) -> set[str]:
@@ -40,7 +40,7 @@ def unseen(statements: Sequence[ast.stmt], changed: set[str]) -> set[str]:
     return set() if names.imports_all else changed - names.changes - names.binds
 
 
-def differences(ran: Iterable[Change], exported: Iterable[Change]) -> Iterator[str]:
+def differences(ran: Iterable[CodeRun], exported: Iterable[CodeRun]) -> Iterator[str]:
     """A warning for each statement that went into a variable another number of times."""
     in_kernel, affected = _provenance(ran), dict[str, dict[str, tuple[int, int]]]()
     for name, there in _provenance(exported).items():
@@ -57,7 +57,7 @@ def differences(ran: Iterable[Change], exported: Iterable[Change]) -> Iterator[s
         yield f"The same holds for {count(more, 'more statement')}. Restart, run all, and export again."
 
 
-def _provenance(changes: Iterable[Change]) -> dict[str, Counter[str]]:
+def _provenance(changes: Iterable[CodeRun]) -> dict[str, Counter[str]]:
     """By variable: the statements that its last value comes from, and how often each has applied."""
     made_by: dict[str, Counter[str]] = {}
     for change in changes:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from turnwise._export import awaiting, helpers, magics
 from turnwise._export.calls import WithoutTurnwise
 from turnwise._export.statements import Statement, comment, joined, split
-from turnwise._jupyter.failures import Failure
+from turnwise._jupyter.failures import FailedStatement
 from turnwise._record.names import names_in
 
 _PYTHON_MARK = re.compile(r"\A# %%py(thon)?\n", re.IGNORECASE)  # the Turnwise kernel's, for a `%%python` line
@@ -28,7 +28,7 @@ class Sources:
         self._names: set[str] = set()  # that the code uses
         self._futures: list[str] = []
 
-    def read(self, source: str, failure: Failure | None) -> list[Statement]:
+    def read(self, source: str, failure: FailedStatement | None) -> list[Statement]:
         statements = split(self._as_python(source), failure)
         statements[0].above = _PYTHON_MARK.sub("", statements[0].above)
         unwrapping = magics.Unwrapping(
@@ -40,7 +40,7 @@ class Sources:
         self.warnings += (f"{name} still needs Turnwise." for name in self._without_turnwise.missed)
         return statements
 
-    def completed(self, source: str, failure: Failure | None) -> list[ast.stmt]:
+    def completed(self, source: str, failure: FailedStatement | None) -> list[ast.stmt]:
         """The statements that ran to their end, for comparing. Nothing of this goes into the export."""
         statements = [it for it in split(self._as_python(source), failure) if it.text is not None]
         for statement in statements:

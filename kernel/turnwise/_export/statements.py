@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from turnwise._jupyter.failures import Failure
+from turnwise._jupyter.failures import FailedStatement
 from turnwise._text import printable
 
 
@@ -50,7 +50,7 @@ def joined(statements: Iterable[Statement]) -> str:
     return "".join(map(str, statements)).strip("\n")
 
 
-def split(source: str, failure: Failure | None) -> list[Statement]:
+def split(source: str, failure: FailedStatement | None) -> list[Statement]:
     """Code that failed does what it did then: the statement that raised is tried, and the rest are comments."""
     try:
         nodes = parse(source).body
@@ -69,7 +69,7 @@ def split(source: str, failure: Failure | None) -> list[Statement]:
     return statements if failure is None else _up_to(failure, statements)
 
 
-def _up_to(failure: Failure, statements: list[Statement]) -> list[Statement]:
+def _up_to(failure: FailedStatement, statements: list[Statement]) -> list[Statement]:
     line = failure.line
     reached = [it for it in statements if it.nodes and (line is None or (it.nodes[0].lineno <= line))]
     ran = [] if line is None else reached[:-1]

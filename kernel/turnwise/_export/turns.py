@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from turnwise._driver.effects import Kind
 from turnwise._export import calls
-from turnwise._export.parts import quoted
 from turnwise._export.literals import Literals
-from turnwise._export.parts import Code, Part, Said
+from turnwise._export.parts import Code, Part, Said, quoted
 from turnwise._export.source import Sources
 from turnwise._export.statements import Statement, comment
-from turnwise._jupyter.failures import Failure
+from turnwise._jupyter.failures import FailedStatement
 from turnwise._record.cell_run import CellRun
 from turnwise._record.turn import NO_VALUE, Turn
 from turnwise._text import one_line
@@ -57,7 +56,7 @@ class TurnWriter:
             source = source if is_plain else self._sources.ending_a_cell(source)
             yield Code(comment("Claude ran:") + source if is_marked else source, run.outputs)
 
-    def python(self, source: str, failure: Failure | None, turns: Sequence[Turn]) -> Iterator[Part]:
+    def python(self, source: str, failure: FailedStatement | None, turns: Sequence[Turn]) -> Iterator[Part]:
         """The user's own, which made these turns."""
         statements = self._sources.read(source, failure)
         if failure is not None and failure.was_interrupted:

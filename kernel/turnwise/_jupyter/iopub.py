@@ -74,7 +74,9 @@ class Iopub:
         if message["content"].get("comm_id") == self._id:
             self._has_had_a_page = True
             self._announcement.set_while(self._running is not None, _ANNOUNCE_SECONDS)
-            self._listeners.page_message(str(message["header"].get("session")), fields.mapping(message["content"], "data"))
+            self._listeners.page_message(
+                str(message["header"].get("session")), fields.mapping(message["content"], "data")
+            )
 
     def _tap(
         self, stream: Any, message: Json | str, content: Any = None, parent: Any = None, *rest: Any, **options: Any

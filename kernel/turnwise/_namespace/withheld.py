@@ -19,7 +19,7 @@ from turnwise._storage import make_room
 NOT_SHARED = "(Not shared: it ran while share_cells was off. Leave it as it is.)"
 
 
-class Withheld:
+class WithheldCells:
     """Written on the main thread. Any thread may ask."""
 
     def __init__(self) -> None:
@@ -30,7 +30,7 @@ class Withheld:
     def keep_on_disk(self) -> None:
         self._folder = Path(jupyter_data_dir(), "turnwise", "withheld-1")
 
-    def take_over(self, earlier: "Withheld") -> None:
+    def take_over(self, earlier: "WithheldCells") -> None:
         self._ids, self._texts = earlier._ids, earlier._texts  # noqa: SLF001 - our own class
 
     def add(self, cell_id: str | None, text: str) -> None:

@@ -17,7 +17,7 @@ from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.frontend import Frontend, Outputs
 from turnwise._notebook.interpreter import Interpreter
-from turnwise._notebook.reading import Call
+from turnwise._notebook.reading import NamedStep
 from turnwise._page.cell_record import CellRecord
 from turnwise._page.pages import Page, Pages
 from turnwise._record.cell_run import CellLog, CellRun
@@ -92,10 +92,10 @@ class BusyBox:
         outputs = _SentToPages(
             self._frontend, request, True, record=record, on_change=lambda it: self._send(record, it)
         )
-        call = Call(name, "", fields.text(data, "text"))
+        call = NamedStep(name, "", fields.text(data, "text"))
         threading.Thread(target=self._run, args=[call, outputs], name="turnwise-box", daemon=True).start()
 
-    def _run(self, call: Call, outputs: _SentToPages) -> None:
+    def _run(self, call: NamedStep, outputs: _SentToPages) -> None:
         async def operation(cell: Cell) -> None:
             try:
                 await self._interpreter.run(cell, [call])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from turnwise._jupyter.failures import Failure
+from turnwise._jupyter.failures import FailedStatement
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.shell import EarlierCell, FinishedCell, Shell
@@ -95,5 +95,5 @@ class CellWatcher:
         run = CellRun(cell.number, None, cell.text, without_set_up(cell.text), is_shared=self._is_shared)
         if cell.error is None and (text := uncoloured(cell.traceback).strip()):
             run = replace(run, error=one_line(text.rpartition("\n")[2], 600), traceback=cut_middle(text, 6000))
-        failure = Failure(cell.error_name, None) if cell.error_name else None
+        failure = FailedStatement(cell.error_name, None) if cell.error_name else None
         return replace(run.raising(cell.error, self.shell), failure=failure)

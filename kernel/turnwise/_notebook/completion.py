@@ -24,7 +24,7 @@ _ARGUMENT = re.compile(r"[ \t]*(?:%%|%|/)([\w:.-]+) +(\S*)")
 _MENTION = re.compile(r'(?<![A-Za-z0-9_.])@([^\s@"]*)$')
 
 
-class Completer:
+class NotebookCompleter:
     """`complete` and `inspect` return a reply for the kernel, or None where the text is Python's."""
 
     def __init__(self, conversation: Conversation, vocabulary: Vocabulary, shell: Shell) -> None:

@@ -9,7 +9,7 @@ from turnwise._jupyter.input_hooks import OurCell
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.magic_table import MagicTable
 from turnwise._notebook.interpreter import Interpreter
-from turnwise._notebook.reading import Call, Python
+from turnwise._notebook.reading import NamedStep, Python
 from turnwise._notebook.vocabulary import Vocabulary
 from turnwise._rerun.answers import ShownAnswer
 from turnwise._session.conversation import Conversation
@@ -49,7 +49,7 @@ class Dispatcher:
 
     def call(self, name: str, line: str, body: str | None) -> str | None:
         """Run a magic or a command from inside other code, where it has to block."""
-        value = self._cells.run_blocking(lambda cell: self._interpreter.run(cell, [Call(name, line, body)]))
+        value = self._cells.run_blocking(lambda cell: self._interpreter.run(cell, [NamedStep(name, line, body)]))
         return ShownAnswer(value) if isinstance(value, str) else None
 
     def _add_commands(self, _: CommandsListed) -> None:

@@ -22,7 +22,7 @@ from turnwise._notebook.answered import AnsweredCells
 from turnwise._notebook.approver import NotebookApprover, permission_for
 from turnwise._notebook.box import BoxContext, BusyBox
 from turnwise._notebook.cell_watcher import CellWatcher
-from turnwise._notebook.completion import Completer
+from turnwise._notebook.completion import NotebookCompleter
 from turnwise._notebook.composer import Composer
 from turnwise._notebook.configurator import Configurator
 from turnwise._notebook.dispatcher import Dispatcher
@@ -193,7 +193,7 @@ class Notebook:
         if frontend.has_kernel:
             stack.enter_context(iopub.tapped(frontend.current_request(), listeners))
             stack.enter_context(input_hooks.taking_cells(shell, frontend, self.dispatcher.claim))
-            stack.enter_context(input_hooks.completing(shell, Completer(conversation, vocabulary, shell)))
+            stack.enter_context(input_hooks.completing(shell, NotebookCompleter(conversation, vocabulary, shell)))
 
     def close(self) -> None:
         self._closing.close()

@@ -17,7 +17,7 @@ from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._files import stamp
 from turnwise._namespace.outputs.kept import joined
-from turnwise._namespace.withheld import NOT_SHARED, Withheld
+from turnwise._namespace.withheld import NOT_SHARED, WithheldCells
 from turnwise._session.guard.privacy import Privacy
 
 _LEFT_OUT = "(not shared)"
@@ -29,7 +29,7 @@ class NotebookPrivacy(Privacy):
     """While `share_cells` is off, every cell of the open notebook is withheld."""
 
     def __init__(
-        self, withheld: Withheld, notebook_path: Callable[[], Path | None], is_shared: Callable[[], bool]
+        self, withheld: WithheldCells, notebook_path: Callable[[], Path | None], is_shared: Callable[[], bool]
     ) -> None:
         self._withheld, self._notebook_path, self._is_shared = withheld, notebook_path, is_shared
 

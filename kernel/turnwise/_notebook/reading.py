@@ -18,7 +18,7 @@ _BLANK_LINES = re.compile(rf"(?:{_BLANK}*+(?:\r\n?|\n))*+")
 _SHELL_WORDS = ("cd", "export", "for", "if", "while", "source", "set", "type", "time", "dir", "ulimit", "echo")
 
 
-class Names(Struct, frozen=True):
+class KnownCommands(Struct, frozen=True):
     """What a `%name` or a `/name` could be."""
 
     magics: Collection[str]  # ours
@@ -37,7 +37,7 @@ class Python(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Call:
+class NamedStep:
     """One of our magics, or a command, or a name that will turn out to be neither."""
 
     name: str
@@ -52,10 +52,10 @@ class Message(Struct, frozen=True):
     text: str
 
 
-Step = Python | Call | Message
+Step = Python | NamedStep | Message
 
 
-def read(text: str, names: Names, *, prose: bool) -> Python | list[Step]:
+def read(text: str, names: KnownCommands, *, prose: bool) -> Python | list[Step]:
     """With `prose`, as the Turnwise kernel reads it. Otherwise only a cell that is wholly ours is taken from Python."""
     start = _after_blank_lines(text, 0)
     if not text.strip("\ufeff\u200b \t\r\n") or _is_parameters(text) or re.fullmatch(r"\s*%+[\w-]+\?\??\s*", text):
@@ -66,7 +66,7 @@ def read(text: str, names: Names, *, prose: bool) -> Python | list[Step]:
     while step := _leading_line(text, start, names):
         steps.append(step[0])
         start = _after_blank_lines(text, step[1])
-    calls = [step for step in steps if isinstance(step, Call)]
+    calls = [step for step in steps if isinstance(step, NamedStep)]
     if not steps:
         return [Message(text)] if prose else Python(text)
     rest = text[start:] if text[start:].strip() else ""
@@ -78,7 +78,7 @@ def read(text: str, names: Names, *, prose: bool) -> Python | list[Step]:
     return steps if not rest and all(_may_be_ours(call.name, names) for call in calls) else Python(text)
 
 
-def _cell_magic(text: str, first: re.Match[str], names: Names, *, prose: bool) -> Python | list[Step]:
+def _cell_magic(text: str, first: re.Match[str], names: KnownCommands, *, prose: bool) -> Python | list[Step]:
     name, line, body = first[2], first[3] or "", text[first.end() :]
     if prose and name.lower() in ("python", "py"):
         code = f"{line.strip()}\n{body}" if line.strip() else body
@@ -87,10 +87,10 @@ def _cell_magic(text: str, first: re.Match[str], names: Names, *, prose: bool) -
         return Python(code if line.strip() else f"# %%{name}\n{code}")  # keeps the line numbers of a traceback
     if name in names.ipython_cells or not (prose or _may_be_ours(name, names)):
         return Python(text)
-    return [Call(name, line, body)]
+    return [NamedStep(name, line, body)]
 
 
-def _leading_line(text: str, start: int, names: Names) -> tuple[Step, int] | None:
+def _leading_line(text: str, start: int, names: KnownCommands) -> tuple[Step, int] | None:
     if shell := _SHELL.match(text, start):
         return None if _is_exclamation(shell[1]) else (Python(shell[0].strip()), shell.end())
     if (call := _CALL.match(text, start)) is None or call[1] == "%%":
@@ -103,7 +103,7 @@ def _leading_line(text: str, start: int, names: Names) -> tuple[Step, int] | Non
         is_placeholder = sigil == "%" and len(name) == 1  # "%d or %s?"
         if is_path or is_placeholder:
             return None
-    return Call(name, line, slash=sigil == "/"), call.end()
+    return NamedStep(name, line, slash=sigil == "/"), call.end()
 
 
 def _is_exclamation(line: str) -> bool:
@@ -127,7 +127,7 @@ def _parses(text: str) -> bool:
     return True
 
 
-def _may_be_ours(name: str, names: Names) -> bool:
+def _may_be_ours(name: str, names: KnownCommands) -> bool:
     """A typo gets our error, with the nearest names. A wholly unknown magic is left to IPython."""
     if names.commands is None or names.is_ours(name):
         return True

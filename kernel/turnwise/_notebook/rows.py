@@ -11,7 +11,7 @@ from turnwise._record.stored.recording import rows_beside
 from turnwise._replay.command import Replay
 from turnwise._rerun.answers import RowAnswers
 from turnwise._rows import script
-from turnwise._rows.call import Call, Host
+from turnwise._rows.call import Host, RowsCall
 from turnwise._rows.job import Job
 from turnwise._session.conversation import Conversation
 from turnwise._views.progress_bar import ProgressBar
@@ -27,22 +27,22 @@ class RowAsker:
     cells: Cells
     answers: RowAnswers
 
-    def run(self, call: Call) -> Any:
+    def run(self, call: RowsCall) -> Any:
         with self.answers.keeping(call.prompt) as keep:
             return keep(self._run(call))
 
-    async def run_async(self, call: Call) -> Any:
+    async def run_async(self, call: RowsCall) -> Any:
         with self.answers.keeping(call.prompt) as keep:
             return keep(await self._run_async(call))
 
-    def _run(self, call: Call) -> Any:
+    def _run(self, call: RowsCall) -> Any:
         if self._has_a_cell():
             return self.cells.run_blocking(lambda cell: self._run_in(cell, call))
         job = Job(call, self._host())
         with self.conversation.job(job.description, job.stop):
             return script.run(job)
 
-    async def _run_async(self, call: Call) -> Any:
+    async def _run_async(self, call: RowsCall) -> Any:
         if self._has_a_cell():
             return await self.cells.run_in_users_await(lambda cell: self._run_in(cell, call))
         job = Job(call, self._host())
@@ -53,7 +53,7 @@ class RowAsker:
         """Claude's Python has none of its own, and a terminal's cannot be updated."""
         return self.cells.frontend.has_kernel and not self.cells.toolbox.is_running
 
-    async def _run_in(self, cell: Cell, call: Call) -> Any:
+    async def _run_in(self, cell: Cell, call: RowsCall) -> Any:
         with cell.interruptible():  # the user's iterable may be slow
             job = Job(call, self._host())
         with self.conversation.job(job.description, job.stop):

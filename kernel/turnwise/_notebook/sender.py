@@ -17,7 +17,7 @@ from turnwise._record.outgoing import Outgoing
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn
 from turnwise._replay.command import Replay
-from turnwise._replay.context import Question
+from turnwise._replay.context import Query
 from turnwise._resume import Resume
 from turnwise._rewind import Rewind
 from turnwise._session.content import Asked
@@ -69,7 +69,7 @@ class Sender:
         origin = self._record.turns.origin(cell.number, cell.outputs.cell_id)
         await self._prepare(cell, batch, origin)
         replayer, options = self._replay.replayer(), self._conversation.options
-        live: list[tuple[Outgoing, Turn, Question | None]] = []
+        live: list[tuple[Outgoing, Turn, Query | None]] = []
         for outgoing in batch:
             turn = Turn.of(outgoing, origin, ChangesFooter(cell.display))
             question = replayer.question(cell, outgoing, origin, options) if replayer else None

@@ -6,10 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from turnwise._cell.cell import Cell
-from turnwise._export.parts import Steps
-from turnwise._export.parts import Said
+from turnwise._export.parts import Said, Steps
 from turnwise._jupyter.magic_table import MagicTable
-from turnwise._notebook.reading import Call, Message, Names, Python, Step, read
+from turnwise._notebook.reading import KnownCommands, Message, NamedStep, Python, Step, read
 from turnwise._session.conversation import Conversation
 
 
@@ -32,9 +31,9 @@ class Vocabulary:
         self._conversation, self._table = conversation, table
         self._last_read: tuple[str, Python | list[Step]] | None = None
 
-    def names(self) -> Names:
+    def names(self) -> KnownCommands:
         commands = self._conversation.commands or None
-        return Names(self.magics, commands, self._table.others("line"), self._table.others("cell"))
+        return KnownCommands(self.magics, commands, self._table.others("line"), self._table.others("cell"))
 
     def read(self, text: str, *, is_users: bool = True) -> Python | list[Step]:
         self._last_read = text, (meaning := read(text, self.names(), prose=self.prose and is_users))
@@ -62,9 +61,9 @@ class Vocabulary:
                     steps.append(source)
                 case Message(said):
                     steps.append(Said("You", said))
-                case Call(name, line, body) if name.lower() in ("ask", "fix"):
+                case NamedStep(name, line, body) if name.lower() in ("ask", "fix"):
                     steps.append(Said("You", f"{line}\n{body or ''}".strip() or f"%{name}"))
-                case Call(name) if name.lower() not in self.magics:
+                case NamedStep(name) if name.lower() not in self.magics:
                     steps.append(Said("You", ""))  # a command
         return steps
 
@@ -76,7 +75,7 @@ class Vocabulary:
         for step in meaning:
             if isinstance(step, Python):
                 pieces.append(step.source)
-            elif isinstance(step, Call) and names.commands and not names.is_ours(step.name):
+            elif isinstance(step, NamedStep) and names.commands and not names.is_ours(step.name):
                 line = f"%{step.name} {step.line}"
                 pieces.append(line if step.body is None else f"%{line}\n{step.body}")
         return pieces

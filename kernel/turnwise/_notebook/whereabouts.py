@@ -14,11 +14,10 @@ from turnwise._record.outgoing import Outgoing
 from turnwise._record.record import Record
 from turnwise._secrets import mask
 from turnwise._session.exchange import TEXT_ONLY, Origin, remembered
-from turnwise._text import count, cut_middle
+from turnwise._text import count
 from turnwise._tools.known_sources import KnownSources
 
 MAX_CELLS, MAX_CHARACTERS = 4, 1200
-MAX_SELECTION_CHARACTERS = 4000
 _LOOKED_AT = 40  # cells, since messages and empty ones are passed over
 _FARTHER_CHARACTERS = 100
 _LIBRARIES = (
@@ -65,9 +64,6 @@ class Whereabouts:
             room -= min(len(shown), limit)
         message.notes.append("\n".join(lines))
         message.nearby = [it for it in nearest if not self._log.withheld.covers(it.id, it.source)]
-        if message.place and message.place.selection and not self._log.withheld.covers(id, cells[-1].source):
-            selection = cut_middle(mask(message.place.selection), MAX_SELECTION_CHARACTERS)
-            message.notes.append(f"The user has selected this text:\n{selection}")
 
     def _start(
         self,

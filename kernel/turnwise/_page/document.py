@@ -17,7 +17,7 @@ from turnwise._page.pages import CALL_SECONDS, NoPage, Page, Pages
 MAX_FILE_BYTES = 200 * 2**20
 
 
-class Snapshot(Struct, frozen=True):
+class PageState(Struct, frozen=True):
     """The page's cells at one moment."""
 
     cells: dict[str, NotebookCell]  # by id, in order
@@ -31,11 +31,11 @@ class Document:
         self._pages, self._notebook_path = pages, notebook_path
         self._silent_page: Page | None = None
 
-    def read(self, whole: Collection[str] = ()) -> Snapshot:
+    def read(self, whole: Collection[str] = ()) -> PageState:
         """Only the `whole` cells come with the contents of their outputs."""
         if not isinstance(reply := self._pages.call("cells", whole=list(whole)), dict):
             raise NoPage("The notebook's page gave an answer that cannot be read. Reload it.")
-        return Snapshot(_cells(reply), fields.number(reply, "now"))
+        return PageState(_cells(reply), fields.number(reply, "now"))
 
     def outputs(self, cell_id: str) -> list[Json]:
         """Whole, as they would be saved. They come in pieces, since one message could not hold them."""
@@ -100,7 +100,7 @@ class Document:
             return cell if isinstance(cell := self._pages.call("stored_cell", id=id), dict) else None
         return None
 
-    def edit(self, edits: Sequence[Json], since: Snapshot) -> None:
+    def edit(self, edits: Sequence[Json], since: PageState) -> None:
         """All or nothing. The page refuses if a cell has changed `since`, or if we may have given up waiting."""
         expected = _expected(edits, since)
         try:
@@ -108,7 +108,7 @@ class Document:
         except NoPage as error:
             raise NoPage(f"{error} It may have made the edits, so read the cells before trying again.") from None
 
-    def check_edit(self, edits: Sequence[Json], since: Snapshot) -> None:
+    def check_edit(self, edits: Sequence[Json], since: PageState) -> None:
         """Raises what the page would refuse these with."""
         self._pages.call("check_edit", edits=edits, expected=_expected(edits, since))
 
@@ -120,7 +120,7 @@ class Document:
         self._pages.call("show_outputs", id=cell.id, source=cell.source, outputs=outputs, count=number)
 
 
-def _expected(edits: Sequence[Json], since: Snapshot) -> dict[str, str]:
+def _expected(edits: Sequence[Json], since: PageState) -> dict[str, str]:
     return {edit["id"]: since.cells[edit["id"]].source for edit in edits if edit["id"] in since.cells}
 
 

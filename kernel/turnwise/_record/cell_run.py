@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._jupyter.failures import Failure, failure_of
+from turnwise._jupyter.failures import FailedStatement, failure_of
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.notebook_cells import NotebookCell
-from turnwise._namespace.withheld import Withheld
+from turnwise._namespace.withheld import WithheldCells
 from turnwise._record.names import ANYTHING, names_in, parse_cell
 from turnwise._record.recorded import ToldCell, short_digest
 from turnwise._secrets import mask
@@ -37,7 +37,7 @@ class CellRun(Struct, frozen=True, eq=False):
     source: str = ""  # its Python. Of the user's, only what Claude may be told
     error: str = ""
     traceback: str = ""
-    failure: Failure | None = None  # how far it got
+    failure: FailedStatement | None = None  # how far it got
     is_shared: bool = True
     by_claude: bool = False
     changed: tuple[str, ...] = ()  # the variables that Claude's was found to change
@@ -72,7 +72,7 @@ class CellLog:
         self.starts: dict[int, CellStart] = {}  # by number
         self.told = 0  # the number of the last cell that Claude has heard of
         self.last_failure: CellRun | None = None
-        self.withheld = Withheld()
+        self.withheld = WithheldCells()
         self._failures: dict[str | None, CellRun] = {}  # by cell id
         self._latest: dict[str, CellRun] = {}  # by cell id, or by its text for a run that came with none
         self._fixing = 0  # the number of the last cell that asked for a fix

@@ -32,7 +32,6 @@ class Place(Struct, frozen=True):
     """Where the user is, for a message that is in no cell."""
 
     cell_id: str | None  # the active one
-    selection: str = ""
 
 
 class Outgoing(Struct):

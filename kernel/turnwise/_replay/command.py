@@ -19,11 +19,11 @@ from turnwise._record.record import Record
 from turnwise._record.recorded import SUFFIX
 from turnwise._record.stored.recording import Recording, beside, rows_beside
 from turnwise._replay.context import History
-from turnwise._replay.finder import Finder
+from turnwise._replay.finder import TurnFinder
 from turnwise._replay.ranking import SavedNotebook
 from turnwise._replay.replayer import MessageFacts, Replayer
 from turnwise._session.conversation import Conversation
-from turnwise._session.reply import Move
+from turnwise._session.reply import Advance
 from turnwise._text import count
 from turnwise._tools.toolbox import Toolbox
 
@@ -62,7 +62,7 @@ class Replay:
         self._use(None, strict=strict)  # so that nothing is added to a recording that cannot be read
         replayer = self._open(path, cell.number, allow_stale=allow_stale)
         if (head := self.conversation.head) is not None:
-            await cell.perform(Move(action, head, None))
+            await cell.perform(Advance(action, head, None))
         if was_used:  # this is Run All in a kernel that has run the notebook before
             self.record.cells.begin_again(cell.number)
         self._use(replayer, strict=strict)
@@ -92,7 +92,7 @@ class Replay:
         own: list[FactKind] = [facts.settings, facts.attachments, facts.files, record.calls.rules]
         kinds = ChainMap({kind.about: kind for kind in own}, self.toolbox.fact_kinds)  # a tool may be added later
         history = History(record.turns, cell_number)
-        finder = Finder(recording, history, saved, record.cells, self.toolbox.profiles, kinds, self._could_allow)
+        finder = TurnFinder(recording, history, saved, record.cells, self.toolbox.profiles, kinds, self._could_allow)
         return Replayer(
             record, self.toolbox, finder, facts, self.outputs, strict=self.is_strict, allow_stale=allow_stale
         )

@@ -18,7 +18,7 @@ from turnwise._text import count, one_line
 _ALSO_WORDS = {"a", "i"}
 
 
-class Question(Struct):
+class Query(Struct):
     """A message or a command, and all that is known of it before it is answered."""
 
     digest: str
@@ -95,7 +95,7 @@ class Context:
     """One recorded turn's, beside the conversation at `head`."""
 
     def __init__(
-        self, turn: RecordedTurn, question: Question, head: Exchange | None, recording: Recording, history: History
+        self, turn: RecordedTurn, question: Query, head: Exchange | None, recording: Recording, history: History
     ) -> None:
         self._turn, self._question, self._head = turn, question, head
         self._recording, self._history, position = recording, history, history.position(head)

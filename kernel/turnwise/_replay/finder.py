@@ -11,7 +11,7 @@ from turnwise._record.facts.kind import ABSENT, TOO_OLD, UNCHECKED, FactKind, La
 from turnwise._record.recorded import UNPROMPTED, Fact, RecordedTurn
 from turnwise._record.stored import format_1
 from turnwise._record.stored.recording import Recording
-from turnwise._replay.context import Context, History, Question
+from turnwise._replay.context import Context, History, Query
 from turnwise._replay.ranking import SavedNotebook, ranked
 from turnwise._session.exchange import Exchange, lineage
 from turnwise._session.tool_profiles import ToolProfiles, short_name
@@ -42,7 +42,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Finder:
+class TurnFinder:
     """Called from a cell."""
 
     recording: Recording
@@ -53,7 +53,7 @@ class Finder:
     kinds: Mapping[str, FactKind]  # by what they are about
     could_allow: Callable[[str], bool]  # a tool that was denied because nobody could be asked
 
-    def find(self, question: Question, head: Exchange | None, taken: set[str]) -> Found | None:
+    def find(self, question: Query, head: Exchange | None, taken: set[str]) -> Found | None:
         """The best one that is unchanged, or else the best one."""
         used = taken | {it.id for it in lineage(head)}
         unused = [it for it in self.recording.answers_to(question.digest) if it.id not in used]
@@ -65,7 +65,7 @@ class Finder:
                 best = found
         return best or self._in_format_1(question, head)
 
-    def why_not_found(self, question: Question, *, is_message: bool) -> str | None:
+    def why_not_found(self, question: Query, *, is_message: bool) -> str | None:
         if old := [it for it in self.recording.in_format_1() if format_1.is_prompt_of(it, question.text)]:
             return TOO_OLD if any(question.fits(it.answer) for it in old) else _DOES_NOT_FIT
         cell, turns = question.origin.cell, self.recording.since()
@@ -90,7 +90,7 @@ class Finder:
         answered = {it.id for it in turn.all(e.ToolResult)}
         return {it.id for it in turn.allowed_calls() if self.profiles.of(it.name).runs_again} & answered
 
-    def _checked(self, turn: RecordedTurn, question: Question, head: Exchange | None, used: set[str]) -> Found:
+    def _checked(self, turn: RecordedTurn, question: Query, head: Exchange | None, used: set[str]) -> Found:
         edits = LaterEdits((it for it in self.recording.since(turn) if it.id not in used), self.profiles)
         found = Found(self._checks(turn, edits, question), head)
         if turn.kind == "clear":  # which rests on nothing
@@ -129,7 +129,7 @@ class Finder:
         if self.calls_to_run(left_out) - {it.call for it in left_out.facts if it.about == InputFacts.about}:
             yield f"“{one_line(left_out.prompt, 40)}” is gone, and what Claude's Python read there is not known"
 
-    def _other_changes(self, turn: RecordedTurn, question: Question) -> Iterator[str]:
+    def _other_changes(self, turn: RecordedTurn, question: Query) -> Iterator[str]:
         tools = {it.id: short_name(it.name) for it in turn.all(e.ToolCall)}
         for denied in (tools.get(it.call_id, "") for it in turn.all(e.Decided) if it.by is e.Decider.NOBODY):
             if self.could_allow(denied):
@@ -137,7 +137,7 @@ class Finder:
         if not question.fits(turn.answer):
             yield _DOES_NOT_FIT
 
-    def _in_format_1(self, question: Question, head: Exchange | None) -> Found | None:
+    def _in_format_1(self, question: Query, head: Exchange | None) -> Found | None:
         """The newest with this text after the same turn, or after the one that was asked again in its place."""
         last = self.history.last_answered(head)
         places = {last, self.recording.ids[last].replaces or last} if last in self.recording.ids else {last}
@@ -146,14 +146,14 @@ class Finder:
                 return Found(self._checks(turn, LaterEdits((), self.profiles), question), head, TOO_OLD)
         return None
 
-    def _checks(self, turn: RecordedTurn, edits: LaterEdits, question: Question) -> list[Recheck]:
+    def _checks(self, turn: RecordedTurn, edits: LaterEdits, question: Query) -> list[Recheck]:
         turns, unprompted = [turn], {it.after: it for it in self.recording.answers_to(UNPROMPTED) if not it.then}
         while later := unprompted.pop(turns[-1].id, None):
             turns.append(later)
         return [Recheck(it, edits, self.cell_log, self.history.replay_cell, question.facts) for it in turns]
 
 
-def _with_message(turn: RecordedTurn, question: Question) -> list[Fact]:
+def _with_message(turn: RecordedTurn, question: Query) -> list[Fact]:
     """What came with it then. What comes only now was absent."""
     then = {(it.about, it.subject): it for it in turn.facts if not it.call}
     new = (Fact(it.about, it.subject, ABSENT) for it in question.facts if (it.about, it.subject) not in then)

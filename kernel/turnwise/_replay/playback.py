@@ -12,7 +12,7 @@ from turnwise._driver import events as e
 from turnwise._record.facts.kind import UNCHECKED, Recheck, steady
 from turnwise._record.turn import Turn
 from turnwise._record.watching.calls import CallFacts
-from turnwise._replay.finder import Finder, Found
+from turnwise._replay.finder import Found, TurnFinder
 from turnwise._session.content import Listener
 from turnwise._session.conversation import Conversation
 from turnwise._session.requests import ToolRequest
@@ -30,7 +30,7 @@ class Playback:
     conversation: Conversation
     toolbox: Toolbox
     call_facts: CallFacts
-    finder: Finder
+    finder: TurnFinder
     cell: Cell
     show: Listener
     found: Found

@@ -8,7 +8,7 @@ from turnwise._record import recorded
 from turnwise._record.recorded import UNPROMPTED, RecordedTurn, short_digest
 from turnwise._record.stored.recording import Recording
 from turnwise._record.turn import Turn
-from turnwise._replay.context import History, Question
+from turnwise._replay.context import History, Query
 from turnwise._secrets import holds_secret
 from turnwise._session.content import Listener
 
@@ -20,17 +20,17 @@ class Recorder:
     recording: Recording
     history: History
 
-    def record(self, question: Question, show: Listener, turn: Turn) -> None:
+    def record(self, question: Query, show: Listener, turn: Turn) -> None:
         """For the worker."""
         self.prepare(question, show, turn)
         self.write(show, turn)
 
-    def prepare(self, question: Question, show: Listener, turn: Turn) -> None:
+    def prepare(self, question: Query, show: Listener, turn: Turn) -> None:
         """A subagent's answer usually comes in a turn that the CLI starts, so those are recorded too."""
         if turn.answer is None or turn.exchange is None:
             return
         if turn.kind is None:
-            question = Question(UNPROMPTED, "", question.origin)
+            question = Query(UNPROMPTED, "", question.origin)
         turn.recorded = self._as_recorded(turn, question)
         turn.cell_digests = (*question.told, *turn.recorded.ran)
         if any(map(holds_secret, _texts([question.text, turn.answer, *turn.contents]))):
@@ -47,7 +47,7 @@ class Recorder:
             cause = error.strerror if isinstance(error, OSError) else error
             show(e.Notice(f"This turn was not recorded: {self.recording.path}: {cause}.", warning=True))
 
-    def _as_recorded(self, turn: Turn, question: Question) -> RecordedTurn:
+    def _as_recorded(self, turn: Turn, question: Query) -> RecordedTurn:
         exchange, usage = turn.exchange, turn.usage
         assert exchange is not None and turn.answer is not None
         here, facts = self.history.position(exchange.previous), (*question.facts, *turn.facts)

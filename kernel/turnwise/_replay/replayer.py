@@ -21,13 +21,13 @@ from turnwise._record.outgoing import Outgoing
 from turnwise._record.record import Record
 from turnwise._record.recorded import Fact, RecordedTurn, short_digest
 from turnwise._record.turn import Turn
-from turnwise._replay.context import Question
-from turnwise._replay.finder import Finder, Found
+from turnwise._replay.context import Query
+from turnwise._replay.finder import Found, TurnFinder
 from turnwise._replay.playback import Playback, stale
 from turnwise._replay.recorder import Recorder
 from turnwise._session.content import Finished, Listener
 from turnwise._session.exchange import Exchange, Origin
-from turnwise._session.reply import Move
+from turnwise._session.reply import Advance
 from turnwise._text import one_line
 from turnwise._tools.toolbox import Toolbox
 from turnwise._views import markup
@@ -61,7 +61,7 @@ class Replayer:
         self,
         record: Record,
         toolbox: Toolbox,
-        finder: Finder,
+        finder: TurnFinder,
         facts: MessageFacts,
         outputs: OutputFacts,
         *,
@@ -78,13 +78,13 @@ class Replayer:
         # For each replayed message, the outputs that it rests on and that Run All has yet to reach.
         self._pending: list[tuple[str, dict[str, str], Listener]] = []
 
-    def question(self, cell: Cell, outgoing: Outgoing, origin: Origin, options: Options) -> Question:
+    def question(self, cell: Cell, outgoing: Outgoing, origin: Origin, options: Options) -> Query:
         saved, source = self._finder.saved, cell.outputs.source
         guessed = saved.id_of(source) if cell.outputs.frontend.can_ask else saved.id_in_batch_run(source, cell.number)
         with cell.interruptible():  # a large value takes a while
             facts = self._message_facts.capture(outgoing, options)
         text = unicodedata.normalize("NFC", outgoing.text).replace("\r\n", "\n").strip()
-        return Question(
+        return Query(
             short_digest(outgoing.kind.value, text, outgoing.format),
             outgoing.text,
             Origin(origin.cell or guessed, origin.kernel, origin.number),
@@ -93,7 +93,7 @@ class Replayer:
             outgoing.fits,
         )
 
-    async def replay(self, cell: Cell, question: Question, turn: Turn, begin: Callable[[], Transcript]) -> bool:
+    async def replay(self, cell: Cell, question: Query, turn: Turn, begin: Callable[[], Transcript]) -> bool:
         """Returns whether it was answered, and is in the log. `begin` is called only if there is something to show."""
         with self._lock, cell.interruptible():
             found, change = self._find(question, turn)
@@ -116,7 +116,7 @@ class Replayer:
             cell.say(f"Asked again, because {change}.", markup.AMBER)
         return False
 
-    def recorder_for(self, cell: Cell, question: Question, show: Listener) -> Callable[[Turn], None]:
+    def recorder_for(self, cell: Cell, question: Query, show: Listener) -> Callable[[Turn], None]:
         """For a question that goes live."""
         cell.display.mark(self._finder.saved.mark(question.origin, question.origin.cell))
         return functools.partial(self._recorder.record, question, show)
@@ -141,11 +141,11 @@ class Replayer:
                 "cell's output, which has changed. Run that message again without --strict to record it."
             )
 
-    def _may_keep(self, found: Found, question: Question) -> bool:
+    def _may_keep(self, found: Found, question: Query) -> bool:
         """Not if it does not fit its type, since it would only raise."""
         return self._allow_stale and question.fits(found.turn.answer)
 
-    def _find(self, question: Question, turn: Turn) -> tuple[Found | None, str | None]:
+    def _find(self, question: Query, turn: Turn) -> tuple[Found | None, str | None]:
         """The best recorded turn, and why it does not hold or there is none."""
         # With a live turn under way, the conversation has left the recording. Waiting for it would block `--bg`.
         if not (status := self._conversation.status()).at_rest or status.tasks:
@@ -155,7 +155,7 @@ class Replayer:
             return found, found.change
         return None, self._finder.why_not_found(question, is_message=turn.kind is Kind.MESSAGE)
 
-    async def _play(self, cell: Cell, question: Question, turn: Turn, found: Found, shown: Transcript) -> str | None:
+    async def _play(self, cell: Cell, question: Query, turn: Turn, found: Found, shown: Transcript) -> str | None:
         turns = [turn, *(turn.follower() for _ in found.checks[1:])]
         shown.replayed = True
         cell.display.mark(self._finder.saved.mark(found.turn.origin or question.origin, question.origin.cell))
@@ -191,13 +191,13 @@ class Replayer:
         return await self._move_past(cell, question, turns, found, show_later)
 
     async def _move_past(
-        self, cell: Cell, question: Question, turns: list[Turn], found: Found, show: Listener
+        self, cell: Cell, question: Query, turns: list[Turn], found: Found, show: Listener
     ) -> str | None:
         with self._lock:
             head = self._conversation.head
             if not self._finder.history.has_only_replayed(found.head, head):
                 return _OVERTAKEN
-            self._conversation.submit(move := Move("Replaying", head, *self._exchanges(turns, found, head)))
+            self._conversation.submit(move := Advance("Replaying", head, *self._exchanges(turns, found, head)))
             if _has_moved(move):  # before another thread looks at what lies behind the head
                 self._note(question, turns, found, move, show)
                 return None
@@ -220,7 +220,7 @@ class Replayer:
             exchanges.append(head)
         return exchanges
 
-    def _note(self, question: Question, turns: list[Turn], found: Found, move: Move, show: Listener) -> None:
+    def _note(self, question: Query, turns: list[Turn], found: Found, move: Advance, show: Listener) -> None:
         log = self._record.turns
         for turn, check, exchange in zip(turns, found.checks, move.steps, strict=True):
             recorded = turn.recorded = check.turn
@@ -249,11 +249,11 @@ class Replayer:
         return replace(recorded, facts=tuple(facts))
 
 
-def _has_moved(move: Move) -> bool:
+def _has_moved(move: Advance) -> bool:
     return move.outcome is Outcome.ANSWERED
 
 
-def _strict_error(question: Question, change: str | None) -> TurnwiseError:
+def _strict_error(question: Query, change: str | None) -> TurnwiseError:
     why = f"{change}." if change else "this cell is new, or it or something before it has changed."
     return TurnwiseError(
         f"“{one_line(question.text, 40)}” is not in the recording as it stands: {why} "

@@ -19,7 +19,7 @@ class ShownAnswer(str):
         pass
 
 
-class Answer(Struct, frozen=True):
+class KeptAnswer(Struct, frozen=True):
     """A typed answer goes as its text, and is read again by the class that the fresh process defines."""
 
     cell_number: int
@@ -34,9 +34,9 @@ class RowAnswers:
     def __init__(self, running_cell: Callable[[], tuple[str | None, int]]) -> None:
         """`running_cell` gives an id and a number."""
         self._running_cell = running_cell
-        self._by_cell: dict[str | int, list[Answer]] = {}
+        self._by_cell: dict[str | int, list[KeptAnswer]] = {}
 
-    def all(self) -> list[Answer]:
+    def all(self) -> list[KeptAnswer]:
         return [answer for answers in list(self._by_cell.values()) for answer in answers]
 
     @contextlib.contextmanager
@@ -55,5 +55,5 @@ class RowAnswers:
         answers = self._by_cell.setdefault(id or number, [])
         if answers and answers[0].cell_number != number:
             answers.clear()
-        answers.append(Answer(number, prompt, rows=rows))
+        answers.append(KeptAnswer(number, prompt, rows=rows))
         return outcome

@@ -21,7 +21,7 @@ from msgspec import Struct
 from turnwise import _system
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._rerun.inside import ORDERS, RESULT, Failure, Orders, Result
+from turnwise._rerun.inside import ORDERS, RESULT, Orders, RerunFailure, RerunResult
 from turnwise._text import uncoloured
 
 _POLL_SECONDS = 0.02
@@ -47,7 +47,7 @@ class FreshProcess:
         self._folder, self._orders, self._stopped = folder, orders, stopped
         self._last_words: deque[bytes] = deque(maxlen=4)
 
-    def run_cells(self, cells: Sequence[FreshCell], on_cell: Callable[[int], None]) -> Result:
+    def run_cells(self, cells: Sequence[FreshCell], on_cell: Callable[[int], None]) -> RerunResult:
         """Up to the first that fails. `on_cell` gets each index, and then their number once the last has run."""
         with self._scratch() as scratch:
             file = scratch / "kernel.json"  # the kernel chooses its own ports and key, and writes them there
@@ -78,10 +78,10 @@ class FreshProcess:
             except _Died as death:
                 if index is None:
                     raise TurnwiseError(f"The fresh kernel {death}.\n{self._said()}".strip()) from None
-                return Result({}, Failure(index, "The kernel died", f"it {death}"))
-            return Result(_read(scratch).variables, failure)
+                return RerunResult({}, RerunFailure(index, "The kernel died", f"it {death}"))
+            return RerunResult(_read(scratch).variables, failure)
 
-    def run_script(self, script: Path) -> Result:
+    def run_script(self, script: Path) -> RerunResult:
         """With no IPython. A figure is drawn, but opens no window."""
         with self._scratch() as scratch:
             code = f"{_INSIDE}.run_script({str(scratch)!r}, {str(script)!r})"
@@ -169,11 +169,11 @@ def _drain(pipe: IO[bytes], kept: deque[bytes]) -> None:
         kept.extend(iter(lambda: pipe.readline(500), b""))
 
 
-def _failure(index: int, reply: Json) -> Failure:
+def _failure(index: int, reply: Json) -> RerunFailure:
     trace = uncoloured("\n".join(reply.get("traceback") or ()))
-    return Failure(index, str(reply.get("ename", "An error")), uncoloured(str(reply.get("evalue", ""))), trace)
+    return RerunFailure(index, str(reply.get("ename", "An error")), uncoloured(str(reply.get("evalue", ""))), trace)
 
 
-def _read(scratch: Path) -> Result:
-    result: Result = pickle.loads((scratch / RESULT).read_bytes())
+def _read(scratch: Path) -> RerunResult:
+    result: RerunResult = pickle.loads((scratch / RESULT).read_bytes())
     return result

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from turnwise._errors import RowsError, TurnError, TurnwiseError
 from turnwise._record.values.digest import Digest, digest
-from turnwise._rerun.answers import Answer, ShownAnswer
+from turnwise._rerun.answers import KeptAnswer, ShownAnswer
 from turnwise._secrets import set_masking
 from turnwise._text import one_line
 
@@ -26,12 +26,12 @@ _ON_TURNWISE = re.compile(r"\s*(?:turnwise(?:_magics)?\b|Turnwise\b)")
 class Orders(Struct, frozen=True):
     """From the live kernel."""
 
-    answers: list[Answer]
+    answers: list[KeptAnswer]
     magics: list[str]  # ours, and the CLI's commands
     is_masking: bool  # which decides what a digest leaves out
 
 
-class Failure(Struct, frozen=True):
+class RerunFailure(Struct, frozen=True):
     """Where a fresh run stopped."""
 
     place: int  # the index of a cell, or the number of a script's line
@@ -39,15 +39,15 @@ class Failure(Struct, frozen=True):
     message: str
     traceback: str = ""
 
-    def without_words(self) -> "Failure":
-        return Failure(self.place, self.error, "")
+    def without_words(self) -> "RerunFailure":
+        return RerunFailure(self.place, self.error, "")
 
 
-class Result(Struct, frozen=True):
+class RerunResult(Struct, frozen=True):
     """To the live kernel."""
 
     variables: dict[str, Digest]
-    failure: Failure | None = None
+    failure: RerunFailure | None = None
 
 
 def digests(variables: Mapping[str, object]) -> dict[str, Digest]:
@@ -65,8 +65,8 @@ def _is_ours(value: object) -> bool:
 class StandIns:
     """A question takes its cell's answer to the same words, or else that cell's next one, or else any cell's."""
 
-    def __init__(self, answers: list[Answer]) -> None:
-        self._answers, self._of_this_cell = answers, list[Answer]()
+    def __init__(self, answers: list[KeptAnswer]) -> None:
+        self._answers, self._of_this_cell = answers, list[KeptAnswer]()
 
     def enter(self, cell_number: int | None) -> None:
         self._of_this_cell = [it for it in self._answers if it.cell_number == cell_number]
@@ -107,7 +107,7 @@ class StandIns:
             namespace[options["name"]] = answer
         return None if answer is None else ShownAnswer(answer)
 
-    def _take(self, prompt: str, *, is_rows: bool) -> Answer:
+    def _take(self, prompt: str, *, is_rows: bool) -> KeptAnswer:
         own = [it for it in self._of_this_cell if (it.rows is not None) == is_rows]
         if answer := next((it for it in own if it.prompt.strip() == prompt.strip()), own[0] if own else None):
             self._of_this_cell.remove(answer)
@@ -180,7 +180,7 @@ def enter(_ipython: Any, folder: str, cell_number: int | None) -> None:
 def end(ipython: Any, folder: str) -> None:
     from turnwise._jupyter.shell import Shell
 
-    Path(folder, RESULT).write_bytes(pickle.dumps(Result(digests(Shell(ipython).variables()))))
+    Path(folder, RESULT).write_bytes(pickle.dumps(RerunResult(digests(Shell(ipython).variables()))))
 
 
 # In plain Python
@@ -196,7 +196,7 @@ def run_script(folder: str, script: str) -> None:
         exec(compile(Path(script).read_bytes(), script, "exec"), vars(main))
     except BaseException as error:
         lines = (line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == script)
-        failure = Failure(next(lines, getattr(error, "lineno", None) or 1), type(error).__name__, str(error))
+        failure = RerunFailure(next(lines, getattr(error, "lineno", None) or 1), type(error).__name__, str(error))
     variables = {name: it for name, it in vars(main).items() if not name.startswith("_")}
-    (draft := Path(folder, "draft")).write_bytes(pickle.dumps(Result(digests(variables), failure)))
+    (draft := Path(folder, "draft")).write_bytes(pickle.dumps(RerunResult(digests(variables), failure)))
     draft.replace(Path(folder, RESULT))  # whole, since the live kernel is watching for it

@@ -14,14 +14,14 @@ from turnwise._jupyter.shell import Shell
 from turnwise._record.changes.plan import grouped
 from turnwise._record.names import words_in
 from turnwise._record.record import Record
-from turnwise._rerun.answers import Answer, RowAnswers
+from turnwise._rerun.answers import KeptAnswer, RowAnswers
 from turnwise._rerun.causes import Causes
 from turnwise._secrets import is_masking, mask
 from turnwise._text import count, cut_middle, one_line
 
 if TYPE_CHECKING:
     from turnwise._rerun.fresh import FreshCell, FreshProcess
-    from turnwise._rerun.inside import Failure, Result
+    from turnwise._rerun.inside import RerunFailure, RerunResult
 
 SIDE_EFFECTS = (
     "The code runs again, so its side effects happen again, such as writing files and calling services. "
@@ -36,7 +36,7 @@ _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 class Report:
     """All that was found. Each list has names of variables."""
 
-    failure: "Failure | None"
+    failure: "RerunFailure | None"
     place: str = ""  # of the failure, in words
     same: list[str] = field(default_factory=list)
     different: list[str] = field(default_factory=list)
@@ -96,7 +96,7 @@ class Rerun:
     our_magics: Callable[[], list[str]]
 
     def of_cells(self, cells: Sequence["FreshCell"], labels: Sequence[str], progress: Progress) -> Report:
-        def run(process: "FreshProcess", again: str) -> "Result":
+        def run(process: "FreshProcess", again: str) -> "RerunResult":
             def on_cell(index: int) -> None:
                 is_cell = index < len(cells)
                 progress(f"{again}Running {index + 1} of {len(cells)}: {labels[index]}" if is_cell else "Comparing…")
@@ -109,7 +109,7 @@ class Rerun:
         return report
 
     def of_script(self, script: Path, progress: Progress) -> Report:
-        def run(process: "FreshProcess", again: str) -> "Result":
+        def run(process: "FreshProcess", again: str) -> "RerunResult":
             progress(f"{again}Running {script.name}…")
             return process.run_script(script)
 
@@ -119,7 +119,7 @@ class Rerun:
             report.place = f"line {report.failure.place}, “{one_line(mask(lines[report.failure.place - 1]), 60)}”"
         return report
 
-    def _compared(self, run: Callable[["FreshProcess", str], "Result"], code_from: Callable[[int], str]) -> Report:
+    def _compared(self, run: Callable[["FreshProcess", str], "RerunResult"], code_from: Callable[[int], str]) -> Report:
         """After a failure, a variable that the rest of the code names is not compared."""
         from turnwise._rerun.fresh import FreshProcess  # these are not needed at the kernel's start
         from turnwise._rerun.inside import Orders, digests
@@ -150,14 +150,14 @@ class Rerun:
                     report.different = [name for name in report.different if name not in report.varying]
         return report
 
-    def _answers(self) -> list[Answer]:
+    def _answers(self) -> list[KeptAnswer]:
         turns = (it for it in self.record.turns.turns[:] if it.kind is Kind.MESSAGE)
-        return [*(Answer(it.cell_number, it.prompt, it.answer) for it in turns), *self.rows.all()]
+        return [*(KeptAnswer(it.cell_number, it.prompt, it.answer) for it in turns), *self.rows.all()]
 
 
-def _place(result: "Result") -> int | None:
+def _place(result: "RerunResult") -> int | None:
     return result.failure.place if result.failure else None
 
 
-def _on_a_second_run(failure: "Failure") -> "Failure":
+def _on_a_second_run(failure: "RerunFailure") -> "RerunFailure":
     return replace(failure, error=f"Only on a second run: {failure.error}")

@@ -18,7 +18,7 @@ from uuid import uuid4
 
 from turnwise._cli.options import checked
 from turnwise._errors import TurnwiseError
-from turnwise._rows.worker import Machine, Request, Response, Task, Verdict, Worker
+from turnwise._rows.worker import Machine, Response, RowRequest, Task, Verdict, Worker
 from turnwise._version import __version__
 
 BATCH_SECONDS = 10  # after which it begins no other row
@@ -37,7 +37,7 @@ class Batches:
         self._unfinished: set[Future[None]] = set()
 
     def send(
-        self, batch: Sequence[Request], on_done: Callable[[list[Response]], None], on_throttled: Callable[[], None]
+        self, batch: Sequence[RowRequest], on_done: Callable[[list[Response]], None], on_throttled: Callable[[], None]
     ) -> None:
         try:
             # Dask takes equal calls for one, so each has an id.
@@ -56,7 +56,7 @@ class Batches:
 
     def _finish(
         self,
-        batch: Sequence[Request],
+        batch: Sequence[RowRequest],
         on_done: Callable[[list[Response]], None],
         handled: Future[None],
         call: Future[list[Response]],
@@ -73,7 +73,7 @@ class Batches:
         handled.set_result(None)
 
 
-def run_batch(version: str, _id: str, task: Task, batch: Sequence[Request], stop_file: str) -> list[Response]:
+def run_batch(version: str, _id: str, task: Task, batch: Sequence[RowRequest], stop_file: str) -> list[Response]:
     """Runs in the executor. At any trouble it returns, since the caller decides what happens next."""
     if version != __version__:
         reason = f"The executor has Turnwise {__version__}, and this is {version}. Install one version everywhere."

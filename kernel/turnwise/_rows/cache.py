@@ -17,7 +17,7 @@ from turnwise._storage import data_folder, make_room
 VERSION = 1
 
 
-class Answer(Struct, frozen=True):
+class CachedAnswer(Struct, frozen=True):
     """What was paid for, whether or not it fits its type."""
 
     row: str  # the digest
@@ -25,7 +25,7 @@ class Answer(Struct, frozen=True):
     model: str  # the one that really answered
 
 
-class _Line(Struct, frozen=True):
+class _CacheLine(Struct, frozen=True):
     version: int
     question: str
     row: str
@@ -47,7 +47,7 @@ class Cache:
             place = (place or data_folder("rows")) / f"{question}.jsonl"
         return cls(place, question)
 
-    def read_new(self) -> list[Answer]:
+    def read_new(self) -> list[CachedAnswer]:
         """What has been added since the last call. Raises for a damaged file, so that nothing is added to one."""
         try:
             with self.path.open("rb") as file:
@@ -63,7 +63,7 @@ class Cache:
         lines = [self._decode(line, self._lines_read + number) for number, line in jsonl.lines(data)]
         self._bytes_read += data.rfind(b"\n") + 1  # a last line may still be being written
         self._lines_read += data.count(b"\n")
-        return [Answer(it.row, it.answer, it.model) for it in lines if it.question == self._question]
+        return [CachedAnswer(it.row, it.answer, it.model) for it in lines if it.question == self._question]
 
     def check_writable(self) -> None:
         try:
@@ -72,21 +72,21 @@ class Cache:
         except OSError as error:
             raise self._unwritable(error) from None
 
-    def add(self, answer: Answer) -> None:
-        line = _Line(VERSION, self._question, answer.row, answer.text, answer.model)
+    def add(self, answer: CachedAnswer) -> None:
+        line = _CacheLine(VERSION, self._question, answer.row, answer.text, answer.model)
         try:
             make_room(self.path)
             jsonl.append(self.path, msgspec.structs.asdict(line))
         except OSError as error:
             raise self._unwritable(error) from None
 
-    def _decode(self, line: bytes, number: int) -> _Line:
+    def _decode(self, line: bytes, number: int) -> _CacheLine:
         try:
             match entry := json.loads(line.decode()):
                 case {"version": int(version)} if version > VERSION:
                     problem = f"this is format {version}, from a newer Turnwise. Upgrade to read it"
                 case _:
-                    return msgspec.convert(entry, _Line)
+                    return msgspec.convert(entry, _CacheLine)
         except (ValueError, RecursionError):
             problem = "this is not an answer of ask_each. Delete that line, or name another file"
         raise TurnwiseError(f"{self.path}, line {number}: {problem}. The file was left as it is.")

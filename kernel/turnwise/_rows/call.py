@@ -41,7 +41,7 @@ class Host:
     is_strict: bool = False
 
 
-class Call:
+class RowsCall:
     """Raises `TurnwiseError` for a bad argument, before anything is started."""
 
     def __init__(
@@ -82,7 +82,7 @@ class Call:
 class Setup:
     """Read from the host and its settings files. No CLI is needed, so a call that is wholly cached starts none."""
 
-    def __init__(self, call: Call, host: Host) -> None:
+    def __init__(self, call: RowsCall, host: Host) -> None:
         options, env = host.options, dict(host.env)
         project, arguments = Project.read(host.folder, env), Arguments.parse(options.cli_args, host.folder)
         settings = project.settings(options.cli_args)

@@ -16,13 +16,13 @@ from typing import Any
 
 from turnwise._errors import TurnError, TurnwiseError
 from turnwise._rows.batches import Batches
-from turnwise._rows.cache import Answer
-from turnwise._rows.call import Call, Host, Setup
+from turnwise._rows.cache import CachedAnswer
+from turnwise._rows.call import Host, RowsCall, Setup
 from turnwise._rows.pace import Pace
 from turnwise._rows.pool import Backend, Pool
-from turnwise._rows.progress import Progress, duration
-from turnwise._rows.sheet import Entry, Sheet
-from turnwise._rows.worker import Request, Response, Verdict
+from turnwise._rows.progress import RowsProgress, duration
+from turnwise._rows.sheet import PendingRow, Sheet
+from turnwise._rows.worker import Response, RowRequest, Verdict
 from turnwise._session import failures
 from turnwise._text import count
 
@@ -34,7 +34,7 @@ TICK_SECONDS = 0.25
 class Job:
     """Making one reads the rows and the caches, on the caller's thread. Any thread may `stop` it."""
 
-    def __init__(self, call: Call, host: Host) -> None:
+    def __init__(self, call: RowsCall, host: Host) -> None:
         self.ended: Future[None] = Future()  # once no worker is left
         self.ended.set_running_or_notify_cancel()  # so that cancelling an `await` on it leaves it alone
         self._call, self._host, self._setup = call, host, Setup(call, host)
@@ -61,7 +61,7 @@ class Job:
     def description(self) -> str:
         return f"ask_each on {count(self._sheet.progress().total, 'row')}"
 
-    def start(self, show: Callable[[Progress], None]) -> None:
+    def start(self, show: Callable[[RowsProgress], None]) -> None:
         """`show` is called on the job's thread, a few times a second and once at the end."""
         threading.Thread(target=self._run, args=[show], name="turnwise-rows", daemon=True).start()
 
@@ -80,7 +80,7 @@ class Job:
 
     # The loop
 
-    def _run(self, show: Callable[[Progress], None]) -> None:
+    def _run(self, show: Callable[[RowsProgress], None]) -> None:
         task, executor = self._setup.task, self._call.executor
         try:
             backend = Pool(task, self._setup.machine) if executor is None else Batches(task, executor)
@@ -100,7 +100,7 @@ class Job:
         else:
             self.ended.set_result(None)
 
-    def _work(self, backend: Backend, show: Callable[[Progress], None]) -> None:
+    def _work(self, backend: Backend, show: Callable[[RowsProgress], None]) -> None:
         next_tick = 0.0
         while True:
             self._send_what_is_allowed(backend)
@@ -145,8 +145,8 @@ class Job:
         rows = math.ceil(left / (self._cost / self._rows_paid)) if self._rows_paid else 1
         return max(min(wanted, rows - len(self._in_flight)), 0)
 
-    def _next_batch(self, size: int) -> list[Request]:
-        batch: list[Request] = []
+    def _next_batch(self, size: int) -> list[RowRequest]:
+        batch: list[RowRequest] = []
         while self._waiting and len(batch) < size and not self._is_stopped:
             if sum(request.size for request in batch) > MAX_BATCH_BYTES:
                 break
@@ -198,7 +198,7 @@ class Job:
         elif response.verdict is Verdict.FATAL or (response.verdict is Verdict.BUSY and self._pace.has_given_up):
             self._halt_for(response.text)
 
-    def _take(self, entry: Entry, response: Response) -> None:
+    def _take(self, entry: PendingRow, response: Response) -> None:
         """What it means for its row."""
         verdict = response.verdict
         if verdict is Verdict.ANSWERED and self._sheet.take(_answer(response), is_cached=False):
@@ -215,7 +215,7 @@ class Job:
         else:
             self._waiting.appendleft(entry)
 
-    def _take_error(self, entry: Entry, response: Response) -> None:
+    def _take_error(self, entry: PendingRow, response: Response) -> None:
         """One that is not known to be about the row, so the row never fails of it. It stays without an answer."""
         verdict = response.verdict
         entry.faults += 1
@@ -256,7 +256,7 @@ class Job:
                 "--strict forbids calling the model. Run without it to record this."
             )
 
-    def _progress(self, *, is_over: bool) -> Progress:
+    def _progress(self, *, is_over: bool) -> RowsProgress:
         now, left = self._sheet.progress(), len(self._sheet.open)
         now.cost, now.seconds = self._cost, time.monotonic() - self._started_at
         now.is_scripted, now.is_over = self._is_scripted, is_over
@@ -273,5 +273,5 @@ class Job:
         return now
 
 
-def _answer(response: Response) -> Answer:
-    return Answer(response.row, response.text, response.model)
+def _answer(response: Response) -> CachedAnswer:
+    return CachedAnswer(response.row, response.text, response.model)

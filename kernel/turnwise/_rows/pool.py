@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from turnwise._rows.worker import Machine, Request, Response, Task, Verdict, Worker
+from turnwise._rows.worker import Machine, Response, RowRequest, Task, Verdict, Worker
 
 
 class Backend(Protocol):
@@ -15,7 +15,7 @@ class Backend(Protocol):
     largest_batch: int
 
     def send(
-        self, batch: Sequence[Request], on_done: Callable[[list[Response]], None], on_throttled: Callable[[], None]
+        self, batch: Sequence[RowRequest], on_done: Callable[[list[Response]], None], on_throttled: Callable[[], None]
     ) -> None: ...
 
     def close(self) -> None:
@@ -35,7 +35,7 @@ class Pool:
         self._threads: list[threading.Thread] = []
 
     def send(
-        self, batch: Sequence[Request], on_done: Callable[[list[Response]], None], on_throttled: Callable[[], None]
+        self, batch: Sequence[RowRequest], on_done: Callable[[list[Response]], None], on_throttled: Callable[[], None]
     ) -> None:
         def work(worker: Worker) -> None:
             try:

@@ -6,7 +6,7 @@ from turnwise._text import count, dollars
 
 
 @dataclass
-class Progress:
+class RowsProgress:
     """It counts rows, and equal rows once each."""
 
     total: int = 0

@@ -12,7 +12,7 @@ from typing import Any
 from turnwise._cli.options import Options, checked
 from turnwise._rows.call import Host
 from turnwise._rows.job import Job
-from turnwise._rows.progress import Progress
+from turnwise._rows.progress import RowsProgress
 from turnwise._session.futures import wait_for
 from turnwise._text import one_line, printable
 
@@ -65,7 +65,7 @@ async def run_async(job: Job) -> Any:
     return job.results()
 
 
-def show(progress: Progress) -> None:
+def show(progress: RowsProgress) -> None:
     """A log gets only the last line."""
     is_terminal = sys.stderr is not None and sys.stderr.isatty()
     erase = "\r\x1b[K" if is_terminal else ""

@@ -11,10 +11,10 @@ from typing import Any
 
 from turnwise._errors import AnswerError, RowsError, TurnError, TurnwiseError
 from turnwise._rows import row as rows
-from turnwise._rows.cache import Answer
-from turnwise._rows.progress import Progress
+from turnwise._rows.cache import CachedAnswer
+from turnwise._rows.progress import RowsProgress
 from turnwise._rows.table import Table
-from turnwise._rows.worker import Request
+from turnwise._rows.worker import RowRequest
 from turnwise._session.typed import Shape
 from turnwise._text import count, cut_middle, one_line
 
@@ -25,7 +25,7 @@ _ONLY_NAMES = "The rows are names of files, and Claude sees only those names. To
 
 
 @dataclass(slots=True)
-class Entry:
+class PendingRow:
     """A row that has no result yet, and everywhere that it occurs."""
 
     row: rows.Row
@@ -35,7 +35,7 @@ class Entry:
     misfits: int = 0
     faults: int = 0
 
-    def request(self) -> Request:
+    def request(self) -> RowRequest:
         """A retry is a new conversation too, so any worker can take it. Raises `TurnwiseError` for a bad file."""
         text = f"<row>\n{self.row.text}\n</row>"
         if self.misfit is not None:
@@ -44,18 +44,18 @@ class Entry:
                 f"\n<rejected-reply>\n{answer}\n</rejected-reply>\n<error>\n{why}\n</error>\nReply again, correctly."
             )
         files = ((rows.file_name(number), file.block()) for number, file in enumerate(self.row.files, 1))
-        return Request(self.row.digest, text, tuple(block for pair in files for block in pair))
+        return RowRequest(self.row.digest, text, tuple(block for pair in files for block in pair))
 
 
 class Sheet:
     """For one thread at a time."""
 
     def __init__(self, table: Table, shape: Shape, is_denied: Callable[[Path], bool]) -> None:
-        self.open: dict[str, Entry] = {}  # by digest
+        self.open: dict[str, PendingRow] = {}  # by digest
         self._table, self._shape = table, shape
         self._values: list[Any] = []
         self._errors: dict[int, TurnwiseError] = {}
-        self._counts, self._models = Progress(), Counter[str]()
+        self._counts, self._models = RowsProgress(), Counter[str]()
         for position, value in enumerate(table):
             self._values.append(None)
             try:
@@ -66,13 +66,13 @@ class Sheet:
             if row is None:
                 self._counts.missing += 1
             else:
-                self.open.setdefault(row.digest, Entry(row, [])).positions.append(position)
+                self.open.setdefault(row.digest, PendingRow(row, [])).positions.append(position)
         first = next((entry.row.text for entry in self.open.values()), "")
         self._doubtful: list[int] = []  # positions
         self._doubt = ""
         self._warnings = (_ONLY_NAMES,) if _FILE_NAME.fullmatch(first) and os.path.isfile(first) else ()  # noqa: PTH113
 
-    def take(self, answer: Answer, *, is_cached: bool) -> bool:
+    def take(self, answer: CachedAnswer, *, is_cached: bool) -> bool:
         """Returns whether it fits its row, which must be open."""
         entry = self.open[answer.row]
         try:
@@ -92,16 +92,16 @@ class Sheet:
             self._counts.answered += len(entry.positions)
         return True
 
-    def fail(self, entry: Entry, error: TurnwiseError) -> None:
+    def fail(self, entry: PendingRow, error: TurnwiseError) -> None:
         self._errors |= dict.fromkeys(self.open.pop(entry.row.digest).positions, error)
 
-    def warn(self, entry: Entry, warning: str) -> None:
+    def warn(self, entry: PendingRow, warning: str) -> None:
         self._doubtful += entry.positions
         self._doubt = warning
 
-    def progress(self) -> Progress:
+    def progress(self) -> RowsProgress:
         counts = self._counts
-        now = Progress(len(self._values), counts.answered, counts.cached, counts.missing, len(self._errors))
+        now = RowsProgress(len(self._values), counts.answered, counts.cached, counts.missing, len(self._errors))
         now.warnings, is_mixed = self._warnings, len(self._models) > 1
         if self._doubtful:
             names = [self._table.name_of(it) for it in self._doubtful[:_ERRORS_SHOWN]]

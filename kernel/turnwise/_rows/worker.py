@@ -52,7 +52,7 @@ class Machine(Struct, frozen=True):
     cli_args: tuple[str, ...] = ()
 
 
-class Request(Struct, frozen=True):
+class RowRequest(Struct, frozen=True):
     """One row's message."""
 
     row: str  # the digest
@@ -110,7 +110,7 @@ class Worker:
         self._conversation: Conversation | None = None
         self._rows = self._first_weight = 0
 
-    def ask(self, request: Request, on_throttled: Callable[[], object] = lambda: None) -> Response:
+    def ask(self, request: RowRequest, on_throttled: Callable[[], object] = lambda: None) -> Response:
         if self._is_stopped():
             return Response(request.row, Verdict.UNASKED)
         conversation, watcher = self._fresh_enough(), _Watcher(on_throttled)

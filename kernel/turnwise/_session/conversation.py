@@ -33,11 +33,11 @@ from turnwise._session.exchange import Exchange
 from turnwise._session.guard.hooks import Stop
 from turnwise._session.guard.privacy import SECRETS, Privacy
 from turnwise._session.mailbox import Mailbox
-from turnwise._session.reply import Jump, Move, Reply, Setting, check_text
+from turnwise._session.reply import Advance, Jump, Reply, Setting, check_text
 from turnwise._session.requests import WITHDRAWN, Request
 from turnwise._session.responder import CliRequest, Responder
 from turnwise._session.routing import Router
-from turnwise._session.status import Facts, Status, Trace
+from turnwise._session.status import EventLog, Facts, Status
 from turnwise._session.subscriptions import CommandsListed, News, StatusChanged, Subscriptions
 from turnwise._session.surroundings import Surroundings
 from turnwise._session.tools import Tools
@@ -77,7 +77,7 @@ class Conversation:
         self._head: Exchange | None = None
         self._lock = no_blocking_lock("the conversation's lock")
         self._driver, self._router, self._warnings = Driver(), Router(), setup_warnings.SetupWarnings()
-        self._facts, self._trace = Facts(), Trace()
+        self._facts, self._trace = Facts(), EventLog()
         self._delivery, self._subscriptions = Delivery(), Subscriptions()
         self._approvals = Approvals(approver, self._status_changed)
         self._responder = Responder(approver, self._approvals, tools, self._router, self._delivery, self.folder)
@@ -525,7 +525,7 @@ class Conversation:
 
     def _try_move(self, move: Reply) -> str | None:
         """Returns the reason, if it cannot."""
-        assert isinstance(move, Move)
+        assert isinstance(move, Advance)
         if self._head is not move.start:
             return "Another turn finished first, so nothing was changed. Run this again."
         if self._cli is not None:

@@ -79,7 +79,7 @@ class Jump(Reply):
         self.head = head
 
 
-class Move(Reply):
+class Advance(Reply):
     """Goes through these points in history with no CLI. It fails unless the conversation is then still at `start`."""
 
     def __init__(self, action: str, start: Exchange | None, *steps: Exchange | None) -> None:

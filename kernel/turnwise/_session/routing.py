@@ -14,7 +14,7 @@ from turnwise._session.content import Finished, Listener, TaskState, Unprompted
 _ANSWERED_CALLS_KEPT = 200
 
 
-class _Call(Struct, frozen=True):
+class _ShownCall(Struct, frozen=True):
     """Where a tool call was shown."""
 
     name: str
@@ -22,12 +22,12 @@ class _Call(Struct, frozen=True):
     is_nested: bool  # a subagent's own, whose end is news to that subagent alone
 
 
-class _Task(Struct):
+class _BegunTask(Struct):
     """Work that a call began."""
 
     description: str
     call_id: str
-    call: _Call
+    call: _ShownCall
     in_background: bool = False  # its call has returned
 
 
@@ -36,10 +36,10 @@ class Router:
 
     def __init__(self) -> None:
         self.latest: Listener = lambda content: None  # where content goes that belongs nowhere else
-        self._tasks: dict[str, _Task] = {}
-        self._open: dict[str, _Call] = {}
-        self._answered: OrderedDict[str, _Call] = OrderedDict()  # a line about one can still come late
-        self._unreported: deque[_Task] = deque(maxlen=_ANSWERED_CALLS_KEPT)  # finished; the model has yet to hear
+        self._tasks: dict[str, _BegunTask] = {}
+        self._open: dict[str, _ShownCall] = {}
+        self._answered: OrderedDict[str, _ShownCall] = OrderedDict()  # a line about one can still come late
+        self._unreported: deque[_BegunTask] = deque(maxlen=_ANSWERED_CALLS_KEPT)  # finished; the model has yet to hear
         self._unprompted: Listener | None = None  # has the turn that the CLI started
 
     def deliver(self, owner: Listener | None, content: e.Content) -> None:
@@ -57,7 +57,7 @@ class Router:
         else:
             listener = self._label_unprompted()
         if isinstance(content, e.ToolCall):
-            self._open[content.id] = _Call(content.name, listener, is_nested=content.parent is not None)
+            self._open[content.id] = _ShownCall(content.name, listener, is_nested=content.parent is not None)
         elif isinstance(content, e.ToolResult):
             self._close_call(content.id)
         listener(content)
@@ -73,8 +73,8 @@ class Router:
         return next((id for id, call in reversed(self._open.items()) if call.name.startswith(prefix)), "")
 
     def task_started(self, event: e.TaskStarted) -> None:
-        call = self._call(event.call_id) or _Call("", self.latest, is_nested=False)
-        self._tasks[event.id] = _Task(event.description, event.call_id, call)
+        call = self._call(event.call_id) or _ShownCall("", self.latest, is_nested=False)
+        self._tasks[event.id] = _BegunTask(event.description, event.call_id, call)
 
     def task_stopping(self, id: str, owner: Listener | None) -> None:
         """Stop ends more than the turn, and the turn's cell says so."""
@@ -116,7 +116,7 @@ class Router:
         for kept in (self._tasks, self._open, self._answered, self._unreported):
             kept.clear()
 
-    def _call(self, id: str) -> _Call | None:
+    def _call(self, id: str) -> _ShownCall | None:
         tasks = (task.call for task in self._tasks.values() if task.call_id == id)
         return self._open.get(id) or self._answered.get(id) or next(tasks, None)
 
@@ -128,7 +128,7 @@ class Router:
                 task.in_background = True
                 task.call.listener(TaskState(id, CallState.RUNNING))
 
-    def _remember(self, id: str, call: _Call) -> None:
+    def _remember(self, id: str, call: _ShownCall) -> None:
         self._answered[id] = call
         if len(self._answered) > _ANSWERED_CALLS_KEPT:
             self._answered.popitem(last=False)

@@ -126,7 +126,7 @@ class Session:
             self._changed.wait_for(lambda: not self._conversation.starting())
         self._conversation.check_started()
         submission = commands.submission(self._conversation.commands, name, "".join(arguments))
-        return self._wait(_Call(submission, self._late_warnings, self._warns_of))
+        return self._wait(_SessionCall(submission, self._late_warnings, self._warns_of))
 
     def stop(self) -> None:
         """Interrupt the running turn, withdraw what is held, and end background tasks. The conversation is kept."""
@@ -151,17 +151,17 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _message(self, text: str, shape: Shape, attach: bool) -> "_Call":
-        call = _Call(Submission(Kind.MESSAGE, text, alone=True), self._late_warnings, self._warns_of)
+    def _message(self, text: str, shape: Shape, attach: bool) -> "_SessionCall":
+        call = _SessionCall(Submission(Kind.MESSAGE, text, alone=True), self._late_warnings, self._warns_of)
         call.context, call.mentions = shape.context, None if attach else ()
         return call
 
-    def _submit(self, call: "_Call") -> None:
+    def _submit(self, call: "_SessionCall") -> None:
         if self._tools:
             self._tools.check_outside_a_call()
         self._conversation.submit(call)
 
-    def _wait(self, call: "_Call") -> str:
+    def _wait(self, call: "_SessionCall") -> str:
         self._submit(call)
         try:
             if self._tools:
@@ -171,7 +171,7 @@ class Session:
             self._conversation.withdraw(call)
         return self._answer(call)
 
-    def _answer(self, call: "_Call") -> str:
+    def _answer(self, call: "_SessionCall") -> str:
         for waiting in (self._late_warnings, call.warnings):
             with contextlib.suppress(IndexError):  # another thread may take the last one first
                 while True:
@@ -179,7 +179,7 @@ class Session:
         return call.answer()
 
 
-class _Call(Reply):
+class _SessionCall(Reply):
     """One call and its own warnings. Those from background work, after it has returned, go to the next call to end."""
 
     def __init__(self, submission: Submission, late_warnings: deque[str], warns_of: set[Decider]) -> None:

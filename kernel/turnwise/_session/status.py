@@ -111,7 +111,7 @@ class Status(Struct, frozen=True):
         return is_pending or self.phase in (Phase.STARTING, Phase.RUNNING)
 
 
-class Trace:
+class EventLog:
     """The newest of the driver's events, for `%events`."""
 
     def __init__(self) -> None:

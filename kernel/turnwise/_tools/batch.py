@@ -10,7 +10,7 @@ from turnwise._diffs import diff_lines
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
-from turnwise._namespace.withheld import Withheld
+from turnwise._namespace.withheld import WithheldCells
 from turnwise._secrets import MASK, holds_secret, mask
 from turnwise._session.requests import PreviewPart
 from turnwise._text import one_line
@@ -27,7 +27,7 @@ class Batch:
     """A cell's key is its id, or for a new cell the number of its edit, which is the same each time it is planned."""
 
     def __init__(
-        self, before: Mapping[str, NotebookCell], known: KnownSources, withheld: Withheld, *, prose: bool
+        self, before: Mapping[str, NotebookCell], known: KnownSources, withheld: WithheldCells, *, prose: bool
     ) -> None:
         self.before = before
         self.edits: list[Json] = []  # as the page takes them

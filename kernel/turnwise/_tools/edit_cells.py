@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
-from turnwise._page.document import Document, Snapshot
+from turnwise._page.document import Document, PageState
 from turnwise._record.cell_run import CellLog
 from turnwise._record.facts.cells import CellWorkFacts
 from turnwise._record.facts.kind import ADDED, CHANGED, DELETED
@@ -147,7 +147,7 @@ class EditCells(PreviewedTool):
                 "A rule in the settings restricts running cells, so leave out `run`. Nothing was changed."
             )
 
-    def _batch(self, arguments: Json, before: Snapshot, without: Collection[int] = ()) -> Batch:
+    def _batch(self, arguments: Json, before: PageState, without: Collection[int] = ()) -> Batch:
         batch = Batch(before.cells, self.known, self.log.withheld, prose=self.prose)
         for number, edit in enumerate(arguments["edits"], 1):
             if number not in without:
@@ -168,7 +168,7 @@ class EditCells(PreviewedTool):
         return run
 
     def _make(
-        self, arguments: Json, before: Snapshot, whole: Batch, run: list[str], consent: Consent, area: OutputArea
+        self, arguments: Json, before: PageState, whole: Batch, run: list[str], consent: Consent, area: OutputArea
     ) -> ToolOutput:
         numbers = [number for number, key in enumerate(whole.keys, 1) if key in consent.left_out]
         batch = self._batch(arguments, before, numbers) if numbers else whole

@@ -14,7 +14,7 @@ from turnwise._record.record import Record
 from turnwise._record.turn import Turn, TurnLog
 from turnwise._session.conversation import Conversation
 from turnwise._session.exchange import Exchange, lineage
-from turnwise._session.reply import Jump, Move
+from turnwise._session.reply import Advance, Jump
 from turnwise._text import count, one_line, revealed
 from turnwise._views import markup
 
@@ -76,7 +76,7 @@ class Undo:
 
     async def _pass_gate(self, cell: Cell, start: Exchange | None, target: Exchange | None) -> None:
         """The move goes nowhere. It fails if a turn has finished since `start`, and then the jump is withdrawn."""
-        replies = [Move(_ACTION, start), Jump(_ACTION, target, cell.transcript())]
+        replies = [Advance(_ACTION, start), Jump(_ACTION, target, cell.transcript())]
         self.conversation.submit(*replies)
         await cell.finish(replies)
         for reply in replies:

@@ -25,10 +25,10 @@ _NOT_RUN = {Decider.WITHDRAWN: CallState.STOPPED, Decider.TOOL: CallState.REFUSE
 _cut = functools.partial(cut_middle, limit=MAX_SHOWN_CHARACTERS)
 
 
-class Call(Block):
+class ToolCallView(Block):
     """One call, with its subagent's blocks as its children."""
 
-    def __init__(self, call: ToolCall, profile: ToolProfile, parent: "Call | None") -> None:
+    def __init__(self, call: ToolCall, profile: ToolProfile, parent: "ToolCallView | None") -> None:
         self.parent = parent
         self.children: list[Block] = []
         self.decisions: list[Block] = []  # shown under it, outside the fold

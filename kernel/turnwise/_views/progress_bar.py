@@ -2,7 +2,7 @@
 
 import time
 
-from turnwise._rows.progress import Progress
+from turnwise._rows.progress import RowsProgress
 from turnwise._text import printable
 from turnwise._views import markup
 from turnwise._views.display import CellDisplay
@@ -16,9 +16,9 @@ class ProgressBar(Block):
     """Any thread may `show`."""
 
     def __init__(self, display: CellDisplay) -> None:
-        self._display, self._progress = display, Progress()
+        self._display, self._progress = display, RowsProgress()
 
-    def show(self, progress: Progress) -> None:
+    def show(self, progress: RowsProgress) -> None:
         with self._display.lock:
             self._progress, self.growing = progress, not progress.is_over
             if self.slot is None:
@@ -42,7 +42,7 @@ class ProgressBar(Block):
         return Rendered(bar + "".join(html), printable("\n".join([line, *now.warnings])))
 
 
-def _bar(now: Progress) -> str:
+def _bar(now: RowsProgress) -> str:
     parts = (now.cached + now.missing, markup.GREY), (now.answered, markup.BLUE), (now.failed, markup.RED)
     filled = "".join(
         f'<div style="float:left;height:8px;width:{100 * rows / now.total:.2f}%;background-color:{colour}"></div>'

@@ -9,7 +9,7 @@ from turnwise._session.content import Asked, Detailed, Finished, TaskState, Unpr
 from turnwise._session.tool_profiles import ToolProfiles, View
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
-from turnwise._views.calls import Call
+from turnwise._views.calls import ToolCallView
 from turnwise._views.display import CellDisplay
 from turnwise._views.footer import Footer
 from turnwise._views.layout import Block
@@ -31,7 +31,7 @@ class Transcript:
         self._confirmed: dict[str, list[Streamed]] = {}  # since the last tool result
         self._earlier_attempts: dict[str, list[Streamed]] = {}
         self._by_line: dict[str, list[Streamed]] = {}
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, ToolCallView] = {}
         self._task_calls: dict[str, e.ToolCall] = {}
         self._checklist: checklist.Checklist | None = None
         self._retry: Line | None = None
@@ -72,7 +72,7 @@ class Transcript:
             case e.ToolCall(id, name) if self._profiles.of(name).view is View.TASK_LIST and content.parent is None:
                 self._task_calls[id] = content
             case e.ToolCall(id):
-                self._calls[id] = Call(content, self._profiles.of(content.name), parent)
+                self._calls[id] = ToolCallView(content, self._profiles.of(content.name), parent)
                 self._add(self._calls[id], parent)
             case e.ToolResult():
                 self._finish_call(content)
@@ -104,14 +104,14 @@ class Transcript:
             case Finished():
                 self._finish(content)
 
-    def _add(self, block: Block, parent: Call | None) -> None:
+    def _add(self, block: Block, parent: ToolCallView | None) -> None:
         if parent is None:
             self._display.add(block)
         else:
             parent.children.append(block)
             self._touch(parent)
 
-    def _touch(self, call: Call) -> None:
+    def _touch(self, call: ToolCallView) -> None:
         while call.parent is not None:
             call.changed()
             call = call.parent
@@ -175,7 +175,7 @@ class Transcript:
 
     def _update_checklist(self, call: e.ToolCall, result: e.ToolResult) -> None:
         if result.is_error:
-            failed = Call(call, self._profiles.of(call.name), None)
+            failed = ToolCallView(call, self._profiles.of(call.name), None)
             failed.finish(result)
             self._display.add(failed)
             return
@@ -186,7 +186,7 @@ class Transcript:
         self._checklist.items = list(self._tasks.values())
         self._display.touch(self._checklist)
 
-    def _mark_waiting(self, call: Call | None, *, waiting: bool) -> None:
+    def _mark_waiting(self, call: ToolCallView | None, *, waiting: bool) -> None:
         while call is not None and self._display.screen.can_update:
             call.is_waiting = waiting
             call.note = "run %wait to answer" if waiting and self._display.is_closed else ""
@@ -199,7 +199,7 @@ class Transcript:
             if call.is_waiting:
                 self._mark_waiting(call, waiting=True)
 
-    def _record_decision(self, call: Call | None, decision: e.Decided) -> None:
+    def _record_decision(self, call: ToolCallView | None, decision: e.Decided) -> None:
         allowed, text = decision.allowed, decision.text
         if call is not None and not allowed:
             call.note_not_run(decision.by)

@@ -36,7 +36,7 @@ class Instructions(Struct, frozen=True):
     uses_agents_md: bool
 
 
-class Finder(Struct, frozen=True):
+class InstructionFinder(Struct, frozen=True):
     """Finds instruction files. `settings` are all that apply, `anchored`."""
 
     places: Places

@@ -17,7 +17,7 @@ from turnwise._cli.folder.disk import MAX_FILES
 from turnwise._cli.folder.places import Places
 from turnwise._cli.folder.restrictions import only_restricts
 from turnwise._cli.folder.scripts import Trail
-from turnwise._cli.folder.settings import JsonFile, Scope
+from turnwise._cli.folder.settings import JsonFile, Owner
 from turnwise._files import Stamp, stamp
 
 # The CLI looks for these in the folders above too. It takes settings.json only from the folder itself.
@@ -29,7 +29,7 @@ _INERT = re.compile(
 _COMMAND_KEYS = ("command", "Helper", "AuthRefresh", "CredentialExport", "processWrapper")
 
 
-class Setting(Struct, frozen=True):
+class SettingsEntry(Struct, frozen=True):
     """One value in a JSON file. A command has the trail of what it runs."""
 
     key: str
@@ -53,7 +53,7 @@ class Inventory:
         trees = [folder / name for folder in _configuration_folders(places) for name in _INHERITED]
         return cls(
             places,
-            tuple(settings.read(places, Scope.FOLDER)),
+            tuple(settings.read(places, Owner.FOLDER)),
             tuple(map(JsonFile.read, servers)),
             tuple(path for top in (*trees, places.folder / _SCHEDULE) for path in disk.files_in(top)),
         )
@@ -88,10 +88,10 @@ class Inventory:
         paths = (*self.loaded, *self.watched)[: MAX_FILES + 1]
         return {os.path.relpath(path, self.places.folder): digest(path) for path in paths}
 
-    def settings_in(self, file: JsonFile) -> Iterator[Setting]:
+    def settings_in(self, file: JsonFile) -> Iterator[SettingsEntry]:
         for key, value, siblings in flattened("", file.values, {}):
             if not (key.endswith(_COMMAND_KEYS) and isinstance(value, str) and value):
-                yield Setting(key, value)
+                yield SettingsEntry(key, value)
                 continue
             trail, arguments = Trail(self.places), siblings.get("args")
             if isinstance(arguments, list) or re.fullmatch(r"mcpServers\..*\.command", key):
@@ -99,7 +99,7 @@ class Inventory:
                 trail.follow_words([value, *words], self.places.folder)  # no shell is involved
             else:
                 trail.follow_line(value, self.places.folder)
-            yield Setting(key, value, trail)
+            yield SettingsEntry(key, value, trail)
 
     def ignored(self) -> list[Path]:
         """Settings above the folder, which a user may well expect to apply."""

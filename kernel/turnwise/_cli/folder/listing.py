@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from turnwise._cli.folder.disk import MAX_FILES
-from turnwise._cli.folder.inventory import Inventory, Setting
+from turnwise._cli.folder.inventory import Inventory, SettingsEntry
 from turnwise._cli.folder.policy import STRICT_MODES
 from turnwise._cli.folder.settings import JsonFile
 from turnwise._cli.folder.state import CliState
@@ -66,7 +66,7 @@ def _json_file(file: JsonFile, inventory: Inventory, state: CliState) -> Iterato
         yield _Line(f"    {setting.key} = {_shown(setting)}", _remark(setting, file, state))
 
 
-def _remark(setting: Setting, file: JsonFile, state: CliState) -> _Remark | None:
+def _remark(setting: SettingsEntry, file: JsonFile, state: CliState) -> _Remark | None:
     if setting.trail:
         return None if setting.trail.is_complete else _Remark.NOT_FOLLOWED
     if setting.key == "permissions.defaultMode" and setting.value not in ("default", *STRICT_MODES):
@@ -80,7 +80,7 @@ def _remark(setting: Setting, file: JsonFile, state: CliState) -> _Remark | None
     return _Remark.NOT_FOLLOWED if setting.key.startswith(("enabledPlugins.", *_MARKETPLACE_KEYS)) else None
 
 
-def _shown(setting: Setting) -> str:
+def _shown(setting: SettingsEntry) -> str:
     """The listing is saved in the notebook, so it shows no secret. A command is shown whole: it is what is trusted."""
     text = setting.value if isinstance(setting.value, str) else json.dumps(setting.value, ensure_ascii=False)
     if setting.trail or setting.key.endswith(".args"):

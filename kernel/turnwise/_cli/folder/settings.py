@@ -11,7 +11,7 @@ from turnwise._cli.folder.places import MANAGED, Places
 from turnwise._driver.events import Json
 
 
-class Scope(enum.Enum):
+class Owner(enum.Enum):
     """Whose a settings file is."""
 
     USER = enum.auto()
@@ -53,9 +53,9 @@ def lookup(value: Any, *keys: str) -> Any:
     return value
 
 
-def read(places: Places, *scopes: Scope) -> list[JsonFile]:
+def read(places: Places, *scopes: Owner) -> list[JsonFile]:
     """The files of these scopes, or of all. A later one takes precedence over an earlier one."""
-    paths = (path for scope in scopes or Scope for path in _paths(places, scope))
+    paths = (path for scope in scopes or Owner for path in _paths(places, scope))
     return [_checked(JsonFile.read(path)) for path in dict.fromkeys(paths) if places.disk.is_file(path)]
 
 
@@ -83,17 +83,17 @@ def _checked(file: JsonFile) -> JsonFile:
     return file
 
 
-def _paths(places: Places, scope: Scope) -> Iterator[Path]:
+def _paths(places: Places, scope: Owner) -> Iterator[Path]:
     match scope:
-        case Scope.USER:
+        case Owner.USER:
             yield places.user / "settings.json"
-        case Scope.FOLDER:
+        case Owner.FOLDER:
             if not places.is_users_own(places.folder / ".claude"):
                 yield places.folder / ".claude/settings.json"
             yield places.folder / ".claude/settings.local.json"
             if places.repository and places.repository != places.home:  # where newer CLIs save a rule
                 yield places.repository / ".claude/settings.local.json"
-        case Scope.MANAGED:
+        case Owner.MANAGED:
             yield MANAGED / "managed-settings.json"
             drop_ins = places.disk.entries(MANAGED / "managed-settings.d")
             yield from (path for path in drop_ins if path.suffix == ".json" and not path.name.startswith("."))

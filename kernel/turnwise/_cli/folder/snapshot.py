@@ -7,11 +7,11 @@ from pathlib import Path
 
 from turnwise._cli.folder import settings, trust
 from turnwise._cli.folder.arguments import Arguments
-from turnwise._cli.folder.instructions import Finder, Instructions
+from turnwise._cli.folder.instructions import InstructionFinder, Instructions
 from turnwise._cli.folder.patterns import anchored
 from turnwise._cli.folder.places import Places
 from turnwise._cli.folder.restrictions import restrictions
-from turnwise._cli.folder.settings import JsonFile, Scope, merged
+from turnwise._cli.folder.settings import JsonFile, Owner, merged
 from turnwise._driver.events import Json
 
 
@@ -30,21 +30,21 @@ class Snapshot:
     def take(cls, folder: Path, env: Mapping[str, str]) -> "Snapshot":
         standing = trust.scan(folder, env)
         places = standing.inventory.places
-        users, managed = settings.read(places, Scope.USER), settings.read(places, Scope.MANAGED)
+        users, managed = settings.read(places, Owner.USER), settings.read(places, Owner.MANAGED)
         own = anchored(restrictions(standing.inventory.settings, [*users, *managed]), folder)
         theirs = anchored(restrictions(users, ()), places.user), anchored(restrictions(managed, ()), folder)
         filters = reduce(merged, theirs, own)
-        return cls(places, standing, (*users, *managed), own, filters, Finder(places, filters).at_start())
+        return cls(places, standing, (*users, *managed), own, filters, InstructionFinder(places, filters).at_start())
 
     @property
     def forbids_added_servers(self) -> bool:
         return any(file.get("disableSideloadFlags") is True for file in self.others)
 
-    def finder(self, arguments: Arguments) -> Finder:
+    def finder(self, arguments: Arguments) -> InstructionFinder:
         """One that also obeys the user's arguments. It has a disk of its own, so what it reads is not watched."""
         folder = self.places.folder
         denied = anchored({"permissions": {"deny": list(arguments.deny_rules)}}, folder)
-        return Finder(
+        return InstructionFinder(
             Places.find(folder, self.places.env), reduce(merged, (arguments.settings(), denied, self.filters))
         )
 

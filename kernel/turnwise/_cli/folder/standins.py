@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from turnwise._cli.folder import patterns
 from turnwise._cli.folder.disk import real
-from turnwise._cli.folder.instructions import RULES, Finder
+from turnwise._cli.folder.instructions import RULES, InstructionFinder
 from turnwise._cli.folder.settings import lookup
 from turnwise._files import stamp
 from turnwise._storage import data_file, make_room
@@ -30,7 +30,7 @@ class _Entry(Struct, frozen=True):
 
 
 @contextlib.contextmanager
-def standins(files: Sequence[Path], finder: Finder) -> Iterator[list[Path]]:
+def standins(files: Sequence[Path], finder: InstructionFinder) -> Iterator[list[Path]]:
     entries = [_entry(number, file, finder) for number, file in enumerate(files)]
     with contextlib.ExitStack() as cleanup:
         if (root := _lasting_root(entries, finder)) is None:
@@ -43,7 +43,7 @@ def standins(files: Sequence[Path], finder: Finder) -> Iterator[list[Path]]:
         yield [root / name for name in dict.fromkeys(entry.name.parts[0] for entry in entries)]
 
 
-def _entry(number: int, file: Path, finder: Finder) -> _Entry:
+def _entry(number: int, file: Path, finder: InstructionFinder) -> _Entry:
     """One folder a file keeps their order. Only rules share one, since the CLI gives them no order.
 
     A linked rule is shown to the model under its real path, but the CLI follows it only into the folder.
@@ -57,7 +57,7 @@ def _entry(number: int, file: Path, finder: Finder) -> _Entry:
     return _Entry(name, file, is_copy=not is_inside and bool(is_fenced or name == as_rule))
 
 
-def _lasting_root(entries: list[_Entry], finder: Finder) -> Path | None:
+def _lasting_root(entries: list[_Entry], finder: InstructionFinder) -> Path | None:
     """The model is told these paths. If they changed at each start, a resumed conversation would miss its cache."""
     contents = ascii([(entry, entry.is_copy and stamp(entry.file)) for entry in entries])
     root = data_file("instructions", finder.places.folder, "-" + hashlib.sha256(contents.encode()).hexdigest()[:8])

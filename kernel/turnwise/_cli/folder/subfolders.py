@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from turnwise._cli.folder import markdown, patterns
-from turnwise._cli.folder.instructions import Finder, Instructions
+from turnwise._cli.folder.instructions import InstructionFinder, Instructions
 
 _TEXT_SUFFIXES = ("", ".md", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml", ".csv", ".py", ".R", ".sql", ".sh")
 
@@ -16,7 +16,7 @@ _TEXT_SUFFIXES = ("", ".md", ".txt", ".rst", ".json", ".yaml", ".yml", ".toml", 
 class Subfolders:
     """Gives each file once to each reader, which is a conversation or one of its subagents."""
 
-    def __init__(self, finder: Finder, at_start: Instructions) -> None:
+    def __init__(self, finder: InstructionFinder, at_start: Instructions) -> None:
         self._finder, self._at_start = finder, at_start
         self._loaded = {*at_start.unconditional, *finder.imports(at_start.unconditional)}
         self._given: defaultdict[object, set[Path]] = defaultdict(self._loaded.copy)

@@ -85,7 +85,7 @@ def _driver_connection(value: Any, engine: Any) -> Iterator[Any]:
 
 def _inspect(engine: Any, survey: Survey) -> None:
     def read_over(connection: Any) -> None:
-        survey.read(_Catalog(connection, survey.wanted))
+        survey.read(_EngineCatalog(connection, survey.wanted))
 
     async def read_async(spare: Any) -> None:
         try:
@@ -103,7 +103,7 @@ def _inspect(engine: Any, survey: Survey) -> None:
             read_over(stack.enter_context(engine.connect()))
 
 
-class _Catalog:
+class _EngineCatalog:
     """Its connection is not the user's."""
 
     def __init__(self, connection: Any, wanted: str) -> None:

@@ -28,12 +28,12 @@ def read(connection: Any, survey: Survey) -> None:
 
     def work() -> None:
         with contextlib.closing(connection.duplicate()) as own:
-            survey.read(_Catalog(own))
+            survey.read(_DuckDbCatalog(own))
 
     survey.on_a_thread(work)  # an attached database may be far away
 
 
-class _Catalog:
+class _DuckDbCatalog:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
 

@@ -20,7 +20,7 @@ _BUSY_MILLISECONDS = 50  # Stop cannot end SQLite's own wait for a lock, so it w
 def read(connection: Any, survey: Survey) -> None:
     survey.title = "An SQLite database"
     with _settings_for_a_look(connection):
-        catalog = _Catalog(connection, survey.deadline)
+        catalog = _SqliteCatalog(connection, survey.deadline)
         files = {name: file for _, name, file in catalog.rows("PRAGMA database_list")}
         survey.title += f", {Path(files['main']).name}" if files["main"] else " in memory"
         if getattr(connection, "autocommit", None) is not False or not files["main"]:
@@ -30,7 +30,7 @@ def read(connection: Any, survey: Survey) -> None:
     survey.caveat = "Temporary tables, and changes that are not committed, are not shown."
     uris = {name: f"{Path(file).as_uri()}?mode=ro" for name, file in files.items() if file and name != "temp"}
     with contextlib.closing(sys.modules["sqlite3"].connect(uris.pop("main"), timeout=0, uri=True)) as own:
-        catalog = _Catalog(own, survey.deadline)
+        catalog = _SqliteCatalog(own, survey.deadline)
         for name, uri in uris.items():
             catalog.rows("ATTACH ? AS ?", uri, name)
         with _settings_for_a_look(own):
@@ -55,7 +55,7 @@ def _rows(connection: Any, query: str, *parameters: str) -> list[Any]:
         return list(cursor.execute(query, parameters))
 
 
-class _Catalog:
+class _SqliteCatalog:
     def __init__(self, connection: Any, deadline: float) -> None:
         self._connection, self._deadline = connection, deadline
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from turnwise._record.values.copies import Copy
-from turnwise._record.values.disk import Disk
+from turnwise._record.values.disk import SpillFiles
 from turnwise._record.values.room import Room, free_memory
 
 _SHARE_OF_FREE_MEMORY = 1 / 8  # the rest is for the user's code, which may need several times its data
 
 
-class Snapshot(Protocol):
+class UndoSnapshot(Protocol):
     """Something that is kept for an undo."""
 
     @property
@@ -21,7 +21,7 @@ class Snapshot(Protocol):
     def drop(self) -> None: ...
 
 
-class MovableSnapshot(Snapshot, Protocol):
+class MovableSnapshot(UndoSnapshot, Protocol):
     """One of a variable. Its size changes, since it may share memory with the variable, or go to the disk."""
 
     @property
@@ -29,7 +29,7 @@ class MovableSnapshot(Snapshot, Protocol):
 
     def measure(self) -> None: ...
 
-    def spill(self, disk: Disk) -> None: ...
+    def spill(self, disk: SpillFiles) -> None: ...
 
 
 class Budget:
@@ -40,12 +40,12 @@ class Budget:
 
     def __init__(self, memory_mb: Callable[[], float], disk_mb: Callable[[], float]) -> None:
         self._memory_mb = memory_mb
-        self.disk = Disk(lambda: int(disk_mb() * 2**20) if memory_mb() else 0, self._drop_oldest_on_disk)
+        self.disk = SpillFiles(lambda: int(disk_mb() * 2**20) if memory_mb() else 0, self._drop_oldest_on_disk)
         self.spares: dict[object, Copy] = {}  # the last call's copies of what it left unchanged, for the next call
         self.are_spares_wanted: Callable[[], bool] = bool
         self._lock = threading.RLock()
-        self._sizes: dict[Snapshot, int] = {}  # oldest first
-        self._movable: dict[Snapshot, MovableSnapshot] = {}
+        self._sizes: dict[UndoSnapshot, int] = {}  # oldest first
+        self._movable: dict[UndoSnapshot, MovableSnapshot] = {}
         self._used = 0
 
     def limit(self) -> int:
@@ -57,7 +57,7 @@ class Budget:
     def fits(self, size: int) -> bool:
         return self._used + size <= self.limit()
 
-    def keep(self, snapshot: Snapshot) -> None:
+    def keep(self, snapshot: UndoSnapshot) -> None:
         """It may exceed the limit until the next `review`."""
         with self._lock:
             self._used += snapshot.size - self._sizes.get(snapshot, 0)
@@ -80,7 +80,7 @@ class Budget:
                 self.spares.clear()
                 self._shrink_to(limit)
 
-    def release(self, snapshots: Iterable[Snapshot]) -> None:
+    def release(self, snapshots: Iterable[UndoSnapshot]) -> None:
         with self._lock:
             for snapshot in snapshots:
                 self._used -= self._sizes.pop(snapshot, 0)

@@ -10,7 +10,7 @@ from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.outputs.kept import joined
-from turnwise._page.document import Document, Snapshot
+from turnwise._page.document import Document, PageState
 from turnwise._record.changes.plan import UndoPlan, grouped
 from turnwise._text import count, one_line
 
@@ -26,7 +26,7 @@ class CellChange(Struct, frozen=True):
     stored: Json | None = None  # all of a cell that was deleted
 
 
-def changes_by(edits: Sequence[Json], since: Snapshot, deleted: Mapping[str, Json | None]) -> list[CellChange]:
+def changes_by(edits: Sequence[Json], since: PageState, deleted: Mapping[str, Json | None]) -> list[CellChange]:
     order, sources = list(since.cells), {id: cell.source for id, cell in since.cells.items()}
     left = sources | {it["id"]: it.get("source") for it in edits if it["op"] != "move"}
     return [
@@ -133,7 +133,7 @@ def _rest(stored: Json | None, cell: NotebookCell) -> Json:
 
 def _edit(document: Document, edits: list[Json], planned_for: Mapping[str, NotebookCell]) -> None:
     """The plan's own reading is too old for the page's deadline, but its sources are what the user agreed to lose."""
-    document.edit(edits, since=Snapshot(dict(planned_for), document.read().page_time))
+    document.edit(edits, since=PageState(dict(planned_for), document.read().page_time))
 
 
 def _was_edited_in_between(own: Sequence[CellChange]) -> bool:

@@ -15,12 +15,12 @@ from turnwise._record.changes.plan import DROPPED, UndoPlan, grouped
 from turnwise._record.values import arrays, states
 from turnwise._record.values.checksum import checksum
 from turnwise._record.values.copies import LargeState
-from turnwise._record.values.disk import Disk, Spilled
+from turnwise._record.values.disk import Spilled, SpillFiles
 from turnwise._record.values.kinds import ABSENT
 from turnwise._record.values.library_state import spill_all
 from turnwise._record.values.size import bytes_held
 from turnwise._record.values.states import Copied, State
-from turnwise._record.values.usage import Reach
+from turnwise._record.values.usage import ReachedNames
 from turnwise._record.values.watch import Watch
 
 Namespace = dict[str, Any]
@@ -66,7 +66,7 @@ class VariableChange:
             with contextlib.suppress(Exception):  # from an object's own code
                 self.size, self._shared = bytes_held([*old, *(it.kept for it in self._saved())], beside=value)
 
-    def spill(self, disk: Disk, *, is_fresh: bool = False) -> None:
+    def spill(self, disk: SpillFiles, *, is_fresh: bool = False) -> None:
         """Later on, the parts of an old value may have been changed through other names. A frame's cannot have been."""
         is_as_it_was = is_fresh or arrays.is_pandas(self.old) or arrays.is_polars(self.old)
         with contextlib.suppress(Exception):  # it cannot be pickled, or the disk is full
@@ -241,9 +241,9 @@ def _mark(own: Sequence[VariableChange]) -> object:
     return checksum([value if is_overwritten else id(value), *(it.present() for one in own for it in one.states)])
 
 
-def _reach(namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeType]) -> Reach:
+def _reach(namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeType]) -> ReachedNames:
     visible = {name for name, value in _bindings(namespace).items() if hidden.get(name, ABSENT) is not value}
-    return Reach(namespace, visible, code)
+    return ReachedNames(namespace, visible, code)
 
 
 def _bindings(namespace: Namespace) -> Namespace:

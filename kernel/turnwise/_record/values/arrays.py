@@ -115,7 +115,7 @@ def storage(value: Any) -> list[object] | None:
     return [value.dtype, len(value), *{id(it): it for it in (*held, *compiled)}.values()]
 
 
-class Layout(pickle.Pickler):
+class FrameLayout(pickle.Pickler):
     """How a pandas object is put together: its labels and types, and where its data lies, but not the data.
 
     Pickling is the one public way to reach the arrays that hold a frame. It takes no longer for more rows.

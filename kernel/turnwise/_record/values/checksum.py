@@ -37,7 +37,7 @@ class Reading:
 
     def __init__(self, value: object, counts: Callable[[str], bool] = bool, *, is_lenient: bool = False) -> None:
         """`counts` picks the attributes of a library's objects. If lenient, what cannot be read counts by its id."""
-        reader = _Reader(counts, is_lenient)
+        reader = _SummingPickler(counts, is_lenient)
         self.checksum: Checksum | None = None
         with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):  # from other people's code
             reader.dump(value)
@@ -63,7 +63,7 @@ def of_memory(array: Any) -> int:
     return found
 
 
-class _Reader(pickle.Pickler):
+class _SummingPickler(pickle.Pickler):
     """Reads arrays where they lie, and frames by their columns, however those are stored."""
 
     def __init__(self, counts: Callable[[str], bool], is_lenient: bool) -> None:

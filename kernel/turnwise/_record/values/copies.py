@@ -12,7 +12,7 @@ from typing import Any
 from turnwise._namespace.libraries import is_a
 from turnwise._record.values import arrays
 from turnwise._record.values.checksum import checksum, of_memory
-from turnwise._record.values.disk import Disk, Spilled, SpilledArray
+from turnwise._record.values.disk import Spilled, SpilledArray, SpillFiles
 from turnwise._record.values.kinds import ABSENT
 from turnwise._record.values.room import TOO_LARGE, Room
 from turnwise._record.values.states import Copied, State
@@ -29,7 +29,7 @@ class ArrayCopy:
     def size(self) -> int:
         return 0 if isinstance(self.data, SpilledArray) else int(self.data.nbytes)
 
-    def spill(self, disk: Disk) -> None:
+    def spill(self, disk: SpillFiles) -> None:
         if self.size and not self.data.dtype.hasobject and disk.make_room(self.size):
             self.data = SpilledArray(self.data, disk)
 
@@ -83,7 +83,7 @@ class Array(LargeState):
         value = self.value()
         return None if value is ABSENT or arrays.is_unmapped(value) or self._read(value) == self.key else self
 
-    def spill(self, disk: Disk) -> None:
+    def spill(self, disk: SpillFiles) -> None:
         if self.kept is not None:
             self.kept.spill(disk)
 
@@ -132,7 +132,7 @@ class PandasObject(State):
     reaching the frames that the user derives from this one later.
     """
 
-    def __init__(self, value: Any, layout: arrays.Layout) -> None:
+    def __init__(self, value: Any, layout: arrays.FrameLayout) -> None:
         self._value, self._description = value, layout.description
         pandas = sys.modules["pandas"]
         copies_on_write = int(pandas.__version__.split(".")[0]) >= 3 or pandas.options.mode.copy_on_write is True
@@ -144,7 +144,7 @@ class PandasObject(State):
         """pandas may rearrange a frame that is only read."""
         if self.is_on_disk:  # only ever after it has changed
             return self
-        if arrays.Layout(self._value).description == self._description:
+        if arrays.FrameLayout(self._value).description == self._description:
             return None
         is_equal = self._value.shape == self.kept.shape and (checksum(self._value) or False) == checksum(self.kept)
         return None if is_equal else self
@@ -155,8 +155,8 @@ class PandasObject(State):
     def restore(self) -> None:
         self._value.__setstate__((self.kept.load() if self.is_on_disk else self.kept).__getstate__())
 
-    def spill(self, disk: Disk) -> None:
-        if not self.is_on_disk and disk.make_room(arrays.Layout(self.kept).size):
+    def spill(self, disk: SpillFiles) -> None:
+        if not self.is_on_disk and disk.make_room(arrays.FrameLayout(self.kept).size):
             self.kept, self.is_on_disk = Spilled(self.kept, disk), True
 
 
@@ -165,7 +165,7 @@ class SpilledFrame(LargeState):
 
     is_on_disk = True
 
-    def __init__(self, value: Any, layout: arrays.Layout) -> None:
+    def __init__(self, value: Any, layout: arrays.FrameLayout) -> None:
         super().__init__(value)
         self.size, self.key = layout.size, checksum(value) or object()
 
@@ -230,7 +230,7 @@ class PolarsObject(State):
         kept = self.kept.load() if self.is_on_disk else self.kept
         self._value.__init__(*([kept.name] if is_a(kept, "polars", "Series") else []), kept)
 
-    def spill(self, disk: Disk) -> None:
+    def spill(self, disk: SpillFiles) -> None:
         if not self.is_on_disk and disk.make_room(self.kept.estimated_size()):
             self.kept, self.is_on_disk = Spilled(self.kept, disk), True
 

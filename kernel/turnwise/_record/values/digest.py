@@ -58,7 +58,7 @@ class _Unreadable(Exception):
 
 @blocking
 def digest(value: object) -> Digest:
-    walk = _Walk([], set())
+    walk = _DigestWalk([], set())
     try:
         found = walk.of(value).hex()
     except RecursionError:
@@ -67,7 +67,7 @@ def digest(value: object) -> Digest:
     return Digest(found, why, is_of_nothing=part is value, is_plain=not walk.other_kinds)
 
 
-class _Walk:
+class _DigestWalk:
     """One pass over a value, which may hold itself, or one part many times."""
 
     def __init__(self, unread: list[tuple[object, str]], other_kinds: set[type]) -> None:
@@ -97,7 +97,7 @@ class _Walk:
 
     def _anew(self, value: Any) -> bytes:
         """For a copy, which need not be kept."""
-        return _Walk(self.unread, self.other_kinds).of(value)
+        return _DigestWalk(self.unread, self.other_kinds).of(value)
 
     def _contents(self, value: Any) -> Iterable[_Bytes]:
         kind = type(value)

@@ -38,7 +38,7 @@ class Extent:
         return self._file.stream
 
 
-class Disk:
+class SpillFiles:
     """Any thread may write to it. It is read only by an undo, when nothing else runs."""
 
     def __init__(self, limit: Callable[[], int], drop_oldest: Callable[[], bool]) -> None:
@@ -80,7 +80,7 @@ class Disk:
 class SpilledArray:
     """A copy of an array that holds no objects. It is written and read piece by piece."""
 
-    def __init__(self, array: Any, disk: Disk) -> None:
+    def __init__(self, array: Any, disk: SpillFiles) -> None:
         self._shape, self._dtype, self._by_columns = array.shape, array.dtype, arrays.is_by_columns(array)
         self._extent = disk.write(lambda file: file.writelines(piece.tobytes() for piece in self._pieces(array)))
 
@@ -100,7 +100,7 @@ class SpilledArray:
 class Spilled:
     """A copy of any value that can be pickled. Its functions, classes and modules stay the ones that they are."""
 
-    def __init__(self, value: object, disk: Disk) -> None:
+    def __init__(self, value: object, disk: SpillFiles) -> None:
         """Raises whatever pickling does."""
         apart: dict[int, Any] = {}
 

@@ -10,8 +10,8 @@ from typing import Any
 from turnwise._record.values import kinds, pickling
 from turnwise._record.values.checksum import Reading, checksum
 from turnwise._record.values.copies import LargeState
-from turnwise._record.values.disk import Disk
-from turnwise._record.values.states import Contents, State, Unchecked, is_same
+from turnwise._record.values.disk import SpillFiles
+from turnwise._record.values.states import Containers, State, Unchecked, is_same
 
 
 class Pickled(State):
@@ -76,7 +76,7 @@ class LibraryState(State):
             return Unchecked()
         self.is_certain = not self.is_drawn and Reading(self._objects, self._counts).checksum != self._reading.checksum
         self.unkept = next((it.unkept for it in changes if it and it.unkept), "")
-        self._parts = [it.whole() if isinstance(it, Contents) else it for it in self._parts if not it.unkept]
+        self._parts = [it.whole() if isinstance(it, Containers) else it for it in self._parts if not it.unkept]
         return self
 
     def present(self) -> object:
@@ -90,7 +90,7 @@ class LibraryState(State):
         if not is_vouched_for and Reading(self._objects).checksum != self._reading.checksum:
             raise ValueError("a part of it is not as it was")
 
-    def spill(self, disk: Disk) -> None:
+    def spill(self, disk: SpillFiles) -> None:
         spill_all(self._parts, disk)
 
     def _counts(self, attribute: str) -> bool:
@@ -98,7 +98,7 @@ class LibraryState(State):
         return attribute in self._reading.attributes or attribute in self._words or attribute.endswith("_")
 
 
-def spill_all(states: Sequence[State], disk: Disk) -> None:
+def spill_all(states: Sequence[State], disk: SpillFiles) -> None:
     """A frame whose arrays have been written to shares the new values, so only the copies of those arrays can go."""
     for state in [it for it in states if isinstance(it, LargeState)] or states:
         state.spill(disk)

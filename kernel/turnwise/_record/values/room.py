@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from turnwise._record.values.disk import Disk
+from turnwise._record.values.disk import SpillFiles
 
 TOO_LARGE = "it is too large to keep. See the settings undo_memory_mb and undo_disk_mb"
 # For each version of control groups: the files with its limit and its use, and the entry for cache that it can free.
@@ -20,7 +20,7 @@ _CGROUP_FILES = {
 class Room:
     """It is used up as snapshots are taken."""
 
-    def __init__(self, limit: int, used: int, disk: Disk) -> None:
+    def __init__(self, limit: int, used: int, disk: SpillFiles) -> None:
         """`limit` is for all snapshots in memory, and those of earlier calls have `used` some of it."""
         self.disk, self._left, self._used = disk, limit, used
         self.most_pinned = free_memory() // 4  # for a value that the code may replace, and that we would keep alive

@@ -48,7 +48,7 @@ def _parts(value: Any) -> tuple[int, Any]:
             return 0, [value.base]
         return value.nbytes, arrays.plain(value).ravel(order="K") if value.dtype == "object" else ()
     if arrays.is_pandas(value):
-        layout = arrays.Layout(value)
+        layout = arrays.FrameLayout(value)
         return 0, layout.arrays + layout.arrow_arrays
     if arrays.is_polars(value):
         return value.estimated_size(), ()

@@ -13,7 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from turnwise._record.values.checksum import checksum
-from turnwise._record.values.disk import Disk
+from turnwise._record.values.disk import SpillFiles
 from turnwise._record.values.kinds import ABSENT, slot_value
 from turnwise._record.values.room import TOO_LARGE
 
@@ -39,7 +39,7 @@ class State(abc.ABC):
     @abc.abstractmethod
     def restore(self) -> None: ...
 
-    def spill(self, disk: Disk) -> None:  # noqa: B027 - most have nothing large
+    def spill(self, disk: SpillFiles) -> None:  # noqa: B027 - most have nothing large
         """Move what was saved out of memory, if it can be."""
 
 
@@ -154,7 +154,7 @@ def original(kept: Any) -> Any:
     return kept.original() if issubclass(type(kept), Copied) else kept
 
 
-class Contents(State):
+class Containers(State):
     """Of some dicts, lists, deques or sets, all of one class. `kept` has the keys of them all, and then the items."""
 
     def __init__(self, base: Any, containers: Sequence[Any]) -> None:
@@ -200,7 +200,7 @@ class Contents(State):
                 (set.update if self._base is set else self._base.extend)(container, items)
 
     def _only(self, spans: list[tuple[Any, slice]]) -> State:
-        part = Contents(self._base, [])
+        part = Containers(self._base, [])
         part._containers, part._lengths = [it for it, _ in spans], [it.stop - it.start for _, it in spans]
         for _, span in spans:
             part.kept[0].extend(self._keys[span])

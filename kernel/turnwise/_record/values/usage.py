@@ -35,7 +35,7 @@ class Usage:
         return bool(self.names & _DYNAMIC_NAMES or self.words & _DYNAMIC_WORDS or runs_other_code)
 
 
-class Reach:
+class ReachedNames:
     """The variables that some code can get at. It grows as the user's functions turn up in them."""
 
     def __init__(self, namespace: Mapping[str, object], visible: Collection[str], code: Iterable[CodeType]) -> None:

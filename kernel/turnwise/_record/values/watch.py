@@ -22,7 +22,7 @@ from turnwise._record.values.copies import Copy, LargeState
 from turnwise._record.values.library_state import LibraryState, Pickled
 from turnwise._record.values.room import Room
 from turnwise._record.values.states import State
-from turnwise._record.values.usage import Reach
+from turnwise._record.values.usage import ReachedNames
 
 _BATCH = 10_000  # containers in one state. Only a batch that has changed is looked at container by container
 _REFERENCE_BYTES = 8
@@ -38,20 +38,20 @@ _WRAPPERS: tuple[type, ...] = (
 class Watch:
     """`states` has those of each variable that the code can reach. Variables may share them."""
 
-    def __init__(self, reach: Reach, room: Room, spares: dict[object, Copy]) -> None:
+    def __init__(self, reach: ReachedNames, room: Room, spares: dict[object, Copy]) -> None:
         """`spares` are the last call's copies. They are used up."""
         self.states: dict[str, list[State]] = {}
         self.reach, self.room, self.spares, self.kinds = reach, room, spares, kinds.Kinds()
         self.large: dict[int, LargeState] = {}  # by the id of the value
-        self.contents: list[states.Contents] = []
+        self.contents: list[states.Containers] = []
         self.large_in: dict[str, list[LargeState]] = {}
 
     def keep(self) -> None:
-        walks: dict[int, _Walk] = {}
+        walks: dict[int, _VariableWalk] = {}
         with warnings.catch_warnings(action="ignore"):  # from pickling
             for name in self.reach.names():
                 if (key := id(self.reach.namespace[name])) not in walks:
-                    walks[key] = _Walk(self, self.reach.namespace[name])
+                    walks[key] = _VariableWalk(self, self.reach.namespace[name])
                 self.states[name], self.large_in[name] = walks[key].states, walks[key].large
             self._make_copies()
         for contents in self.contents if self.large else ():
@@ -68,7 +68,7 @@ class Watch:
                 usable[state.key] = state.kept
 
 
-class _Walk:
+class _VariableWalk:
     """Through one variable, a level at a time: first what is plain, and then the library's objects that turned up."""
 
     def __init__(self, watch: Watch, value: object) -> None:
@@ -169,7 +169,7 @@ class _Walk:
         if not self._room.take(sum(map(base.__len__, group)) * _REFERENCE_BYTES * (2 if issubclass(base, dict) else 1)):
             self._found.append(states.TooLarge(group))
             return []
-        self._found.append(state := states.Contents(base, group))
+        self._found.append(state := states.Containers(base, group))
         self._watch.contents.append(state)
         held: Iterable[Collection[object]] = state.kept
         return held
@@ -191,7 +191,7 @@ class _Walk:
         return held
 
     def _pandas(self, value: Any) -> Collection[object]:
-        layout = arrays.Layout(value)
+        layout = arrays.FrameLayout(value)
         if layout.size > self._room.most_pinned:
             self._large(value, lambda: copies.SpilledFrame(value, layout))
             return ()

@@ -15,7 +15,7 @@ from turnwise._driver.events import Json
 from turnwise._jupyter.frontend import Frontend
 from turnwise._jupyter.interrupts import Interrupts
 from turnwise._jupyter.user_code import UserCode
-from turnwise._page.document import Document, Snapshot
+from turnwise._page.document import Document, PageState
 from turnwise._page.pages import NoPage
 from turnwise._record.cell_run import CellLog, CellRun
 from turnwise._record.changes import cells, files, variables
@@ -78,7 +78,7 @@ class NotebookWatcher:
         names = variables.too_large_to_keep(self.code.namespace, self.code.hidden, compiled, self.budget)
         return f"Too large to keep, so %undo cannot take back a change: {', '.join(names)}." if names else ""
 
-    def edit_cells(self, edits: Sequence[Json], since: Snapshot) -> None:
+    def edit_cells(self, edits: Sequence[Json], since: PageState) -> None:
         """All or nothing. A page that did not answer may have made them."""
         deleted = {it["id"]: self.document.stored_cell(it["id"]) for it in edits if it["op"] == "delete"}
         try:

@@ -20,7 +20,7 @@ class _Version(Struct, frozen=True):
     secrets: frozenset[str] = frozenset()
 
 
-class Change(Struct, frozen=True):
+class ChangedFile(Struct, frozen=True):
     """Of a file that now holds a secret."""
 
     path: Path
@@ -46,7 +46,7 @@ class SeenFiles:
         with self._lock:
             self._versions |= dict.fromkeys(paths)
 
-    def take_changes(self) -> list[Change]:
+    def take_changes(self) -> list[ChangedFile]:
         """Each is given once."""
         changes = []
         with self._lock:
@@ -56,7 +56,7 @@ class SeenFiles:
                 self._versions[path] = now = _read(path)
                 if now.stamp is not None and now.secrets:
                     is_new = then is None or not now.secrets <= then.secrets
-                    changes.append(Change(path, now.stamp.modified_ns, is_new, then is not None))
+                    changes.append(ChangedFile(path, now.stamp.modified_ns, is_new, then is not None))
         return changes
 
 
