@@ -20,7 +20,7 @@ from turnwise._offline.server import Answer
 pytestmark = pytest.mark.timeout(func_only=True)  # the first would otherwise be charged for the stock server too
 WORDS = [f"word{number} " + "\n\n" * (number % 50 == 49) for number in range(200)]
 VARIES = re.compile(
-    r"scene-\d+|[\w-]{36}|at \d\d:\d\d on \d\d \w+|[\d.]+k? (?:s|tokens|out)\b|\$[\d.]+|context \S+ \S+"
+    r"scene-\d+|cells are \S+|at \d\d:\d\d on \d\d \w+|[\d.]+k? (?:s|tokens|out)\b|\$[\d.]+|context \S+ \S+"
 )
 
 
