@@ -10,6 +10,7 @@ INTERNALS = [
     "IPython.core.async_helpers._asyncio_runner",
     "IPython.core.inputtransformer2.HelpEnd",
     "IPython.core.prefilter.PrefilterChecker",
+    "sys._current_frames",
     "ip.ask_exit",
     "ip.compile.cache",
     "ip.configurables",

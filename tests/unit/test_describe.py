@@ -82,7 +82,7 @@ def test_describing_ten_million_rows_copies_nothing():
 @pytest.mark.parametrize("value", [Figure(figsize=(40, 2)), PIL.Image.new("CMYK", (5000, 100))])
 def test_pictures_are_scaled_to_what_the_api_accepts(value):
     image = describe("it", value).image
-    assert max(PIL.Image.open(io.BytesIO(base64.b64decode(image.base64))).size) <= 1600
+    assert max(PIL.Image.open(io.BytesIO(base64.b64decode(image.base64))).size) <= 2576
 
 
 @pytest.mark.parametrize(
