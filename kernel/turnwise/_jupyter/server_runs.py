@@ -5,6 +5,7 @@ second drops it. Both can clear a cell. So our updates are held back, and now an
 again as it stands.
 """
 
+import functools
 import re
 import threading
 import time
@@ -27,7 +28,12 @@ _SENDER = re.compile(r"_(\d+)_\d+$")  # jupyter_client ends a message's id with 
 def is_run_by_server(request: Json) -> bool:
     """Whether it was made by a Jupyter server's own process, and not passed on for a browser."""
     sender = _SENDER.search(request.get("msg_id", ""))
-    return sender is not None and Path(jupyter_runtime_dir(), f"jpserver-{sender[1]}.json").exists()
+    return sender is not None and _is_a_server(sender[1])
+
+
+@functools.lru_cache(maxsize=64)
+def _is_a_server(process_id: str) -> bool:
+    return Path(jupyter_runtime_dir(), f"jpserver-{process_id}.json").exists()
 
 
 class ServerRun:

@@ -39,13 +39,16 @@ class Whereabouts:
 
     def add_to(self, message: Outgoing, origin: Origin, *, is_shared: bool, after_commands: bool) -> None:
         """A command that goes ahead of the message may clear the conversation."""
+        id = message.place.cell_id if message.place else origin.cell
+        cells, imported = self._document.down_to(id, _LOOKED_AT) if is_shared and id else [], _versions()
+        if not (cells or imported):
+            return
         numbers = [] if after_commands else list(self._remembered_numbers())
         told, telling = set().union(*(self._told.get(it, ()) for it in numbers)), self._told[origin.number]
-        if versions := [it for it in _versions() if it not in told]:
+        if versions := [it for it in imported if it not in told]:
             message.notes.append(f"Imported in the kernel: {', '.join(versions)}.")
             telling.update(versions)
-        id = message.place.cell_id if message.place else origin.cell
-        if not (is_shared and id and (cells := self._document.down_to(id, _LOOKED_AT))):
+        if not (id and cells):
             return
         if message.place is None:
             lines, cells = [f"This message is in cell {short_id(id)}."], cells[:-1]
