@@ -1,6 +1,7 @@
 """The box, Fix with Claude and Run All, and the way from a broken notebook to one that can be handed over."""
 
 import itertools
+import json
 import re
 import subprocess
 from unittest.mock import ANY
@@ -172,3 +173,28 @@ def test_run_all_offers_to_keep_the_answers(lab, model):
     assert "Kept from" not in text_of(lab.saved(name)[1])
     lab.set_source("c0", f"{allowing}\n%replay")
     lab.command("notebook:run-all-cells")  # nor does it with a recording
+
+
+def test_an_answer_that_was_noted_in_format_1_can_be_kept(lab, model):
+    saved = nbformat.from_dict(json.loads((machine.ROOT / "tests/fixtures/answered-1.json").read_text()))
+    create(lab, saved, kernel="turnwise")
+    lab.command("notebook:run-all-cells", wait=False)
+    expect(dialog := lab.page.locator(".jp-Dialog")).to_contain_text("That Python set total")
+    button(dialog, "Keep answers").click()
+    expect(lab.output(0)).to_contain_text(re.compile("Kept from an earlier run.*It is 3", re.DOTALL))
+    assert not model.prompts
+
+
+def test_for_replay_a_question_in_the_box_is_like_a_deleted_message(lab, model):
+    create(lab, "%replay", "%%python\nrate = int(open('rate').read())", "What follows?", kernel="turnwise")
+    (rate := lab.folder / "rate").write_text("1")
+    lab.run(0)
+    lab.run(1)
+    expect(ask(lab, "See @rate")).to_contain_text("echo: See @rate")
+    lab.run(2)
+    for value, said in (("1", "replayed"), ("2", "@rate, which Claude had seen earlier, has changed")):
+        rate.write_text(value)
+        lab.evaluate("await panel.sessionContext.restartKernel()")
+        lab.until_idle()
+        lab.command("notebook:run-all-cells")
+        expect(lab.output(2)).to_contain_text(said)

@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 import threading
 import time
 
@@ -10,6 +11,7 @@ from nbformat.v4 import new_markdown_cell
 from playwright.sync_api import expect
 
 from support import lab as jupyter
+from support import layouts, machine
 from support.edits import edit, insert, picture
 from support.lab import button
 from support.machine import eventually
@@ -136,6 +138,24 @@ def test_every_kind_of_request_is_labelled_and_answered_by_keyboard(lab, model):
     press(lab, "Tab", "Enter")
     expect(lab.finish(2)).to_contain_text("Nothing was changed")
     assert lab.sources() == before
+
+
+def test_a_servers_question_is_labelled_and_answered_by_keyboard(lab, model):
+    server = layouts.server(sys.executable, str(machine.ROOT / "tests/support/asking_server.py"), name="db")
+    layouts.write(lab.folder, {"servers.json": server})
+    schema = {"type": "object", "properties": {"rows": {"type": "integer"}}, "required": ["rows"]}
+    asking = model.scene(call("publish", message="How many?", requestedSchema=schema))
+    configuring = "%config Turnwise.cli_args = {}"
+    lab.refill(configuring.format(["--mcp-config=servers.json"]), asking, configuring.format([]), ids="server")
+    lab.run(0)
+    lab.start(1)
+    expect(form(lab, "Claude wants to use")).to_be_visible()
+    press(lab, "Alt+j", "Enter")
+    expect(form(lab, "The MCP server db asks").get_by_role("textbox", name="rows")).to_be_visible()
+    press(lab, "Alt+j", "4", "2", "Enter")
+    lab.finish(1)
+    assert '"rows": 42' in model.result()
+    lab.run(2)
 
 
 def test_a_half_filled_form_keeps_its_entries_and_the_keys_wherever_it_is_drawn(lab, model):

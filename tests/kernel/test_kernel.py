@@ -30,6 +30,15 @@ def test_a_module_beside_the_notebook_is_found_once_python_runs(start_kernel, mo
     assert "42" in kernel.run(model.scene(python(code)) if first == "Claude" else f"%%python\n{code}").text
 
 
+def test_what_claude_was_told_is_told_again_once_the_cli_has_compacted_by_itself(start_kernel, model):
+    kernel = start_kernel(CLAUDE_AUTOCOMPACT_PCT_OVERRIDE="1")
+    kernel.run("%%python\nimport numpy")
+    assert any("Compacted" in kernel.run(text).text for text in ("one", "two", "three"))
+    asked = len(model.prompts)
+    kernel.run("afterwards")
+    assert any("Imported in the kernel: numpy" in "".join(it.texts) for it in list(model.prompts)[asked:])
+
+
 def test_any_prose_reaches_the_model_unchanged(cli, start_kernel, model):
     kernel = start_kernel("python3")
     pieces = st.sampled_from(["?", "{x}", "$x", ">>> ", "\n", "\r\n", "    ", "%", "/clear", "!", "'", "\\", "\u2028"])

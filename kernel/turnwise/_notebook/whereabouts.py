@@ -104,7 +104,7 @@ class Whereabouts:
     def _remembered_numbers(self) -> Iterator[int]:
         """Of the cells whose turns Claude still has whole."""
         for exchange in remembered(self._record.conversation.head):
-            if exchange.kind == "command" and exchange.prompt.startswith("/compact"):
+            if exchange.has_compacted or (exchange.kind == "command" and exchange.prompt.startswith("/compact")):
                 return
             if exchange.origin and self._record.turns.is_ours(exchange.origin) and exchange.checkpoint != TEXT_ONLY:
                 yield exchange.origin.number

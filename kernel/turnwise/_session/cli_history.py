@@ -15,6 +15,7 @@ class CliHistory:
         self.was_left = False  # the conversation has moved to another point
         self._session_id = ""
         self._carriers: set[str] = set()  # the uuids of the messages that were sent with the recap
+        self.has_compacted = False  # since a turn last ended
         self._has_taken_recap = False  # in the running turn
         self._newest: Checkpoint | None = None  # of the running turn's messages
         self._before_newest: Checkpoint | None = None
@@ -38,7 +39,7 @@ class CliHistory:
             case e.ToolResult(id, parent=None):
                 self._before_results[id] = self._before_newest
             case e.Compacted():
-                self.has_refused_turn = False
+                self.has_refused_turn, self.has_compacted = False, True
 
     def drop_turn(self) -> None:
         """The API has refused the running turn, and could refuse every later request that holds it."""
@@ -52,6 +53,7 @@ class CliHistory:
         """Returns None if the turn added nothing that the model would see."""
         newest, self._newest, self._has_taken_recap = self._newest, None, False
         self._before_results.clear()
+        self.has_compacted = False
         if cleared:
             self.recap, self.has_refused_turn = "", False
         return TEXT_ONLY if newest and (self.recap or self.has_refused_turn or self.was_left) else newest

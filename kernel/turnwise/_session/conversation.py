@@ -489,9 +489,11 @@ class Conversation:
     def _close_turn(self, turn: fx.TurnClosed) -> None:
         finished, exchange = self._facts.usage(turn.result), None
         if turn.result is not None:
+            has_compacted = self._running().history.has_compacted
             checkpoint = self._running().end_turn(cleared=turn.cleared)
             origin = self._replies[turn.members[0]].origin if turn.members else None
             exchange = Exchange.of_turn(self._head, turn, checkpoint, finished.cost, origin)
+            exchange.has_compacted = has_compacted
             if (stop := self._running().stop_for_privacy) is not None:
                 exchange.untold = stop.note
             self._set_head(exchange)

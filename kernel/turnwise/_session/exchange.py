@@ -52,6 +52,7 @@ class Exchange:
     id: str = field(default_factory=lambda: uuid4().hex[:16])
     origin: Origin | None = None
     was_cut_short: bool = False
+    has_compacted: bool = False  # so the model has only a summary of what came before
     untold: str = ""  # its last step, masked, where that had to be cut from the CLI's history
 
     @classmethod
