@@ -13,7 +13,7 @@ only from those above it in this list:
     _views       transcripts, the status line and requests, rendered
     _page        the kernel's half of the JupyterLab extension, whose other half is in `_labextension`
     _record      what happened in this kernel: each turn and each run of a cell, and the files that keep them
-    _tools       Claude's tools on the notebook, one a file
+    _tools       Claude's tools on the notebook, and the toolbox that calls them
     _cell        a cell while it waits: it runs tools, shows requests, and hears the stop button
     _rerun       running code in a fresh process, and comparing its variables with this kernel's
     _replay, _undo, _export, _resume, _rewind, _check    each reads the record, and none knows another
@@ -21,7 +21,10 @@ only from those above it in this list:
     _offline     the scripted model, for the demo and the tests
     _setup       the demo, the doctor and the kernelspec
 
-`turnwise_magics` sits below them all, and is loaded by name.
+`turnwise_magics` sits below them all, and is loaded by name. The other files here are not layers:
+
+    _ask, _ask_each, _tool, _command    the ways in: the public functions, and the `turnwise` command
+    _blocking, _diffs, _errors, _files, _jsonl, _storage, _system, _text, _version    helpers that the layers share
 """
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING

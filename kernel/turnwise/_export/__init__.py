@@ -6,6 +6,7 @@ turns      one cell's Python and its turns, with each answer in its question's p
 source     Python, cut where it failed (statements), without Turnwise (calls) or IPython (magics, awaiting, helpers)
 needs      the names and modules that the code uses and does not have
 outputs    what each cell showed
+parts      the entry for each cell, and the parts that are written for it
 formats    the two kinds of file
 command    the magic
 """

@@ -7,6 +7,8 @@ A secret is found in four ways:
     tables     it stands in a column with such a name
     known      it has been learnt, from the environment, a file or a variable. A value survives any reshaping
 
+`sources` reads the environment and those files, and `masking` is the one step that uses all four.
+
 Everything here may be called from any thread, and takes time in proportion to the text.
 """
 
