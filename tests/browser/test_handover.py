@@ -186,15 +186,11 @@ def test_an_answer_that_was_noted_in_format_1_can_be_kept(lab, model):
 
 
 def test_for_replay_a_question_in_the_box_is_like_a_deleted_message(lab, model):
-    create(lab, "%replay", "%%python\nrate = int(open('rate').read())", "What follows?", kernel="turnwise")
-    (rate := lab.folder / "rate").write_text("1")
+    create(lab, "%replay", "What follows?", kernel="turnwise")
     lab.run(0)
+    expect(ask(lab, "in the box")).to_contain_text("echo: in the box")
     lab.run(1)
-    expect(ask(lab, "See @rate")).to_contain_text("echo: See @rate")
-    lab.run(2)
-    for value, said in (("1", "replayed"), ("2", "@rate, which Claude had seen earlier, has changed")):
-        rate.write_text(value)
-        lab.evaluate("await panel.sessionContext.restartKernel()")
-        lab.until_idle()
-        lab.command("notebook:run-all-cells")
-        expect(lab.output(2)).to_contain_text(said)
+    assert model.heard() == ["What follows?"]  # as Run All will have it
+    lab.command("notebook:run-all-cells")
+    expect(lab.output(1)).to_contain_text("replayed")
+    assert len(model.prompts) == 2

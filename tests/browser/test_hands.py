@@ -151,7 +151,7 @@ def test_a_servers_question_is_labelled_and_answered_by_keyboard(lab, model):
     lab.start(1)
     expect(form(lab, "Claude wants to use")).to_be_visible()
     press(lab, "Alt+j", "Enter")
-    expect(form(lab, "The MCP server db asks").get_by_role("textbox", name="rows")).to_be_visible()
+    expect(form(lab, "The MCP server db asks").get_by_role("group", name="rows (integer)")).to_be_visible()
     press(lab, "Alt+j", "4", "2", "Enter")
     lab.finish(1)
     assert '"rows": 42' in model.result()

@@ -72,7 +72,7 @@ class Sender:
         live: list[tuple[Outgoing, Turn, Query | None]] = []
         for outgoing in batch:
             turn = Turn.of(outgoing, origin, ChangesFooter(cell.display))
-            question = replayer.question(cell, outgoing, origin, options) if replayer else None
+            question = replayer.query(cell, outgoing, origin, options) if replayer else None
             options = options.after_command(outgoing.text) if outgoing.kind is Kind.COMMAND else options
             begin = functools.partial(self._begin_replayed, cell, outgoing, quiet=quiet)
             if replayer and question and not live and await replayer.replay(cell, question, turn, begin):

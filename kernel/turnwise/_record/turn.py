@@ -67,7 +67,7 @@ class Turn(Struct, eq=False):
         """It keeps nothing that the message attaches."""
         return cls(origin, on_change, outgoing.kind, outgoing.text, outgoing.cells, is_call=outgoing.alone)
 
-    def follower(self) -> "Turn":
+    def successor(self) -> "Turn":
         """For one that the CLI starts after this one, and that shows in the same cell."""
         return Turn(self.origin, self.on_change)
 

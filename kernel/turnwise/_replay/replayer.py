@@ -78,7 +78,7 @@ class Replayer:
         # For each replayed message, the outputs that it rests on and that Run All has yet to reach.
         self._pending: list[tuple[str, dict[str, str], Listener]] = []
 
-    def question(self, cell: Cell, outgoing: Outgoing, origin: Origin, options: Options) -> Query:
+    def query(self, cell: Cell, outgoing: Outgoing, origin: Origin, options: Options) -> Query:
         saved, source = self._finder.saved, cell.outputs.source
         guessed = saved.id_of(source) if cell.outputs.frontend.can_ask else saved.id_in_batch_run(source, cell.number)
         with cell.interruptible():  # a large value takes a while
@@ -156,7 +156,7 @@ class Replayer:
         return None, self._finder.why_not_found(question, is_message=turn.kind is Kind.MESSAGE)
 
     async def _play(self, cell: Cell, question: Query, turn: Turn, found: Found, shown: Transcript) -> str | None:
-        turns = [turn, *(turn.follower() for _ in found.checks[1:])]
+        turns = [turn, *(turn.successor() for _ in found.checks[1:])]
         shown.replayed = True
         cell.display.mark(self._finder.saved.mark(found.turn.origin or question.origin, question.origin.cell))
         if found.is_too_old:

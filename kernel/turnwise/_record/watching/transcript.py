@@ -54,7 +54,7 @@ class TurnFollower:
         self._finish(turn)
 
     def _finish(self, turn: Turn) -> None:
-        self._turn = turn.follower()
+        self._turn = turn.successor()
         for callback in self._on_finish:
             callback(turn)
         self._log.finish(turn)
