@@ -235,7 +235,6 @@ def test_an_edit_leaves_the_cursor_in_its_cell_and_at_its_place(lab, model):
     assert list(lab.sources().items())[-1] == ("edit1", "%%python\nlonger = 1 + 2x2")
     press(lab, "Backspace")
     gates[1].open()
-    button(form(lab), "Allow").click()
     eventually(lambda: "the user's cursor" in model.result())
     assert lab.evaluate(WHERE) == ["edit1", "edit", True, 14]
 

@@ -129,7 +129,7 @@ def test_the_status_appears_once_and_follows_the_turn(start_kernel, model):
     kernel.until(lambda: cell.outputs and WIDGET in cell.outputs[0])
     gate.open()
     kernel.finish(cell)
-    for fact in ("idle", "offline: scripted model", "opus", "default mode", "context 1%", "$0.0"):
+    for fact in ("idle", "offline: scripted model", "opus", "default mode", "context 2%", "$0.0"):
         assert fact in cell.outputs[0]["text/plain"]
     assert WIDGET not in json.dumps(cell.outputs + kernel.run("again").outputs)
     assert WIDGET in kernel.run("%status").outputs[0]

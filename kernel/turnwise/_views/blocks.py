@@ -97,7 +97,7 @@ class Glossary(Block):
     def render(self) -> Rendered:
         cell = '<td style="text-align:left;padding:2px 8px">{}</td>'.format
         rows = (f"<tr>{cell(markup.code(term))}{cell(markup.words(about))}</tr>" for term, about in self._rows)
-        plain = "\n".join(f"{term}\n    {about}" for term, about in self._rows)
+        plain = "\n".join(f"{term:<36}  {about}" for term, about in self._rows)
         return Rendered(f'<table style="margin:4px 0;font-size:13px">{"".join(rows)}</table>', plain)
 
 
