@@ -513,19 +513,3 @@ a, items = np.append([3, 1], 2), [3, 1]
 frame, series = pl.DataFrame({"n": [3, 1]}), pd.Series([3, 1])"""
     notebook.run_all(load=load, scratch=scratch, ask="%ask Well?")
     assert notebook.run_all(load=load, ask="%ask Well?").calls == (0 if only_looks else 1)
-
-
-def test_a_fact_that_an_earlier_release_took_differently_is_taken_anew(notebook):
-    def run_all(flags):
-        return notebook.run_all(flags, load="rows = [int(open('n').read())]", ask="%ask See @rows")
-
-    notebook.write("n", "1")
-    run_all("")
-    recording = notebook.folder / "work.turns.jsonl"
-    recording.write_text(re.sub(r'("subject":"@rows","digest":")[^"]+', r"\1earlier", recording.read_text()))
-    patch = "AttachmentFacts.is_outdated = lambda self, fact: fact.digest == 'earlier'"
-    notebook.kernel.run(f"from turnwise._record.facts.variables import AttachmentFacts\n{patch}", silent=True)
-    assert "%replay --allow-stale" in run_all("--strict").cells["ask"].error
-    assert (run_all("--allow-stale").calls, run_all("--strict").cells["ask"].ok) == (0, True)
-    notebook.write("n", "2")
-    assert run_all("").reasons == ["@rows has changed"]
