@@ -55,7 +55,7 @@ def test_only_surviving_python_goes_in_and_in_order(start_kernel, model, folder,
     kernel.attempt("%%python\nlog.append('before')\nlog.append(log.pop() + '!') or {}['key']\nlog.append('after')")
     kernel.run(model.scene(python("log.append('undone')"), "Undone answer."))
     kernel.run("%undo --yes")
-    kernel.run("%clear\n" + model.scene(python("log.append('cleared')"), call("Bash", command="true"), "Second."))
+    kernel.run("%clear\n" + model.scene(python("log.append('cleared')"), call("Bash", command="touch a"), "Second."))
     kernel.run("%cost")
     kernel.run("%%ask --out said\n" + model.scene("Bound 'text'."))
     kernel.run("%%ask --bg\n" + model.scene(gate := Gate(), python("log.append('unused')")))

@@ -86,6 +86,7 @@ class Cli:
     def speak(self):
         self.echo()
         self.outbox += [e.Stored("id", from_model=True), e.Text(self.turn[-1].uuid if self.turn else "nobody")]
+        self.outbox.append(e.MessageEnded("end_turn"))
 
     def fold(self):
         self.speak()

@@ -208,6 +208,7 @@ def test_a_turn_of_an_earlier_cell_belongs_before_a_later_one():
 def run_magic(name, line, body=None):
     notebook = mock.AsyncMock(
         composer=mock.Mock(),
+        box=SimpleNamespace(note_failure=mock.Mock(), add_to=mock.Mock()),
         replay=mock.AsyncMock(is_on=lambda: False),
         rewind=mock.AsyncMock(set_automatic=mock.Mock()),
     )

@@ -232,7 +232,7 @@ def test_a_picture_arrives_as_the_user_sees_it(picture, left, right):
 
 
 def test_thin_lines_of_a_large_palette_image_survive_scaling():
-    lines = np.full((8, 3136), 255, "uint8")
+    lines = np.full((8, 2 * 2576), 255, "uint8")
     lines[:, ::2] = 0
     for mode in "P1":
         image = pixels(describe("it", PIL.Image.fromarray(lines).convert(mode)).image)

@@ -287,7 +287,7 @@ def test_a_cache_that_fails_stops_the_spending_and_keeps_the_answer(backend):
 def test_two_processes_share_a_cache(folder):
     code = (
         "import sys, pathlib; from turnwise._rows.cache import *; cache = Cache(pathlib.Path('cache'), 'q')\n"
-        "for n in range(200): cache.add(Answer(f'{sys.argv[1]}{n}', 'é' * 9000, 'm'))"
+        "for n in range(200): cache.add(CachedAnswer(f'{sys.argv[1]}{n}', 'é' * 9000, 'm'))"
     )
     writers = [subprocess.Popen([sys.executable, "-c", code, name], cwd=folder) for name in "ab"]
     cache, read = Cache(folder / "cache", "q"), set()
@@ -368,5 +368,5 @@ def test_progress_gives_the_counts_the_cost_and_the_time_left(backend, monkeypat
 
 
 def test_a_machine_with_another_version_says_so():
-    request = batches.Request("digest", "text")
+    request = batches.RowRequest("digest", "text")
     assert "Install one version everywhere" in batches.run_batch("0.0", "id", None, [request], "")[0].text
