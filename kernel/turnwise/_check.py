@@ -26,7 +26,7 @@ from turnwise._session.tool_profiles import ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import one_line
 from turnwise._tools.capture import Capture
-from turnwise._tools.tool import ANY_PYTHON, CallPlan, OutputArea, PreviewedTool
+from turnwise._tools.tool import ANY_PYTHON, NOT_SHARING, CallPlan, OutputArea, PreviewedTool
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class CheckNotebook(PreviewedTool):
 
     def plan(self, arguments: Json) -> CallPlan:
         if not self._is_shared():
-            raise TurnwiseError("The user has turned off sharing cells with you.")
+            raise TurnwiseError(NOT_SHARING)
         cells, note = self._check.cells()
         for cell in (code := [it for it in cells if it.type == "code" and it.source.strip()]):
             self._check.record.cells.withheld.refuse(cell)

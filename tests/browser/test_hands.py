@@ -314,15 +314,7 @@ def test_an_image_pasted_just_before_the_cell_is_run_goes_with_it(lab, model, is
     lab.refill("What is", ids=f"paste{is_saved}")
     lab.page.route("**/api/contents/pasted/*", lambda route: held.append(route), times=1)
     put_cursor(lab, 0)
-    lab.page.evaluate(
-        """async data => {
-            const clipboardData = new DataTransfer();
-            const blob = await (await fetch(`data:image/png;base64,${data}`)).blob();
-            clipboardData.items.add(new File([blob], 'image.png', {type: 'image/png'}));
-            document.activeElement.dispatchEvent(new ClipboardEvent('paste', {clipboardData, bubbles: true}));
-        }""",
-        picture()["image/png"],
-    )
+    lab.paste_image(picture()["image/png"])
     press(lab, "?", "Control+Enter")
     expect(lab.page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "busy")
     eventually(lambda: lab.evaluate("") or held)

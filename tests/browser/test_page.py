@@ -236,15 +236,7 @@ def test_cells_are_coloured_by_what_they_are_and_an_image_can_be_pasted(lab, mod
 
     PIL.Image.new("RGB", (7, 5), "red").save(png := io.BytesIO(), "png")
     lab.cell(2).locator(".cm-content").click()
-    lab.page.evaluate(
-        """async data => {
-            const clipboardData = new DataTransfer();
-            const blob = await (await fetch(`data:image/png;base64,${data}`)).blob();
-            clipboardData.items.add(new File([blob], 'image.png', {type: 'image/png'}));
-            document.activeElement.dispatchEvent(new ClipboardEvent('paste', {clipboardData, bubbles: true}));
-        }""",
-        base64.b64encode(png.getvalue()).decode(),
-    )
+    lab.paste_image(base64.b64encode(png.getvalue()).decode())
     expect(lab.cell(2)).to_contain_text("@pasted/")
     expect(lab.run(2)).to_contain_text("Attached @pasted/")
     assert PIL.Image.open(io.BytesIO(base64.b64decode(model.images()[0]["data"]))).size == (7, 5)

@@ -147,6 +147,17 @@ class Lab:
             await panel.content.scrollToItem(panel.content.activeCellIndex = 0);"""
         )
 
+    def paste_image(self, png_in_base64):
+        self.page.evaluate(
+            """async data => {
+                const clipboardData = new DataTransfer();
+                const blob = await (await fetch(`data:image/png;base64,${data}`)).blob();
+                clipboardData.items.add(new File([blob], 'image.png', {type: 'image/png'}));
+                document.activeElement.dispatchEvent(new ClipboardEvent('paste', {clipboardData, bubbles: true}));
+            }""",
+            png_in_base64,
+        )
+
     def sources(self):
         return dict(self.evaluate("return panel.model.sharedModel.cells.map(it => [it.id, it.getSource()])"))
 

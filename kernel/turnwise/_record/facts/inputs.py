@@ -15,6 +15,7 @@ from turnwise._record.facts.kind import FactKind, Recheck
 from turnwise._record.facts.variables import VariableFacts
 from turnwise._record.names import words_in
 from turnwise._record.recorded import Fact
+from turnwise._record.values.usage import nested
 
 _FILE = "file "  # before a path, among the names of variables
 _QUOTED = re.compile(r"""(?<=['"])[^'"\n]{1,1000}(?=['"])""")
@@ -68,7 +69,7 @@ def _reached_by(code: str, variables: Mapping[str, Any]) -> dict[str, Any]:
             break
         if name in variables and name not in reached:
             reached[name] = variables[name]
-            waiting.update(word for code_object in _own_code(variables[name]) for word in _names(code_object))
+            waiting.update(word for own in _own_code(variables[name]) for part in nested(own) for word in part.co_names)
     return {name: reached[name] for name in sorted(reached) if not issubclass(type(reached[name]), ModuleType)}
 
 
@@ -76,10 +77,3 @@ def _own_code(value: object) -> Iterator[CodeType]:
     kind: Any = value if issubclass(type(value), type) else type(value)
     members = (it for base in inspect.getmro(kind) if base.__module__ == "__main__" for it in vars(base).values())
     return (it.__code__ for it in (value, *members) if type(it) is FunctionType and it.__module__ == "__main__")
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names(inner)

@@ -80,7 +80,7 @@ class ReachedNames:
 
 def usage_of(code: CodeType) -> Usage:
     usage = Usage()
-    for part in _nested(code):
+    for part in nested(code):
         for it in dis.get_instructions(part):
             if it.opname in _GLOBAL_LOADS:
                 usage.names.add(it.argval)
@@ -96,11 +96,11 @@ def usage_of(code: CodeType) -> Usage:
     return usage
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested(constant)
 
 
 def _strings(constants: tuple[object, ...]) -> Iterator[str]:
