@@ -20,6 +20,10 @@ from turnwise._setup import kernelspec, labextension
 
 TOKEN = "only-for-tests"
 _EXPOSED = ["--LabApp.expose_app_in_browser=True", "--JupyterNotebookApp.expose_app_in_browser=True"]
+# These take half of a server's start, and nothing here uses them: a grammar for jsonschema, language servers, and the
+# check for a pending build.
+_JUPYTERLAB = "import sys; sys.modules['rfc3987_syntax'] = None; from jupyterlab.labapp import main; main()"
+_LEAN = ["--LanguageServerManager.autodetect=False", "--LabApp.extension_manager=readonly"]
 _CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 _FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
 _FLAGS.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")  # altair's charts would ask a CDN
@@ -95,13 +99,14 @@ def lab(folder, env, *, theme="Light", size=(1100, 900), extension=True, python=
     labextension.write(data := Path(env["HOME"], "data/labextensions"), "1")  # as it is now, not as it was installed
     env = with_hosts(env | {"JUPYTER_PATH": str(data.parent)}, *hosts)
     (config := Path(env["HOME"], ".jupyter/labconfig")).mkdir(exist_ok=True)
-    (config / "page_config.json").write_text(json.dumps({"disabledExtensions": {"turnwise": not extension}}))
+    page_config = {"disabledExtensions": {"turnwise": not extension}, "buildCheck": False}
+    (config / "page_config.json").write_text(json.dumps(page_config))
     if python:
         kernelspec.write(spec := data.parent / "kernels/turnwise")
         (spec / "kernel.json").write_text((spec / "kernel.json").read_text().replace(sys.executable, str(python)))
     os.environ["PLAYWRIGHT_BROWSERS_PATH"] = "0"  # where ./dev puts one, if the machine has none
     port = free_port()
-    command = [sys.executable, "-m", "jupyterlab", *_EXPOSED, *server_arguments(port)]
+    command = [sys.executable, "-c", _JUPYTERLAB, *_LEAN, *_EXPOSED, *server_arguments(port)]
     with (
         serving(command, port, folder, env) as log,
         sync_playwright() as playwright,
