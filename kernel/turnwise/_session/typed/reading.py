@@ -6,7 +6,7 @@ A reply is JSON, or one word with no quotes, or prose around one JSON value. A v
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -22,6 +22,8 @@ _MAX_WRAPPINGS = 4
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]{1,4})?")
 _FIGURE = r"-?\d++(?:[-.,:/]\d++)*+"
+_RETRACTION = re.compile(r"\b(?:i meant\b|correction:)", re.IGNORECASE)
+_WORD_AND_SEQUEL = re.compile(r"(?P<word>\w++)(?=[\"`*:]*+(?P<sequel>(?:(?<![.,;])[ \t]++\S{1,80}+){1,4}))")
 
 
 class Misfit(ValueError):
@@ -105,7 +107,8 @@ def _in_prose(text: str, choices: Collection[str]) -> Any:
     rivals = {span.text for span in spans if span.competes_with(answer)} - {answer.text}
     if rivals and not _all_say(value, rivals):
         raise Misfit("there is more than one value")
-    if not isinstance(value, dict | list) and _goes_back_on(value, text[answer.end :], choices):
+    goes_back_on = _goes_back_on_a_field if isinstance(value, dict | list) else _goes_back_on
+    if goes_back_on(value, text[answer.end :], choices):
         raise Misfit("the words after the value name another")
     return value
 
@@ -161,7 +164,34 @@ def _goes_back_on(value: Any, closing: str, choices: Collection[str]) -> bool:
             kinds.append(r'"[^"]*+"')
         if value is None or re.search(r"\d", said):
             kinds.append(_FIGURE)
-    return any(mention.strip('"') != said for mention in re.findall("|".join(kinds), folded(closing)))
+    others = {mention.strip('"') for mention in re.findall("|".join(kinds), folded(closing))} - {said}
+    return any(type(value) not in (int, Decimal) or number_in(other) != value for other in others)
+
+
+def _goes_back_on_a_field(value: Any, closing: str, choices: Collection[str]) -> bool:
+    """As in `Sorry, quantity should be 3`. A figure by itself does not count, since it may be a total or a length."""
+    if _RETRACTION.search(closing):
+        return True
+    by_key = defaultdict[str, set[Any]](set)
+    for key, scalar in _fields(value) if closing else ():
+        by_key[folded(key)].add(scalar)
+    return any(
+        all(_goes_back_on(scalar, found["sequel"], choices) for scalar in scalars)
+        for found in _WORD_AND_SEQUEL.finditer(closing)
+        if (scalars := by_key.get(folded(found["word"])))
+    )
+
+
+def _fields(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Each scalar in it, with the nearest key."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _fields(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(item, key)
+    else:
+        yield key, value
 
 
 def _parsed(text: str) -> Any:
