@@ -184,3 +184,14 @@ def test_an_error_that_quotes_the_password_is_given_without_it():
     text = look(engine := sa.create_engine("postgresql+psycopg://me:abc@127.0.0.1/db?sslpassword=xyz", creator=connect))
     assert text.endswith("the driver did not take [masked]")
     assert "abc" not in text + summary("it", engine) and "xyz" not in text + summary("it", engine)
+
+
+def test_a_look_at_a_mistyped_path_creates_no_file(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    with_shop(sqlite3.connect("shop.db")).close()
+    right, mistyped = (sa.create_engine(f"sqlite:///{name}.db") for name in ("shop", "shpo"))
+    monkeypatch.chdir(folder.parent)
+    assert_shows_the_shop(look(right))
+    assert f"There is no file {folder}/shpo.db" in look(mistyped)
+    assert not (folder / "shpo.db").exists()
+    mistyped.connect().close()  # the user still can

@@ -10,6 +10,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from turnwise._errors import TurnwiseError
@@ -18,6 +19,7 @@ from turnwise._namespace.databases.survey import SECONDS, Column, Definition, Re
 from turnwise._namespace.libraries import is_a
 
 _IN_THIS_PROCESS = {"sqlite": sqlite.read, "duckdb": duckdb.read}  # whose second connection may be another database
+_NO_PATH = re.compile(r"(\w{2,})?:")  # such as :memory: or a URI, but not a drive
 _SERVERS_OWN_SCHEMAS = re.compile(r"information_schema|pg_.*|mysql|performance_schema|sys", re.IGNORECASE)
 _OTHER_KINDS = {
     "get_view_names": "view",
@@ -41,7 +43,7 @@ def read(value: Any, survey: Survey) -> None:
     if getattr(value, "closed", False):
         raise TurnwiseError("The connection is closed.")
     if dialect.name in _IN_THIS_PROCESS and not dialect.is_async:
-        with _driver_connection(value, engine) as connection:
+        with _creating_no_file(engine), _driver_connection(value, engine) as connection:
             _IN_THIS_PROCESS[dialect.name](connection, survey)
         return
     if dialect.name in _IN_THIS_PROCESS and _shares_one_connection(engine.pool):
@@ -57,6 +59,23 @@ def _shares_one_connection(pool: Any) -> bool:
 
 def _is_all_in_use(pool: Any) -> bool:
     return is_a(pool, "sqlalchemy.pool", "QueuePool") and pool.checkedout() > 0 and pool.checkedin() == 0
+
+
+@contextlib.contextmanager
+def _creating_no_file(engine: Any) -> Iterator[None]:
+    """Connecting creates a missing file, so a mistyped path would pass for an empty database."""
+
+    def check(_dialect: Any, _record: Any, arguments: list[Any], named: dict[str, Any]) -> None:
+        name = str(arguments[0] if arguments else named.get("database", ""))  # the URL's may be from before a %cd
+        if name and not _NO_PATH.match(name) and not Path(name).exists():
+            raise TurnwiseError(f"There is no file {name}.")
+
+    events = sys.modules["sqlalchemy.event"]
+    events.listen(engine, "do_connect", check)
+    try:
+        yield
+    finally:
+        events.remove(engine, "do_connect", check)
 
 
 @contextlib.contextmanager
