@@ -24,7 +24,7 @@ only from those above it in this list:
 `turnwise_magics` sits below them all, and is loaded by name. The other files here are not layers:
 
     _ask, _ask_each, _tool, _command    the ways in: the public functions, and the `turnwise` command
-    _blocking, _diffs, _errors, _files, _jsonl, _storage, _system, _text, _version    helpers that the layers share
+    _blocking, _diffs, _errors, _files, _images, _jsonl, _storage, _system, _text, _version    shared helpers
 """
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING

@@ -2,9 +2,11 @@
 
 import asyncio
 import runpy
+import sys
 import threading
 
 import pytest
+from matplotlib import pyplot
 
 import turnwise
 from support.model import call
@@ -113,3 +115,19 @@ def test_a_session_takes_the_same_functions_and_runs_them_where_it_is_asked(cli,
     assert asked[0] == ("refund", {"order": 1})
     with pytest.raises(turnwise.TurnwiseError, match="Two of the tools"):
         start_session(tools=[where, where])
+
+
+def test_a_session_gives_claude_a_functions_prints_and_plots_and_no_other_threads(start_session, model, capsys):
+    @turnwise.tool(read_only=True)
+    def report() -> int:
+        print("checked db://me:hunter22@host")
+        (elsewhere := threading.Thread(target=print, args=["private"])).start()
+        elsewhere.join()
+        pyplot.figure().gca().plot([1, 2])
+        return 7
+
+    stdout, _ = sys.stdout, pyplot.figure()
+    start_session(tools=[report]).ask(model.scene(use("report")))
+    pyplot.close("all")
+    assert (model.result().startswith("checked db://me:[masked]@host\n7"), len(model.images())) == (True, 1)
+    assert (sys.stdout, capsys.readouterr().out) == (stdout, "checked db://me:hunter22@host\nprivate\n")

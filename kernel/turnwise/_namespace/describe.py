@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from turnwise import _images as images
 from turnwise._driver.events import Image
 from turnwise._errors import TurnwiseError
-from turnwise._namespace import frames, images
+from turnwise._namespace import frames
 from turnwise._namespace.foreign_code import stoppable
 from turnwise._namespace.glimpse import attributes, glimpse, holds_a_query, is_hidden
 from turnwise._namespace.libraries import is_a, is_database, is_lazy

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from turnwise import _images as images
 from turnwise._driver.events import Image, Pdf
 from turnwise._errors import TurnwiseError
-from turnwise._namespace import images
 
 MAX_PDF_BYTES = 20_000_000  # the API takes 32 MB in a request, and base64 adds a third
 MAX_FILE_BYTES = 200_000_000

@@ -11,8 +11,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from turnwise._errors import TurnwiseError
 from turnwise._secrets import mask
+from turnwise._session.function_output import FunctionOutput
 from turnwise._session.functions import Function
 from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput, ToolUse
@@ -93,18 +96,24 @@ class FunctionCalls:
     def _answering(self, use: ToolUse) -> Iterator[list[Any]]:
         """Append the result to what it yields. An interrupt passes on to `ask`, which ends the turn."""
         results: list[Any] = []
-        token = _calling.set((*_calling.get(), self))
+        output, token = FunctionOutput(), _calling.set((*_calling.get(), self))
         try:
-            yield results
-            text, is_error = results[0] if isinstance(results[0], str) else repr(results[0]), False
+            with output.listening():
+                yield results
+            ending = ToolOutput(_as_text(results[0]), output.pictures(results[0]))
         except TurnwiseError as error:
-            text, is_error = str(error), True
+            ending = ToolOutput(str(error), is_error=True)
         except Exception as error:
-            text, is_error = "".join(traceback.format_exception(error)), True
+            ending = ToolOutput("".join(traceback.format_exception(error)), is_error=True)
         finally:
             _calling.reset(token)
+        text = "\n".join(filter(None, ["".join(output.printed).removesuffix("\n"), ending.text]))
         text = mask(text) if self._masks else text
-        use.finish(ToolOutput(cut_middle(text, _MAX_CHARACTERS) or "(no output)", is_error=is_error))
+        use.finish(replace(ending, text=cut_middle(text, _MAX_CHARACTERS) or "(no output)"))
+
+
+def _as_text(result: object) -> str:
+    return "" if result is None else result if isinstance(result, str) else repr(result)
 
 
 def _run(coroutine: Any) -> Any:

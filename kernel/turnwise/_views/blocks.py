@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from turnwise import _images as images
 from turnwise._driver.events import Image, is_progress_update
-from turnwise._namespace import images
 from turnwise._text import cut_middle, printable
 from turnwise._views import markdown, markup
 from turnwise._views.layout import Block

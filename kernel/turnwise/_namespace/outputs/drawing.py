@@ -18,7 +18,7 @@ import psutil
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-from turnwise._namespace.images import LONGEST_EDGE
+from turnwise._images import LONGEST_EDGE
 from turnwise._namespace.outputs import plotly_chart, vega_chart
 from turnwise._namespace.outputs.svg import MAX_CHARACTERS, Svg
 

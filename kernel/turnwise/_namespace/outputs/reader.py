@@ -8,10 +8,10 @@ import urllib.parse
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from turnwise import _images as images
 from turnwise._driver import fields
 from turnwise._driver.events import Image, Json
 from turnwise._errors import TurnwiseError
-from turnwise._namespace import images
 from turnwise._namespace.outputs import (
     drawing,
     html_text,

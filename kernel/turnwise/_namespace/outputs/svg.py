@@ -3,7 +3,7 @@
 import re
 from xml.etree import ElementTree
 
-from turnwise._namespace.images import LONGEST_EDGE
+from turnwise._images import LONGEST_EDGE
 
 TYPE = "image/svg+xml"
 MAX_CHARACTERS = 20_000_000

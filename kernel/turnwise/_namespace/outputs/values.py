@@ -4,8 +4,8 @@ import json
 import sys
 from typing import Any
 
+from turnwise import _images as images
 from turnwise._driver.events import Json
-from turnwise._namespace import images
 from turnwise._namespace.foreign_code import time_limit
 from turnwise._namespace.libraries import is_a
 from turnwise._namespace.outputs import plotly_chart
