@@ -80,10 +80,18 @@ def test_one_long_cell_gets_the_room_that_short_ones_leave():
         (("model.train(1)", "model.train(2)"), ["model.score()", "other"], "0"),
         (("a = 1", "a = 2"), ["!echo {a}", "%%timeit\na"], "01"),
         (("", "from x import *"), ["anything"], "0"),
+        (("rate = 1", "rate = 2"), ["later()", "model.predict()"], "01"),
+        (("rate = 1", "rate = 2"), ["eval(text)", "globals()[name]", "[rate for rate in other]"], "01"),
+        (("set_limit(1)", "set_limit(2)"), ["print(limit)", "def f(limit): return limit"], "0"),
     ],
 )
 def test_a_cell_depends_on_an_edit_through_names_functions_and_files(edit, below, held):
-    cells = {"above": "def uses_rate(): return rate\nprint(a)", "edited": edit[1]}
+    above = [
+        "def uses_rate(): return rate\nprint(a)\nlater = partial(uses_rate)",
+        "class Model:\n    def predict(self): return rate\nmodel = Model()",
+        "def set_limit(to):\n    global limit\n    limit = to",
+    ]
+    cells = {"above": "\n".join(above), "edited": edit[1]}
     cells |= {str(number): source for number, source in enumerate(below)}
     assert dependents(cells, {"edited": edit}) == set(held)
 

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 
 from support import layouts, machine
 from support.variables import Variables
+from turnwise._namespace import libraries
 from turnwise._record.changes import variables
 from turnwise._record.changes.changes import Changes
 from turnwise._record.changes.plan import UndoPlan
-from turnwise._record.values import disk, kinds, room
+from turnwise._record.values import disk, room
 from turnwise._record.values.digest import digest
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
@@ -307,10 +308,10 @@ def test_an_array_with_two_names_is_put_back_as_the_same_object():
 def test_a_library_is_known_wherever_it_was_installed(tmp_path, monkeypatch):
     (tmp_path / "target/library-1.dist-info").mkdir(parents=True)
     monkeypatch.syspath_prepend(tmp_path / "target")
-    monkeypatch.setattr(kinds, "_installed", kinds._installed.__wrapped__)
+    monkeypatch.setattr(libraries, "_installed", libraries._installed.__wrapped__)
     for file, is_users in (("target/library.py", False), ("built.so", False), ("own.py", True)):
         with mock.patch.dict(sys.modules, it=types.SimpleNamespace(__file__=str(tmp_path / file))):
-            assert kinds.is_users("it") is is_users
+            assert libraries.is_users("it") is is_users
 
 
 def test_code_that_runs_later_is_followed(tmp_path):

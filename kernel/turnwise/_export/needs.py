@@ -2,14 +2,11 @@
 
 import ast
 import builtins
-import dis
 import re
-import warnings
 from collections.abc import Collection, Iterator, Sequence
-from types import CodeType
 
 from turnwise._export.magics import binds_nothing, magic_in
-from turnwise._record.names import ANYTHING, names_in
+from turnwise._record.names import ANYTHING, Action, names_in, uses_in
 from turnwise._secrets import mask
 from turnwise._text import one_line
 
@@ -20,16 +17,17 @@ _BUILT_IN = frozenset(dir(builtins)) - {"display", "get_ipython", "_"}
 
 def unmet(statements: Sequence[ast.stmt], live: Collection[str], *, for_script: bool) -> Iterator[str]:
     """Give it all the code, in order. `live` has the names in this kernel."""
-    used = [_uses(statement) for statement in statements]
-    anywhere = {name for uses in used for kind, name in uses if kind == "set"}
+    used = list(map(uses_in, statements))
+    anywhere = {it.name for uses in used for it in uses if it.action is Action.BIND}
     so_far, is_open = set(_BUILT_IN), False
     for statement, uses in zip(statements, used, strict=True):
         is_open = is_open or _binds_unseen(statement)
         if hasattr(statement, "body"):  # in a loop, a later line can run first
-            so_far.update(name for kind, name in uses if kind == "set")
-        for kind, name in uses:
-            if kind == "set" or name in so_far or (kind == "read when called" and name in anywhere):
-                so_far.update([name] if kind == "set" else [])
+            so_far.update(it.name for it in uses if it.action is Action.BIND)
+        for action, name, when_called in uses:
+            if action is Action.BIND:
+                so_far.add(name)
+            if name in so_far or action is Action.READ_UNLESS_OWN or (when_called and name in anywhere):
                 continue
             so_far.add(name)  # once is enough
             if _IPYTHONS.fullmatch(name):
@@ -44,26 +42,6 @@ def unmet(statements: Sequence[ast.stmt], live: Collection[str], *, for_script: 
         for module in _imported(statement) if for_script else ():
             if any(f"{module}.".startswith(f"{it}.") for it in _FOR_A_NOTEBOOK):
                 yield f"{_quoted(statement, module)} imports {module}, which works as it did only in a notebook."
-
-
-def _uses(statement: ast.stmt) -> list[tuple[str, str]]:
-    """What is done to each global name, in order. The compiler knows the scopes."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            code = compile(ast.unparse(statement), "<export>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    except (SyntaxError, ValueError):
-        return []
-    return list(_uses_in(code, is_top_level=True))
-
-
-def _uses_in(code: CodeType, *, is_top_level: bool) -> Iterator[tuple[str, str]]:
-    for it in dis.get_instructions(code):
-        if it.opname == "STORE_GLOBAL" or (is_top_level and it.opname == "STORE_NAME"):
-            yield "set", it.argval
-        elif it.opname == "LOAD_GLOBAL" or (is_top_level and it.opname in ("LOAD_NAME", "DELETE_NAME")):
-            yield "read" if is_top_level else "read when called", it.argval
-        elif isinstance(it.argval, CodeType):
-            yield from _uses_in(it.argval, is_top_level=False)
 
 
 def _binds_unseen(statement: ast.stmt) -> bool:

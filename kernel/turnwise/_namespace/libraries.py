@@ -1,6 +1,10 @@
-"""Telling the values of other libraries apart, without importing any."""
+"""Telling the values of other libraries apart, and from the user's own, without importing any."""
 
+import functools
+import site
 import sys
+import sysconfig
+from pathlib import Path
 from typing import Any
 
 _DATABASES = (
@@ -38,3 +42,20 @@ def is_lazy(value: Any) -> bool:
     if library(value) in ("dask", "dask_expr"):
         return hasattr(type(value), "__dask_graph__")
     return is_a(value, "polars", "LazyFrame") or is_a(value, "duckdb", "DuckDBPyRelation")
+
+
+def is_users(module: object) -> bool:
+    """Whether a module, or the one of this name, is the notebook itself, or Python source that is not installed."""
+    found = sys.modules.get(module) if isinstance(module, str) else module
+    entries = getattr(found, "__dict__", {})
+    name, file = module if isinstance(module, str) else entries.get("__name__"), entries.get("__file__")
+    if name == "__main__":
+        return True
+    is_source = isinstance(file, str) and file.endswith(".py")  # a compiled class keeps its state out of sight
+    return is_source and not str(file).startswith(_installed()) and not str(name).startswith("turnwise")
+
+
+@functools.cache
+def _installed() -> tuple[str, ...]:
+    others = [it for it in sys.path if it and (it.endswith("-packages") or any(Path(it).glob("*.dist-info")))]
+    return (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), *site.getsitepackages(), *others)

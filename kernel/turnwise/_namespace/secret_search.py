@@ -10,13 +10,12 @@ import functools
 import gc
 import itertools
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import FunctionType, GetSetDescriptorType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from turnwise._namespace.libraries import is_a
+from turnwise._namespace.libraries import is_a, is_users
 from turnwise._secrets import is_secret_name, is_secret_pair, learn, learn_from_code, sources
 from turnwise._secrets.masking import is_masking, not_yet_learnt
 from turnwise._secrets.names import SOUNDS_SECRET, is_secret_in_column, names_a_secret_column, needs_of
@@ -140,10 +139,10 @@ def _fields(value: Any) -> list[tuple[object, Any]] | None:
     if is_a(value, "pandas", "Series"):  # a row, or settings by their names
         return list(value.iloc[:_PATIENCE].items()) if value.index.dtype.kind in "OU" else []
     if issubclass(kind, ModuleType):
-        return list(vars(value).items()) if _is_users(value) else []
+        return list(vars(value).items()) if is_users(value) else []
     if issubclass(kind, type):
         entries = type.__getattribute__(value, "__dict__")
-        return list(entries.items()) if _is_users(sys.modules.get(entries.get("__module__"))) else []
+        return list(entries.items()) if is_users(entries.get("__module__")) else []
     return None if issubclass(kind, _COLLECTIONS) else _stored(value)
 
 
@@ -170,13 +169,6 @@ def _storage(kind: type) -> list[tuple[str, Any]]:
 @functools.lru_cache(maxsize=1024)
 def _class_entries(kind: type) -> dict[str, Any]:
     return {name: entry for base in reversed(kind.__mro__) for name, entry in vars(base).items()}
-
-
-def _is_users(module: ModuleType | None) -> bool:
-    if module is None or (entries := vars(module)).get("__name__") == "__main__":
-        return module is not None
-    file = str(entries.get("__file__") or sys.base_prefix)
-    return not (file.startswith(sys.base_prefix) or "site-packages" in file or "dist-packages" in file)
 
 
 def _columns(name: object, value: Any) -> list[tuple[object, list[Any]]] | None:

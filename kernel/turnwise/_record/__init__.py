@@ -8,7 +8,7 @@
     facts/           a class for each kind of thing that Claude saw: how it is captured, and how it is checked
     recorded         a turn as a recording stores it
     stored/          the files that outlast the kernel
-    names            which names some code binds, changes and reads
+    names            which names some code binds, changes, reads and reaches
 
 Whatever cannot be kept, or cannot be checked, is named. Nothing here may claim more than it knows.
 """

@@ -17,7 +17,7 @@ from turnwise._jupyter.failures import FailedStatement, failure_of
 from turnwise._jupyter.shell import Shell
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._namespace.withheld import WithheldCells
-from turnwise._record.names import ANYTHING, names_in, parse_cell
+from turnwise._record.names import ANYTHING, changes_in, parse_cell
 from turnwise._record.recorded import ToldCell, short_digest
 from turnwise._secrets import mask
 from turnwise._session.exchange import Exchange
@@ -189,7 +189,7 @@ def bindings(source: str) -> dict[str, str]:
         return {ANYTHING: short_digest(source)}
     bound: dict[str, str] = {}
     for statement in tree.body:
-        if names := names_in(statement).changes:
+        if names := changes_in(statement):
             text = ast.unparse(statement)
             bound |= {name: short_digest(bound.get(name), text) for name in sorted(names)}
     return bound

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from turnwise._record.names import ANYTHING, names_in, parse_cell, words_in
+from turnwise._record.names import ANYTHING, names_in, parse_cell, reached_through, words_in
 
 
 class _Effect(Struct, frozen=True):
@@ -45,7 +45,7 @@ class Piece:
 
 def _effect(statement: ast.stmt) -> _Effect:
     names, nodes = names_in(statement), list(ast.walk(statement))
-    reads = names.reads.union(*(it.names for it in nodes if isinstance(it, ast.Global)))
+    reads = names.reads | names.sets_when_called
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return _Effect(names.binds, names.binds, reads, set(), statement.name)
     is_sure = isinstance(statement, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom)
@@ -90,12 +90,7 @@ class Causes:
                 yield f"{earlier.label} ran before {later.label}, which is above it"
 
     def _reached(self, effect: _Effect) -> set[str]:
-        reached, waiting = set[str](), list(effect.may_change)
-        while waiting:
-            if (name := waiting.pop()) not in reached:
-                reached.add(name)
-                waiting += self._used_by.get(name, ())
-        return reached | effect.changes
+        return reached_through(effect.may_change, self._used_by) | effect.changes
 
 
 def _behind(name: str, pieces: Sequence[Piece], touched: Callable[[_Effect], set[str]]) -> list[Piece]:

@@ -12,6 +12,7 @@ from typing import Any
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.outline import Outline, difference, outline_of
 from turnwise._record.changes.plan import DROPPED, UndoPlan, grouped
+from turnwise._record.names import ReachedNames
 from turnwise._record.values import arrays, states
 from turnwise._record.values.checksum import checksum
 from turnwise._record.values.copies import LargeState
@@ -20,7 +21,6 @@ from turnwise._record.values.kinds import ABSENT
 from turnwise._record.values.library_state import spill_all
 from turnwise._record.values.size import bytes_held
 from turnwise._record.values.states import Copied, State
-from turnwise._record.values.usage import ReachedNames
 from turnwise._record.values.watch import Watch
 
 Namespace = dict[str, Any]
@@ -154,8 +154,8 @@ def too_large_to_keep(
     """A quick estimate, for the user who is asked to allow the code. It samples, and copies nothing."""
     reach, sizes = _reach(namespace, hidden, code), {}
     for name in reach.names():
-        if type(value := namespace.get(name)) is types.FunctionType and reach.is_users(value):
-            reach.follow(value.__code__, value.__globals__)
+        if callable(value := namespace.get(name)):
+            reach.follow_inside(value)
         reach.add(reach.replaced)
         sizes[name] = 0 if arrays.is_array(value) and not arrays.can_be_written(value) else _size(value)
     in_memory, on_disk, left_out = budget.limit(), budget.disk.capacity(), []

@@ -6,6 +6,6 @@ watch      finds all that some code can reach, and keeps a `State` of each part
 states, copies, library_state
            the kinds of state: of plain objects, of arrays and frames, and of a library's objects
 room, disk where those states may go
-kinds, arrays, pickling, size, usage
-           what the others need to know about a value, or about code
+kinds, arrays, pickling, size
+           what the others need to know about a value
 """

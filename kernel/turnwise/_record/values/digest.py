@@ -17,10 +17,10 @@ from msgspec import Struct
 
 from turnwise._blocking import blocking
 from turnwise._namespace.glimpse import is_hidden
-from turnwise._namespace.libraries import is_a, is_database, is_lazy, library
+from turnwise._namespace.libraries import is_a, is_database, is_lazy, is_users, library
+from turnwise._record.names import names_of
 from turnwise._record.values import arrays, kinds, pickling
 from turnwise._record.values.room import free_memory
-from turnwise._record.values.usage import usage_of
 
 _SCALARS = {type(None), bool, int, float, complex, str, bytes}
 _PLAIN = {"ndarray", "DataFrame", "Series", "Index", "RangeIndex", "DatetimeIndex", "MultiIndex"}
@@ -242,7 +242,7 @@ class _DigestWalk:
         parts = [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
         if len(parts) > 2 and type(state := parts[2]) is dict:
             names = [name for name in state if not self._kinds.is_cache(kind, name)]
-            is_whole = self._kinds.is_plain(kind) or kinds.is_users(kind.__module__) or _compares_by_value(kind)
+            is_whole = self._kinds.is_plain(kind) or is_users(kind.__module__) or _compares_by_value(kind)
             parts[2] = {name: state[name] for name in names if is_whole or not str(name).startswith("_")}
         return parts
 
@@ -279,9 +279,9 @@ def _definition(value: Any) -> object:
         return value.__func__, value.__self__
     if isinstance(value, property):
         return value.fget, value.fset
-    if inspect.isclass(value) and kinds.is_users(value.__module__):
+    if inspect.isclass(value) and is_users(value.__module__):
         return name, value.__bases__, _members(value)
-    if inspect.ismodule(value) and name != "__main__" and kinds.is_users(name):
+    if inspect.ismodule(value) and name != "__main__" and is_users(name):
         return name, _members(value)
     if not inspect.isfunction(value):  # such as a static method, or a cached function
         inner = getattr(value, "__wrapped__", None) or getattr(value, "func", None)
@@ -290,11 +290,11 @@ def _definition(value: Any) -> object:
         source = inspect.getsource(value)
     except OSError:  # it was generated, as a dataclass's methods are
         source = str(inspect.signature(value).parameters.keys())
-    if not kinds.is_users(value.__module__):
+    if not is_users(value.__module__):
         return name, source, value.__defaults__, []
     held = [it.cell_contents for it in value.__closure__ or ()]
     if value.__module__ != "__main__":  # where the notebook's own variables are facts of their own
-        held += (value.__globals__.get(it) for it in sorted(usage_of(value.__code__).names))
+        held += (value.__globals__.get(it) for it in sorted(names_of(value.__code__).reads))
     return name, source, value.__defaults__, held
 
 
@@ -303,6 +303,6 @@ def _members(owner: Any) -> dict[str, object]:
     return {
         name: it
         for name, it in vars(owner).items()
-        if (inspect.isfunction(it) and kinds.is_users(it.__module__))
+        if (inspect.isfunction(it) and is_users(it.__module__))
         or not (name.startswith(("__", "_abc_")) or kinds.is_made_by_python(it))
     }

@@ -1,4 +1,4 @@
-"""Which objects never change, and which are the user's own."""
+"""Which objects never change, and which hold nothing out of sight."""
 
 import abc
 import array
@@ -9,17 +9,15 @@ import functools
 import inspect
 import os
 import re
-import site
 import sys
-import sysconfig
 import typing
 import uuid
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from types import CodeType, EllipsisType, GetSetDescriptorType, MemberDescriptorType, NoneType, SimpleNamespace
 
-from turnwise._namespace.libraries import is_subclass
+from turnwise._namespace.libraries import is_subclass, is_users
 from turnwise._record.values import pickling
 
 ABSENT: typing.Any = object()  # the value of a name or a slot that has none
@@ -98,19 +96,3 @@ def _is_plain(kind: type) -> bool:
         return False  # its caches must agree with the rest, as a library's do
     model = getattr(sys.modules.get("pydantic.main"), "BaseModel", None)
     return all(base in _PLAIN_BASES or base is model or is_users(base.__module__) for base in kind.__mro__)
-
-
-def is_users(module: object) -> bool:
-    """Whether a module of this name is the notebook itself, or Python source that has not been installed."""
-    if module == "__main__":
-        return True
-    found = sys.modules.get(module) if isinstance(module, str) else None
-    file = vars(found).get("__file__") if found is not None else None
-    is_source = isinstance(file, str) and file.endswith(".py")  # a compiled class keeps its state out of sight
-    return is_source and not str(file).startswith(_installed()) and not str(module).startswith("turnwise")
-
-
-@functools.cache
-def _installed() -> tuple[str, ...]:
-    others = [it for it in sys.path if it and (it.endswith("-packages") or any(Path(it).glob("*.dist-info")))]
-    return (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"), *site.getsitepackages(), *others)

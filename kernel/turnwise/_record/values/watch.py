@@ -15,14 +15,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from turnwise._namespace.libraries import is_subclass
+from turnwise._namespace.libraries import is_subclass, is_users
+from turnwise._record.names import ReachedNames
 from turnwise._record.values import arrays, copies, kinds, pickling, states
 from turnwise._record.values.checksum import MAX_BYTES, Reading
 from turnwise._record.values.copies import Copy, LargeState
 from turnwise._record.values.library_state import LibraryState, Pickled
 from turnwise._record.values.room import Room
 from turnwise._record.values.states import State
-from turnwise._record.values.usage import ReachedNames
 
 _BATCH = 10_000  # containers in one state. Only a batch that has changed is looked at container by container
 _REFERENCE_BYTES = 8
@@ -216,7 +216,7 @@ class _VariableWalk:
             own = [value.__defaults__, value.__kwdefaults__, vars(value), *cells.kept]
             return own + self._reach.follow(value.__code__, value.__globals__)
         is_class = isinstance(value, type)
-        if not kinds.is_users(value.__module__ if is_class else value.__name__) or vars(value) is self._reach.namespace:
+        if not is_users(value.__module__ if is_class else value.__name__) or vars(value) is self._reach.namespace:
             return ()
         self.states.append(state := states.Attributes(value))
         if not is_class:

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from turnwise._files import stamp
+from turnwise._namespace.libraries import is_users
 from turnwise._record.recorded import SUFFIX
-from turnwise._record.values.kinds import is_users
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _PATHS_IN_EVENT = {

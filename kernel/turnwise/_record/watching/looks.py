@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from types import ModuleType, NoneType
 from typing import Any
 
-from turnwise._record.names import names_in, parse_cell
+from turnwise._record.names import changes_in, parse_cell
 from turnwise._record.values.checksum import checksum
 
 _NOT_WORTH_A_LOOK = (list, dict, set, deque, bytearray, ModuleType, NoneType)
@@ -19,11 +19,11 @@ class LookWatch:
 
     def __init__(self, source: str, namespace: Mapping[str, Any]) -> None:
         try:
-            names = names_in(parse_cell(source))
+            statements = parse_cell(source).body
         except (SyntaxError, ValueError, RecursionError):
-            names = names_in()
+            statements = []
         self._namespace = namespace
-        guessed = names.changes - names.assigns
+        guessed = changes_in(*statements) - changes_in(*statements, guess=False)
         self._before = {name: self._mark(name) for name in guessed}
 
     def only_looked_at(self) -> frozenset[str]:

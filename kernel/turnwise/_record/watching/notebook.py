@@ -21,8 +21,8 @@ from turnwise._record.cell_run import CellLog, CellRun
 from turnwise._record.changes import cells, files, variables
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.changes import Changes, SideEffect
+from turnwise._record.names import names_of
 from turnwise._record.turn import Turn, TurnLog
-from turnwise._record.values.usage import usage_of
 from turnwise._record.watching.audit import AuditListener
 
 _SHELL_LINE = re.compile(r"^[ \t]*(?:[\w, ]+=\s*)?(!.+|%%?(?:bash|sh|sx|system|script|pip|conda|uv)\b.*)", re.MULTILINE)
@@ -111,10 +111,10 @@ class NotebookWatcher:
 
     def _likely_paths(self, compiled: Sequence[CodeType]) -> Iterator[object]:
         """The code's strings and the paths that it reads from variables, alone and joined."""
-        for usage in map(usage_of, compiled):
-            named = [self.code.namespace.get(name) for name in usage.names]
+        for names in map(names_of, compiled):
+            named = [self.code.namespace.get(name) for name in names.reads]
             paths = [str(it) for it in named if isinstance(it, str | PurePath) and len(str(it)) < _LONGEST_PATH]
-            words = [word for word in usage.words if "." in word and len(word) < _LONGEST_PATH]
+            words = [word for word in names.words if "." in word and len(word) < _LONGEST_PATH]
             yield from (*paths, *words, *(PurePath(path, word.lstrip("/")) for path in paths for word in words))
 
     def _note_side_effects(self, changes: Changes, audit: AuditListener, source: str) -> None:
