@@ -59,6 +59,10 @@ def test_code_that_finds_variables_by_itself_or_cannot_be_compiled_can_read_any(
     assert names_in(parse_cell(source)).is_dynamic
 
 
+def test_a_statement_that_we_made_needs_no_line_numbers():
+    assert names_in(ast.Assign([ast.Name("a")], ast.Name("b"))).uses == {"a", "b"}
+
+
 def test_importing_everything_binds_no_known_name():
     names = names_in(ast.parse("from math import *"))
     assert (names.binds, names.imports_all) == (set(), True)

@@ -136,12 +136,12 @@ class Caveats:
 
     def _answer_read_in_its_cell(self, turn: Turn) -> set[str]:
         own = (it for it in self.entries if turn.bound_to and turn in it.turns)
-        return names_in(*(it for entry in own for it in self._statements(entry))).uses & {turn.bound_to}
+        return _used_by(it for entry in own for it in self._statements(entry)) & {turn.bound_to}
 
     def _work_before_an_answer(self) -> Iterator[str]:
         """The export binds the answer to `--bg --out` at once, where the kernel went on without it."""
         for turn in (turn for it in self.entries for turn in it.turns if turn.binds):
-            if turn.binds in names_in(*self._ran_before_the_answer(turn)).uses:
+            if turn.binds in _used_by(self._ran_before_the_answer(turn)):
                 yield f"Your code used {turn.binds} before {quoted(turn)} was answered, so its results may differ."
 
     def _ran_before_the_answer(self, turn: Turn) -> Iterator[ast.stmt]:
@@ -191,6 +191,11 @@ class Caveats:
             if isinstance(step, str):
                 statements = self.sources.completed(step, failure if len(steps) == 1 else None)
                 yield from map(provenance.of_statement, statements)
+
+
+def _used_by(statements: Iterable[ast.stmt]) -> set[str]:
+    """The words of a message are not code."""
+    return names_in(*(it for it in statements if not _runs_magic(it, "ask"))).uses
 
 
 def _runs_magic(statement: ast.stmt, name: str) -> bool:

@@ -247,10 +247,11 @@ def _identifiers(text: str) -> set[str]:
 
 
 def _compiled(node: ast.AST) -> CodeType:
-    """From its text, since a node that we made has no line numbers. What cannot be compiled could read anything."""
+    """From its text, since a node that we made may be incomplete. What cannot be compiled could read anything."""
     try:
+        source = ast.unparse(ast.fix_missing_locations(node))
         with warnings.catch_warnings(action="ignore"):  # running it will show them
-            code: CodeType = compile(ast.unparse(node), "<names>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            code: CodeType = compile(source, "<names>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     except (SyntaxError, ValueError, RecursionError):
         code = compile("eval", "<names>", "exec")
     return code
