@@ -156,8 +156,7 @@ def test_the_bundled_analysis_is_repaired_and_documented(lab, model, folder):
     shutil.copy(machine.ROOT / "notebooks/6-repair.ipynb", folder / "test.ipynb")
     lab.open()
     lab.command("notebook:run-all-cells", wait=False)
-    for tool in ("edit_cells", "run_cells"):
-        button(lab.page.get_by_role("form", name=f"Claude wants to use {tool}"), "Allow").first.click()
+    button(lab.page.get_by_role("form", name="Claude wants to use edit_cells"), "Allow").first.click()
     expect(lab.finish(4)).to_contain_text("Revenue is now a number")
     cells = lab.saved()
     assert (cells[3].source[:11], text_of(cells[5])) == ("## Cleaning", "{'north': 18.0, 'south': 7.5}")

@@ -18,8 +18,9 @@ EXPECTED = {
     "3-gate": ["commandQueued", "started this turn itself", "has finished"],
     "4-analysis": ["lacks 10 values", "by_region", "Its mean is", "Finding(region='north'"],
     "5-history": ["1 turn went", "is Altair", "turnwise cli --resume", "Resumed"],
-    "6-repair": ["$5.00$5.00", "could not work on the cells"],
+    "6-repair": ["$5.00$5.00", "did not go through"],
     "7-rows": ["50 rows: 49 answered, 1 missing", "50 rows: 49 cached", "wants_refund"],
+    "9-database": ["Lima** has the most", "€500.0", "Order 3 is refunded", "350.0"],
 }
 
 
@@ -42,11 +43,12 @@ def notebook_of(kernel, *sources):
 def offline(env, model, folder, monkeypatch):
     monkeypatch.setattr(demo_script, "_WORD_SECONDS", 0)
     model.fallback = model.on_notification = demo_script.script
-    env.update(TURNWISE_ALLOWED_TOOLS="run_python,Write,Bash", TURNWISE_NOTEBOOK="demo.ipynb")
+    env.update(TURNWISE_ALLOWED_TOOLS="run_python,Write,Bash,refund", TURNWISE_NOTEBOOK="demo.ipynb")
 
 
-@pytest.mark.parametrize("path", notebooks(), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [it for it in notebooks() if it.stem != "8-handover"], ids=lambda path: path.stem)
 def test_every_bundled_notebook_runs(offline, folder, path):
+    """The one that is broken on purpose is followed in a browser."""
     text = text_of(execute(nbformat.read(path, 4), folder))
     assert [part for part in EXPECTED[path.stem] if part not in text] == []
     assert "only knows the prompts" not in text

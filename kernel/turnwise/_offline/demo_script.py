@@ -1,5 +1,6 @@
 """What the offline demo says. It knows the bundled notebooks' prompts. It chooses the tools, which then really run."""
 
+import itertools
 import re
 from collections.abc import Callable
 
@@ -7,6 +8,7 @@ from turnwise._driver.events import Json
 from turnwise._offline import demo_rows
 from turnwise._offline.server import Answer, Prompt, paced
 
+_Scene = Callable[[Prompt], Answer]
 _WORD_SECONDS = 0.02
 _UNKNOWN = (
     "This is the **scripted model**, which only knows the prompts in the bundled notebooks. "
@@ -51,6 +53,16 @@ _REPAIR = [
         "source": "## Cleaning\n\nThe export repeats order 102, and gives prices as text. Both are put right here.",
     },
 ]
+_TYPO = {"op": "patch", "id": "handover-revenue", "old": "prise", "new": "price"}
+_NOT_IN_PLACE = {
+    "op": "patch",
+    "id": "handover-scale",
+    "old": "by_region /= 1000\nby_region",
+    "new": "in_thousands = by_region / 1000\nin_thousands",
+}
+_BUSIEST = """\
+query = "SELECT town FROM orders JOIN shops ON shops.id = shop GROUP BY town ORDER BY count(*) DESC"
+print(con.execute(query).fetchone()[0])"""
 _CHART = {
     "question": "Which chart should we start with?",
     "header": "Chart",
@@ -85,18 +97,39 @@ def _say(text: str, seconds: float = _WORD_SECONDS, thinking: str = "") -> Answe
     return Answer(paced(text, seconds), thinking=thinking)
 
 
-def _using(tool: str, arguments: Json, then: str) -> Callable[[Prompt], Answer]:
-    """Call a tool, and then report. `{}` in the report stands for the first line of its result."""
+def _using(tool: str, arguments: Json, then: str) -> _Scene:
+    return _calling([("", tool, arguments)], then)
+
+
+def _calling(steps: list[tuple[str, str, Json]], then: str) -> _Scene:
+    """At each step, say something and call a tool. `{}` in the last words stands for the last result's first line."""
 
     def scene(prompt: Prompt) -> Answer:
-        if not prompt.results:
-            return Answer(calls=[(tool, arguments)])
-        result = prompt.results[0].strip()
-        if re.search(r"(?i)denied|nobody|traceback|exit code|tool_use_error", result):
-            return _say("That did not go through, so I have left things as they were.")
-        return _say(then.replace("{}", result.partition("\n")[0]))
+        if _has_failed(prompt):
+            return _say("That did not go through, so I have stopped.")
+        if (done := _calls_so_far(prompt)) < len(steps):
+            said, tool, arguments = steps[done]
+            return Answer(paced(said, _WORD_SECONDS) if said else [], [(tool, arguments)])
+        return _say(then.replace("{}", prompt.results[0].strip().partition("\n")[0].strip("'")))
 
     return scene
+
+
+def _blocks(message: Json, kind: str) -> list[Json]:
+    return [it for it in message["content"] if isinstance(it, dict) and it["type"] == kind]
+
+
+def _has_failed(prompt: Prompt) -> bool:
+    results = [it for message in prompt.body.get("messages", ()) for it in _blocks(message, "tool_result")]
+    return bool(prompt.results and results[-1].get("is_error"))
+
+
+def _calls_so_far(prompt: Prompt) -> int:
+    """In this turn."""
+    if not prompt.results:
+        return 0
+    replies = (it for it in reversed(prompt.body["messages"]) if it["role"] == "assistant")
+    return len(list(itertools.takewhile(lambda reply: _blocks(reply, "tool_use"), replies)))
 
 
 def _favourite(prompt: Prompt) -> str:
@@ -112,30 +145,22 @@ def _first_look(prompt: Prompt) -> Answer:
 
 
 def _fix(prompt: Prompt) -> Answer:
-    if not prompt.results and not re.search(r"(?s)df\.revenue\.mean\(\)\n.*AttributeError", "\n".join(prompt.texts)):
-        return _say(_UNKNOWN)
-    said = "There was no `revenue` column, so I added it. Its mean is {}."
-    return _using("run_python", {"code": _FIX}, said)(prompt)
+    for text in reversed(prompt.earlier if prompt.results else prompt.texts):
+        for failure, scene in _FIXES.items():
+            if re.search(failure, text, re.DOTALL):
+                return scene(prompt)
+    return _say(_UNKNOWN)
 
 
-def _repair(prompt: Prompt) -> Answer:
-    if prompt.results and re.search(r"(?i)no notebook page|denied|nothing was|traceback", prompt.results[0][:300]):
-        return _say("I could not work on the cells, which needs JupyterLab or Notebook 7, and your approval.")
-    contents = (message["content"] for message in prompt.body["messages"] if message["role"] == "assistant")
-    calls = [block["name"] for content in contents for block in content if isinstance(block, dict) and "name" in block]
-    ids = {"ids": ["repair-clean", "repair-total"]}
-    match calls[-1].rpartition("__")[2] if prompt.results else None:
-        case None:
-            return Answer(calls=[("read_cells", ids)])
-        case "read_cells":
-            said = "`units * price` repeats the text of each price, and one order is counted twice."
-            return Answer(paced(said, _WORD_SECONDS), [("edit_cells", {"edits": _REPAIR})])
-        case "edit_cells":
-            return Answer(calls=[("run_cells", ids)])
-    return _say("Revenue is now a number, each order counts once, and a note says why.")
-
-
-_SCENES: dict[str, Callable[[Prompt], Answer]] = {
+_FIXES = {
+    r"df\.revenue\.mean\(\)\n.*AttributeError": _using(
+        "run_python", {"code": _FIX}, "There was no `revenue` column, so I added it. Its mean is {}."
+    ),
+    r'orders\["prise"\].*KeyError': _using(
+        "edit_cells", {"edits": [_TYPO], "run": True}, "The column is called `price`. The cell now runs."
+    ),
+}
+_SCENES: dict[str, _Scene] = {
     "What is a z-score? Give the formula, an example in dollars and a small table.": lambda _: _say(
         _Z_SCORE, thinking="A formula, one example and a small table will do."
     ),
@@ -168,6 +193,30 @@ _SCENES: dict[str, Callable[[Prompt], Answer]] = {
         "run_python", {"code": _PLOT}, "The **{}** region leads. The totals are in `by_region`."
     ),
     "The attached cell failed. Say why, and fix it.": _fix,
-    "These totals are wrong. Repair this analysis, and document it.": _repair,
+    "These totals are wrong. Repair this analysis, and document it.": _calling(
+        [
+            ("", "read_cells", {"ids": ["repair-clean", "repair-total"]}),
+            (
+                "`units * price` repeats the text of each price, and one order is counted twice.",
+                "edit_cells",
+                {"edits": _REPAIR, "run": True, "to": "repair-total"},
+            ),
+        ],
+        "Revenue is now a number, each order counts once, and a note says why.",
+    ),
+    "Make this run from the top.": _calling(
+        [
+            (
+                "The last cell divides in place, so each run shrinks the totals again.",
+                "edit_cells",
+                {"edits": [_NOT_IN_PLACE], "run": True, "from": "handover-revenue"},
+            ),
+            ("", "check_notebook", {}),
+        ],
+        "{}",
+    ),
+    "Which town has the most orders in @con?": _using("run_python", {"code": _BUSIEST}, "**{}** has the most orders."),
+    "What was our revenue in 2024?": _using("revenue", {"year": 2024}, "It was €{}, without refunded orders."),
+    "Refund order 3.": _using("refund", {"order": 3}, "{}"),
     "Which region earns most, and what share of revenue, from 0 to 1?": _using("run_python", {"code": _BEST}, "{}"),
 }
