@@ -18,11 +18,11 @@ from turnwise._record.changes.plan import grouped
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn
 from turnwise._rerun.causes import Causes, Piece
-from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun
+from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun, Rewrites
 from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._secrets import mask
 from turnwise._session.requests import Preview
-from turnwise._session.tool_profiles import ToolProfile
+from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import one_line
 from turnwise._tools.capture import Capture
@@ -66,7 +66,7 @@ class Check:
         fresh = [
             FreshCell(history.pieces_of(it), history.number_of(it), "raises-exception" in it.tags) for _, it in code
         ]
-        report = self.rerun.of_cells(fresh, [it.label for it in history.cells.values()], progress)
+        report = self.rerun.of_cells(fresh, [it.label for it in history.cells.values()], progress, Rewrites())
         if report.failure is not None:
             failed = code[report.failure.place][1]
             if self.record.cells.withheld.covers(failed.id, failed.source):
@@ -154,7 +154,7 @@ class CheckNotebook(PreviewedTool):
         "cause. The live kernel is not changed, but the cells' side effects happen again. Use it as the last step "
         "when the user wants a notebook that runs from the top.",
         {},
-        profile=ToolProfile(always=ANY_PYTHON),
+        profile=ToolProfile(always=ANY_PYTHON, changes=Reach.NOTHING),
     )
 
     def __init__(self, check: Check, interrupts: Interrupts, is_shared: Callable[[], bool]) -> None:

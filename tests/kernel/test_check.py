@@ -32,7 +32,7 @@ def test_a_notebook_with_answers_is_clean_with_no_model_call(magics, model, fold
     model.on_notification = "7"  # which is what the scripted model takes a row for
     cells = {
         "load": "%load_ext turnwise\n%config Turnwise.effort = None\nimport os, turnwise\nfrom turnwise import ask",
-        "folder": "start = os.getcwd()\n%cd inner\nopen('runs', 'a').write('x')",
+        "folder": "_start = start = os.getcwd()\n%cd inner\nopen('runs', 'a').write('x')",
         "typed": f"import dataclasses\n@dataclasses.dataclass\nclass Order:\n    size: int\n"
         f"order = ask('{order}', returns=Order)\norder.size += 1",
         "loop": f"looped = [await turnwise.ask_async(it, returns=int) for it in ('{one}', '{two}')]",
@@ -50,7 +50,7 @@ def test_a_notebook_with_answers_is_clean_with_no_model_call(magics, model, fold
     calls, names = len(model.prompts), magics.value("sorted(it for it in dir() if it[0] != '_')")
     said = magics.run("%check").text
     assert said.startswith("The code runs again, so its side effects happen again")
-    assert said.splitlines()[1:] == ["The notebook runs from the top, with 12 variables the same as in this kernel."]
+    assert said.splitlines()[1:] == ["The notebook runs from the top, with 13 variables the same as in this kernel."]
     assert (len(model.prompts), (folder / "inner/runs").read_text()) == (calls, "xx")
     assert magics.value("sorted(it for it in dir() if it[0] != '_')") == names
     assert not list(folder.rglob("never.py"))
@@ -61,7 +61,7 @@ def test_hidden_state_is_named_with_its_cause_and_told_from_chance(start_kernel,
     cells = {
         "a": "import os, random\nprices = [1.0]\nluck = random.random()\nlines = (it for it in 'ab')",
         "twice": "prices[0] *= 2",
-        "total": "total = sum(prices)",
+        "total": "_total = sum(prices)",
         "edited": "limit = 1",
         "deleted": "scratch = 1\nos.environ['COLOUR'] = 'red'",
         "colour": "colour = os.environ.get('COLOUR')",
@@ -73,7 +73,7 @@ def test_hidden_state_is_named_with_its_cause_and_told_from_chance(start_kernel,
     save(cells := cells | {"edited": "%%python\nlimit = 2\nnew = 1"})
     assert kernel.run("%check").text.splitlines()[1:] == [
         "The notebook runs from the top, but does not end as this kernel has.",
-        "Differs: prices, total. Likely cause: cell 2 (“prices[0] *= 2”) ran twice.",
+        "Differs: prices, _total. Likely cause: cell 2 (“prices[0] *= 2”) ran twice.",
         "Differs: limit. Likely cause: cell 4 (“limit = 2 new = 1”) was edited after it ran.",
         "Differs: colour. Likely cause: cell [6] (“scratch = 1 os.environ['COLOUR'] = 'red'”) was deleted.",
         "Missing: scratch. Likely cause: cell [6] (“scratch = 1 os.environ['COLOUR'] = 'red'”) was deleted.",

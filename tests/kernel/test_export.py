@@ -288,3 +288,24 @@ def test_a_script_does_what_the_notebook_did_or_names_the_line(magics, model, fo
     assert "“text = caught.stdout” reads caught, which nothing before it sets" in said
     assert "Your code names made.csv, from “scene-0”, which was undone" in said
     assert "Differs" not in said
+
+
+def test_a_function_that_the_export_rewrote_is_not_called_different(start_kernel, model, folder):
+    kernel = start_kernel("python3", TURNWISE_ALLOWED_TOOLS="check_notebook")
+    nbformat.write(nbformat.v4.new_notebook(), folder / "work.ipynb")
+    cells = [
+        "import os, turnwise\ndef plain():\n    return os.getcwd()",
+        "@turnwise.tool\ndef double(n: int) -> int:\n    'Doubles.'\n    return 2 * n",
+        "class Judge:\n    def grade(self, text):\n        return turnwise.ask(text, returns=int)",
+        f"judge = Judge()\n_grade = judge.grade('{model.scene('4')}')",
+        f"%ask {model.scene(call('check_notebook'), 'Checked.')}",
+    ]
+    for cell in cells:
+        kernel.run(cell)
+    for name in BOTH:
+        said = kernel.run(f"%export {name} --clean --check").text
+        assert "tool call" not in said
+        assert said.splitlines()[-2:] == [
+            "The export runs from the top, with 3 variables the same as in this kernel.",
+            "Could not be compared in full: double, Judge, judge.",
+        ]

@@ -22,7 +22,7 @@ from turnwise._page.pages import NoPage
 from turnwise._record.output_history import OutputHistory
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn
-from turnwise._rerun.rerun import Rerun
+from turnwise._rerun.rerun import Rerun, Rewrites
 from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._secrets import mask
 from turnwise._session.conversation import Conversation
@@ -43,6 +43,7 @@ class _Draft:
     warnings: list[str]
     guesses: list[str]  # from reading the code
     is_clean: bool
+    rewrites: Rewrites
 
     @property
     def is_script(self) -> bool:
@@ -115,7 +116,15 @@ class Export:
             parts = [Code(part.source) if isinstance(part, Code) else part for part in parts]
         parts, left_out = without_secrets(parts)
         warnings = dict.fromkeys([*left_out, *map(mask, [*sources.warnings, *self._gaps(shown)])])
-        return _Draft(path, origin, parts, list(warnings), list(dict.fromkeys(map(mask, sources.guesses))), is_clean)
+        return _Draft(
+            path,
+            origin,
+            parts,
+            list(warnings),
+            list(dict.fromkeys(map(mask, sources.guesses))),
+            is_clean,
+            sources.rewrites(),
+        )
 
     def _is_proven(self, cell: Cell, draft: _Draft) -> bool:
         """Runs what was written. A variable that differs on every run proves nothing either way."""
@@ -124,10 +133,12 @@ class Export:
         code = {place: it.source for place, it in enumerate(draft.cells(), 1) if isinstance(it, Code)}
         with showing_progress(cell) as progress:
             if draft.is_script:
-                report = self.rerun.of_script(draft.path, progress)
+                report = self.rerun.of_script(draft.path, progress, draft.rewrites)
             else:
                 labels = [f"its cell {place} (“{one_line(source, 50)}”)" for place, source in code.items()]
-                report = self.rerun.of_cells([FreshCell([it]) for it in code.values()], labels, progress)
+                report = self.rerun.of_cells(
+                    [FreshCell([it]) for it in code.values()], labels, progress, draft.rewrites
+                )
         if report.failure is not None and self.record.cells.withheld.has_any_here():
             report.place, report.failure = report.place.partition("“")[0].strip(" ,("), report.failure.without_words()
         show_report(cell, report, report.text("The export"))

@@ -63,3 +63,4 @@ FOR_A_SCRIPT = {
     ("_show_figures",): _SHOW_FIGURES,
     ("display",): _DISPLAY,
 }
+NAMES = {"_answers", "_step", *(name for names in FOR_ANY | FOR_A_SCRIPT for name in names)}

@@ -10,6 +10,7 @@ from turnwise._export.calls import WithoutTurnwise
 from turnwise._export.statements import Statement, comment, joined, split
 from turnwise._jupyter.failures import FailedStatement
 from turnwise._record.names import names_in
+from turnwise._rerun.rerun import Rewrites
 
 _PYTHON_MARK = re.compile(r"\A# %%py(thon)?\n", re.IGNORECASE)  # the Turnwise kernel's, for a `%%python` line
 _MAGIC_LINE = re.compile(r"^([ \t]*)(get_ipython\(\)\.\w+\(.*\))$", re.MULTILINE)
@@ -27,6 +28,7 @@ class Sources:
         self._without_turnwise = WithoutTurnwise(is_ours)
         self._names: set[str] = set()  # that the code uses
         self._futures: list[str] = []
+        self._rewritten: set[str] = set()  # the names of functions
 
     def read(self, source: str, failure: FailedStatement | None) -> list[Statement]:
         statements = split(self._as_python(source), failure)
@@ -59,6 +61,7 @@ class Sources:
             for statement in statements:
                 self._make_plain(statement)
         self._names |= names_in(*(node for statement in statements for node in statement.nodes)).reads
+        self._rewritten.update(_functions_in(node for it in statements if it.text is None for node in it.nodes))
         return joined(statements) if is_plain else _as_typed(statements)
 
     def ending_a_cell(self, source: str) -> str:
@@ -83,6 +86,9 @@ class Sources:
         needed = [source for names, source in defined.items() if self._names.intersection(names)]
         return "\n\n\n".join([*dict.fromkeys(self._futures), *needed])
 
+    def rewrites(self) -> Rewrites:
+        return Rewrites(self._rewritten, helpers.NAMES)
+
     def _make_plain(self, statement: Statement) -> None:
         statement.rewrite(plain := magics.InPlainPython())
         statement.above += "".join(comment(f"{it}\n{it.body or ''}") for it in plain.dropped)
@@ -91,6 +97,11 @@ class Sources:
             self._futures += map(ast.unparse, futures)
             statement.nodes, statement.text = [it for it in statement.nodes if it not in futures], None
         self._loop.provide_for(statement)
+
+
+def _functions_in(nodes: Iterable[ast.stmt]) -> Iterator[str]:
+    functions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+    return (getattr(it, "name", "<lambda>") for node in nodes for it in ast.walk(node) if isinstance(it, functions))
 
 
 def _futures(nodes: Iterable[ast.stmt]) -> Iterator[ast.stmt]:

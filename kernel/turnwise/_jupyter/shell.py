@@ -16,6 +16,7 @@ from turnwise._errors import TurnwiseError
 
 T = TypeVar("T")
 FOLDER_IS_DUE = "turnwise_folder_is_due"  # in `sys.path`, which the Turnwise kernel starts without
+IPYTHONS_NAMES = re.compile(r"_+|_i+|_i?\d+|_[iod]h|_exit_code|In|Out|__\w+__")
 _PRIVATE_NAME = re.compile(r"_(?!_\w+__$|i(?:\d+|i*|h)$|[od]h$)")  # but not of the inputs' history
 
 
@@ -64,6 +65,15 @@ class Shell:
         """The variables with those that `%who` hides: names with an underscore, and the cells' results."""
         hidden = {name: it for name, it in self.ipython.user_ns.copy().items() if _PRIVATE_NAME.match(name)}
         return hidden | self.variables()
+
+    def users_variables(self) -> dict[str, Any]:
+        """With those that start with an underscore, such as `_df`."""
+        shown, everything = self.variables(), self.ipython.user_ns.copy().items()
+        return {
+            name: it
+            for name, it in everything
+            if name in shown or (name[:1] == "_" and not IPYTHONS_NAMES.fullmatch(name))
+        }
 
     def bind(self, name: str, value: object) -> None:
         self.ipython.user_ns[name] = value

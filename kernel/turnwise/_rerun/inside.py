@@ -6,16 +6,15 @@ import re
 import sys
 import traceback
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
 from msgspec import Struct
 
 from turnwise._errors import RowsError, TurnError, TurnwiseError
-from turnwise._record.values.digest import Digest, digest
 from turnwise._rerun.answers import KeptAnswer, ShownAnswer
-from turnwise._secrets import set_masking
+from turnwise._rerun.fingerprint import Fingerprint, fingerprint
 from turnwise._text import one_line
 
 ORDERS, RESULT = "orders", "result"  # files in a folder of the run's own
@@ -28,7 +27,7 @@ class Orders(Struct, frozen=True):
 
     answers: list[KeptAnswer]
     magics: list[str]  # ours, and the CLI's commands
-    is_masking: bool  # which decides what a digest leaves out
+    rewritten: Collection[str]  # the functions whose code is not compared
 
 
 class RerunFailure(Struct, frozen=True):
@@ -46,14 +45,14 @@ class RerunFailure(Struct, frozen=True):
 class RerunResult(Struct, frozen=True):
     """To the live kernel."""
 
-    variables: dict[str, Digest]
+    variables: dict[str, Fingerprint]
     failure: RerunFailure | None = None
 
 
-def digests(variables: Mapping[str, object]) -> dict[str, Digest]:
+def fingerprints(variables: Mapping[str, object], rewritten: Collection[str]) -> dict[str, Fingerprint]:
     """Turnwise's own functions and classes are left out, since the fresh process has stand-ins for them."""
     plain = {name: str(it) if type(it) is ShownAnswer else it for name, it in variables.items()}
-    return {name: digest(value) for name, value in plain.items() if not _is_ours(value)}
+    return {name: fingerprint(value, rewritten) for name, value in plain.items() if not _is_ours(value)}
 
 
 def _is_ours(value: object) -> bool:
@@ -119,7 +118,7 @@ class StandIns:
 
 
 def _as_function(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Which `digests` knows for ours, as it would not a method."""
+    """Which `fingerprints` knows for ours, as it would not a method."""
     return lambda *arguments, **options: method(*arguments, **options)
 
 
@@ -141,9 +140,14 @@ def _no_session(*_arguments: object, **_options: object) -> NoReturn:
 @functools.cache
 def _prepared(folder: str) -> tuple[Orders, StandIns]:
     orders: Orders = pickle.loads(Path(folder, ORDERS).read_bytes())
-    set_masking(orders.is_masking)
     (stand_ins := StandIns(orders.answers)).install()
     return orders, stand_ins
+
+
+def _hand_over(folder: str, variables: Mapping[str, object], failure: RerunFailure | None) -> None:
+    result = RerunResult(fingerprints(variables, _prepared(folder)[0].rewritten), failure)
+    (draft := Path(folder, "draft")).write_bytes(pickle.dumps(result))
+    draft.replace(Path(folder, RESULT))  # whole, since the live kernel may be watching for it
 
 
 # In a kernel, which the live one has call these
@@ -180,7 +184,7 @@ def enter(_ipython: Any, folder: str, cell_number: int | None) -> None:
 def end(ipython: Any, folder: str) -> None:
     from turnwise._jupyter.shell import Shell
 
-    Path(folder, RESULT).write_bytes(pickle.dumps(RerunResult(digests(Shell(ipython).variables()))))
+    _hand_over(folder, Shell(ipython).users_variables(), None)
 
 
 # In plain Python
@@ -197,6 +201,4 @@ def run_script(folder: str, script: str) -> None:
     except BaseException as error:
         lines = (line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == script)
         failure = RerunFailure(next(lines, getattr(error, "lineno", None) or 1), type(error).__name__, str(error))
-    variables = {name: it for name, it in vars(main).items() if not name.startswith("_")}
-    (draft := Path(folder, "draft")).write_bytes(pickle.dumps(RerunResult(digests(variables), failure)))
-    draft.replace(Path(folder, RESULT))  # whole, since the live kernel is watching for it
+    _hand_over(folder, {name: it for name, it in vars(main).items() if not re.fullmatch(r"_+|__\w+__", name)}, failure)

@@ -2,11 +2,12 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from turnwise._driver.effects import Kind
@@ -16,7 +17,8 @@ from turnwise._record.names import words_in
 from turnwise._record.record import Record
 from turnwise._rerun.answers import KeptAnswer, RowAnswers
 from turnwise._rerun.causes import Causes
-from turnwise._secrets import is_masking, mask
+from turnwise._rerun.fingerprint import Fingerprint, Likeness
+from turnwise._secrets import mask
 from turnwise._text import count, cut_middle, one_line
 
 if TYPE_CHECKING:
@@ -30,6 +32,13 @@ SIDE_EFFECTS = (
 Progress = Callable[[str], None]
 _MAX_LINES, _MAX_NAMES = 20, 30
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
+
+
+class Rewrites(Struct, frozen=True):
+    """What an export has done to the notebook's code on purpose, by name."""
+
+    functions: Collection[str] = ()
+    helpers: Collection[str] = ()  # that it defines for itself
 
 
 @dataclass
@@ -52,6 +61,20 @@ class Report:
     @property
     def traceback(self) -> str:
         return cut_middle(mask(self.failure.traceback), 6000) if self.failure else ""
+
+    def list_for(self, live: Fingerprint, fresh: Fingerprint | None, again: Fingerprint | None) -> list[str]:
+        """Private state that is another in each fresh run is a library's ids and timings, as likely as not."""
+        if fresh is None:
+            return self.missing
+        between_runs = Likeness.DIFFERS if again is None else fresh.likeness(again)
+        match live.likeness(fresh):
+            case Likeness.SAME:
+                return self.same
+            case Likeness.DIFFERS:
+                return self.varying if between_runs is Likeness.DIFFERS else self.different
+            case Likeness.DIFFERS_IN_PRIVATE if again is not None and again.whole == fresh.whole:
+                return self.different
+        return self.unread
 
     def text(self, subject: str, causes: Causes | None = None) -> str:
         return mask("\n".join(self._lines(subject, causes or Causes([], []))))
@@ -95,7 +118,9 @@ class Rerun:
     rows: RowAnswers
     our_magics: Callable[[], list[str]]
 
-    def of_cells(self, cells: Sequence["FreshCell"], labels: Sequence[str], progress: Progress) -> Report:
+    def of_cells(
+        self, cells: Sequence["FreshCell"], labels: Sequence[str], progress: Progress, rewrites: Rewrites
+    ) -> Report:
         def run(process: "FreshProcess", again: str) -> "RerunResult":
             def on_cell(index: int) -> None:
                 is_cell = index < len(cells)
@@ -104,55 +129,59 @@ class Rerun:
             progress(f"{again}Starting a fresh kernel…")
             return process.run_cells(cells, on_cell)
 
-        report = self._compared(run, lambda index: "\n".join(piece for it in cells[index:] for piece in it.pieces))
+        report = self._compared(
+            run, lambda index: "\n".join(piece for it in cells[index:] for piece in it.pieces), rewrites
+        )
         report.place = labels[report.failure.place] if report.failure else ""
         return report
 
-    def of_script(self, script: Path, progress: Progress) -> Report:
+    def of_script(self, script: Path, progress: Progress, rewrites: Rewrites) -> Report:
         def run(process: "FreshProcess", again: str) -> "RerunResult":
             progress(f"{again}Running {script.name}…")
             return process.run_script(script)
 
         lines = script.read_text("utf-8").split("\n")
-        report = self._compared(run, lambda number: "\n".join(lines[number - 1 :]))
+        report = self._compared(run, lambda number: "\n".join(lines[number - 1 :]), rewrites)
         if report.failure is not None:
             report.place = f"line {report.failure.place}, “{one_line(mask(lines[report.failure.place - 1]), 60)}”"
         return report
 
-    def _compared(self, run: Callable[["FreshProcess", str], "RerunResult"], code_from: Callable[[int], str]) -> Report:
+    def _compared(
+        self, run: Callable[["FreshProcess", str], "RerunResult"], code_from: Callable[[int], str], rewrites: Rewrites
+    ) -> Report:
         """After a failure, a variable that the rest of the code names is not compared."""
         from turnwise._rerun.fresh import FreshProcess  # these are not needed at the kernel's start
-        from turnwise._rerun.inside import Orders, digests
+        from turnwise._rerun.inside import Orders, fingerprints
 
         conversation, stopped = self.record.conversation, threading.Event()
-        process = FreshProcess(conversation.folder, Orders(self._answers(), self.our_magics(), is_masking()), stopped)
+        orders = Orders(self._answers(), self.our_magics(), rewrites.functions)
+        process = FreshProcess(conversation.folder, orders, stopped)
         with conversation.job("a fresh run", stopped.set):
             first = run(process, "")
-            report, fresh, live = Report(first.failure), first.variables, self.shell.variables()
+            report, fresh, live = Report(first.failure), first.variables, self.shell.users_variables()
             if first.failure is not None:
                 unreached = words_in(code_from(first.failure.place))
                 live = {name: it for name, it in live.items() if fresh and name not in unreached}
             else:
-                report.only_fresh = [name for name in fresh if name not in live]
-            for name, here in digests(live).items():
-                if name not in fresh:
-                    report.missing.append(name)
-                elif here.hex != fresh[name].hex:
-                    report.different.append(name)
-                else:
-                    (report.unread if here.unread or fresh[name].unread else report.same).append(name)
-            if report.different:
+                report.only_fresh = [name for name in fresh if name not in live and name not in rewrites.helpers]
+            here, again = fingerprints(live, rewrites.functions), fresh
+            if any(_differ(it, fresh[name]) for name, it in here.items() if name in fresh):
                 second = run(process, "Once more, to see what differs on every run. ")
                 if second.failure is not None and first.failure is None:
                     report.failure = _on_a_second_run(second.failure)
                 elif _place(second) == _place(first):
-                    report.varying = [name for name in report.different if second.variables.get(name) != fresh[name]]
-                    report.different = [name for name in report.different if name not in report.varying]
+                    again = second.variables
+        for name, it in here.items():
+            report.list_for(it, fresh.get(name), again.get(name)).append(name)
         return report
 
     def _answers(self) -> list[KeptAnswer]:
         turns = (it for it in self.record.turns.turns[:] if it.kind is Kind.MESSAGE)
         return [*(KeptAnswer(it.cell_number, it.prompt, it.answer) for it in turns), *self.rows.all()]
+
+
+def _differ(one: Fingerprint, other: Fingerprint) -> bool:
+    return one.likeness(other) in (Likeness.DIFFERS, Likeness.DIFFERS_IN_PRIVATE)
 
 
 def _place(result: "RerunResult") -> int | None:

@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
-import re
 import types
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from turnwise._jupyter.shell import IPYTHONS_NAMES
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.outline import Outline, difference, outline_of
 from turnwise._record.changes.plan import DROPPED, UndoPlan, grouped
@@ -25,7 +25,6 @@ from turnwise._record.values.watch import Watch
 
 Namespace = dict[str, Any]
 _WORTH_MEASURING_AGAIN = 2**20  # bytes
-_IPYTHONS = re.compile(r"_+|_i+|_i?\d+|_[iod]h|_exit_code|In|Out|__\w+__")
 
 
 @dataclass(eq=False)
@@ -247,7 +246,9 @@ def _reach(namespace: Namespace, hidden: Namespace, code: Iterable[types.CodeTyp
 
 
 def _bindings(namespace: Namespace) -> Namespace:
-    return {name: it for name, it in list(namespace.items()) if isinstance(name, str) and not _IPYTHONS.fullmatch(name)}
+    return {
+        name: it for name, it in list(namespace.items()) if isinstance(name, str) and not IPYTHONS_NAMES.fullmatch(name)
+    }
 
 
 def _size(value: object) -> int:

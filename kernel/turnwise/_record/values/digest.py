@@ -27,7 +27,7 @@ _PLAIN = {"ndarray", "DataFrame", "Series", "Index", "RangeIndex", "DatetimeInde
 _MARSHAL_VERSION = 2  # the last one that does not tell equal objects apart by their identity
 _CHUNK = 2**18  # items at a time, so that nothing large is copied whole
 _SEARCHED_FOR_SECRETS = 1000  # keys
-_Bytes = bytes | bytearray | memoryview
+Bytes = bytes | bytearray | memoryview
 
 # Objects that offer their data in a way of their own.
 _DATA_OF: dict[tuple[str, str], Callable[[Any], object]] = {
@@ -52,13 +52,13 @@ class Digest(Struct, frozen=True):
     is_plain: bool = False  # of containers, numbers, text, arrays and frames, which every release digests alike
 
 
-class _Unreadable(Exception):
+class Unreadable(Exception):
     """The argument says why."""
 
 
 @blocking
 def digest(value: object) -> Digest:
-    walk = _DigestWalk([], set())
+    walk = DigestWalk()
     try:
         found = walk.of(value).hex()
     except RecursionError:
@@ -67,11 +67,12 @@ def digest(value: object) -> Digest:
     return Digest(found, why, is_of_nothing=part is value, is_plain=not walk.other_kinds)
 
 
-class _DigestWalk:
+class DigestWalk:
     """One pass over a value, which may hold itself, or one part many times."""
 
-    def __init__(self, unread: list[tuple[object, str]], other_kinds: set[type]) -> None:
-        self.unread, self.other_kinds = unread, other_kinds
+    def __init__(self) -> None:
+        self.unread: list[tuple[object, str]] = []
+        self.other_kinds: set[type] = set()
         self._seen: dict[int, tuple[object, bytes]] = {}  # by id. The value is kept, so that its id is not used again
         self._kinds = kinds.Kinds()
 
@@ -91,15 +92,19 @@ class _DigestWalk:
         except RecursionError:
             raise
         except Exception as error:  # the value's own code has run
-            why = str(error) if isinstance(error, _Unreadable) else f"looking at it raised {type(error).__name__}"
+            why = str(error) if isinstance(error, Unreadable) else f"looking at it raised {type(error).__name__}"
             self.unread.append((value, why))
             return _hash(name)
 
     def _anew(self, value: Any) -> bytes:
         """For a copy, which need not be kept."""
-        return _DigestWalk(self.unread, self.other_kinds).of(value)
+        seen, self._seen = self._seen, {}
+        try:
+            return self.of(value)
+        finally:
+            self._seen = seen
 
-    def _contents(self, value: Any) -> Iterable[_Bytes]:
+    def _contents(self, value: Any) -> Iterable[Bytes]:
         kind = type(value)
         if kind in (list, tuple, collections.deque):
             return self._items(list(value))
@@ -112,18 +117,18 @@ class _DigestWalk:
         if kind.__name__ not in _PLAIN or library(value) not in ("numpy", "pandas", "polars"):
             self.other_kinds.add(kind)
         if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value) or kind is property:
-            return [self.of(_definition(value))]
+            return [self.of(self._definition(value))]
         if is_database(value):  # of which Claude is shown the tables, and no rows
             return []
         if is_lazy(value) or (hasattr(kind, "__dask_graph__") and value.__dask_graph__() is not None):
-            raise _Unreadable("it is a query that has not been run")
+            raise Unreadable("it is a query that has not been run")
         if self._kinds.is_plain(kind) or (data := self._data(value)) is None:
             return [self.of(self._pickled(value))]
         labels = {name: it for name in ("attrs", "dims") if hasattr(kind, name) and (it := getattr(value, name))}
         self.other_kinds.update(map(type, labels.values()))
         return itertools.chain(data, [self.of(labels)] if labels else [])
 
-    def _data(self, value: Any) -> Iterable[_Bytes] | None:
+    def _data(self, value: Any) -> Iterable[Bytes] | None:
         """None if it offers none."""
         kind = type(value)
         if data_of := next((it for name, it in _DATA_OF.items() if is_a(value, *name)), None):
@@ -150,20 +155,20 @@ class _DigestWalk:
             return [self.of(dict(value))]
         if "numpy" in sys.modules and hasattr(kind, "__array__"):
             if getattr(value, "nbytes", 0) > free_memory() // 2:  # it may be on a disk
-                raise _Unreadable("it is too large to read")
+                raise Unreadable("it is too large to read")
             return self._array(sys.modules["numpy"].asarray(value))
         if kind is memoryview:
             return [f"{value.format}{value.shape}".encode(), value.tobytes()]
         return self._items(list(value)) if issubclass(kind, Sequence) and not issubclass(kind, range | str) else None
 
-    def _items(self, items: list[Any]) -> Iterator[_Bytes]:
+    def _items(self, items: list[Any]) -> Iterator[Bytes]:
         for start in range(0, len(items), _CHUNK):
             if set(map(type, chunk := items[start : start + _CHUNK])) <= _SCALARS:
                 yield marshal.dumps(chunk, _MARSHAL_VERSION)
             else:
                 yield from map(self.of, chunk)
 
-    def _array(self, array: Any) -> Iterator[_Bytes]:
+    def _array(self, array: Any) -> Iterator[Bytes]:
         yield f"{array.dtype}{array.shape}".encode()
         if array.dtype.names:  # the padding between fields holds anything
             yield from (self._anew(array[name]) for name in array.dtype.names)
@@ -176,7 +181,7 @@ class _DigestWalk:
             else:
                 yield (chunk if chunk.flags.c_contiguous else chunk.copy()).view("u1").data
 
-    def _pandas(self, value: Any) -> Iterator[_Bytes]:
+    def _pandas(self, value: Any) -> Iterator[Bytes]:
         if is_a(value, "pandas", "RangeIndex"):
             yield self.of((value.name, value.start, value.stop, value.step))
         elif is_a(value, "pandas", "Index"):
@@ -191,7 +196,7 @@ class _DigestWalk:
             for index in range(value.shape[1]):
                 yield from self._column(value.iloc[:, index])
 
-    def _column(self, column: Any) -> Iterator[_Bytes]:
+    def _column(self, column: Any) -> Iterator[Bytes]:
         """Of a pandas Series or Index."""
         dtype, values = column.dtype, column.array
         yield str(dtype).encode()
@@ -208,14 +213,14 @@ class _DigestWalk:
             for start in range(0, len(values), _CHUNK):
                 yield self._anew(values[start : start + _CHUNK].tolist())
 
-    def _polars(self, value: Any) -> Iterator[_Bytes]:
+    def _polars(self, value: Any) -> Iterator[Bytes]:
         for column in arrays.columns(value):
             yield self.of((column.name, str(column.dtype)))
             exact = column.to_physical() if column.dtype.is_temporal() else column  # Python has no nanoseconds
             for start in range(0, len(column), _CHUNK):
                 yield self._anew(exact.slice(start, _CHUNK).to_list())
 
-    def _arrow(self, column: Any) -> Iterator[_Bytes]:
+    def _arrow(self, column: Any) -> Iterator[Bytes]:
         """By its values, and not by its chunks. A table is a column of structs."""
         arrow, kind = sys.modules["pyarrow"], column.type
         yield str(kind).encode()
@@ -236,18 +241,46 @@ class _DigestWalk:
         try:
             reduced = pickling.reduce(value)
         except TypeError:
-            raise _Unreadable(f"a {kind.__name__} cannot be read without using it") from None
+            raise Unreadable(f"a {kind.__name__} cannot be read without using it") from None
         if isinstance(reduced, str):
             return reduced
         parts = [*reduced[:3], *(list(items or ()) for items in reduced[3:5])]
         if len(parts) > 2 and type(state := parts[2]) is dict:
             names = [name for name in state if not self._kinds.is_cache(kind, name)]
-            is_whole = self._kinds.is_plain(kind) or is_users(kind.__module__) or _compares_by_value(kind)
+            is_whole = self._kinds.is_plain(kind) or is_users(kind.__module__) or compares_by_value(kind)
             parts[2] = {name: state[name] for name in names if is_whole or not str(name).startswith("_")}
         return parts
 
+    def _definition(self, value: Any) -> object:
+        """A library's class or module counts by its name, and the user's by all that is in it."""
+        name = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
+        if inspect.ismethod(value):
+            return value.__func__, value.__self__
+        if isinstance(value, property):
+            return value.fget, value.fset
+        if inspect.isclass(value) and is_users(value.__module__):
+            return name, value.__bases__, members(value)
+        if inspect.ismodule(value) and name != "__main__" and is_users(name):
+            return name, members(value)
+        if not inspect.isfunction(value):  # such as a static method, or a cached function
+            inner = getattr(value, "__wrapped__", None) or getattr(value, "func", None)
+            return inner if inspect.isfunction(inner) else name
+        try:
+            source = inspect.getsource(value)
+        except OSError:  # it was generated, as a dataclass's methods are
+            source = str(inspect.signature(value).parameters.keys())
+        if not is_users(value.__module__):
+            return name, source, value.__defaults__, []
+        held = [it.cell_contents for it in value.__closure__ or ()]
+        return name, source, value.__defaults__, held + self._globals_of(value)
 
-def _hash(*groups: Iterable[_Bytes]) -> bytes:
+    def _globals_of(self, function: Any) -> list[object]:
+        """The notebook's own variables are compared one by one."""
+        names = () if function.__module__ == "__main__" else sorted(names_of(function.__code__).reads)
+        return [function.__globals__.get(it) for it in names]
+
+
+def _hash(*groups: Iterable[Bytes]) -> bytes:
     hashed = hashlib.sha256()
     for part in (part for group in groups for part in group):
         hashed.update(b"%d:" % len(part))
@@ -260,7 +293,7 @@ def _as_arrow(value: Any) -> Any:
     return arrow.chunked_array(value if hasattr(type(value), "__arrow_c_stream__") else [arrow.array(value)])
 
 
-def _compares_by_value(kind: type) -> bool:
+def compares_by_value(kind: type) -> bool:
     """As a date or a quantity does, so that all it holds is data."""
     return kind.__eq__ is not object.__eq__ and kind.__hash__ is not None  # type: ignore[comparison-overlap]
 
@@ -272,33 +305,7 @@ def _without_secrets(mapping: dict[Any, Any]) -> list[Any]:
     return [None if isinstance(key, str) and is_hidden(key, value) else value for key, value in mapping.items()]
 
 
-def _definition(value: Any) -> object:
-    """A library's class or module counts by its name, and the user's by all that is in it."""
-    name = getattr(value, "__qualname__", None) or getattr(value, "__name__", "")
-    if inspect.ismethod(value):
-        return value.__func__, value.__self__
-    if isinstance(value, property):
-        return value.fget, value.fset
-    if inspect.isclass(value) and is_users(value.__module__):
-        return name, value.__bases__, _members(value)
-    if inspect.ismodule(value) and name != "__main__" and is_users(name):
-        return name, _members(value)
-    if not inspect.isfunction(value):  # such as a static method, or a cached function
-        inner = getattr(value, "__wrapped__", None) or getattr(value, "func", None)
-        return inner if inspect.isfunction(inner) else name
-    try:
-        source = inspect.getsource(value)
-    except OSError:  # it was generated, as a dataclass's methods are
-        source = str(inspect.signature(value).parameters.keys())
-    if not is_users(value.__module__):
-        return name, source, value.__defaults__, []
-    held = [it.cell_contents for it in value.__closure__ or ()]
-    if value.__module__ != "__main__":  # where the notebook's own variables are facts of their own
-        held += (value.__globals__.get(it) for it in sorted(names_of(value.__code__).reads))
-    return name, source, value.__defaults__, held
-
-
-def _members(owner: Any) -> dict[str, object]:
+def members(owner: Any) -> dict[str, object]:
     """Python and libraries keep their own notes there, under names like `__slotnames__` and `_abc_impl`."""
     return {
         name: it
