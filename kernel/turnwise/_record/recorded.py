@@ -1,4 +1,4 @@
-"""A turn as a recording stores it, with what it rested on. docs/history.md describes the format."""
+"""A turn as a recording stores it, with what it rested on. docs/formats.md describes the format."""
 
 import hashlib
 import json

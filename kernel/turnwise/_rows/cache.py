@@ -1,4 +1,4 @@
-"""Answers on disk, a JSON line each. docs/rows.md describes the format.
+"""Answers on disk, a JSON line each. docs/formats.md describes the format.
 
 Lines are only appended, under a lock, so several processes can share a file. It holds digests of the questions and the
 rows, and never their text.

@@ -1,1 +1,1 @@
-"""A notebook's journal and its recording, which outlast the kernel. docs/history.md describes the formats."""
+"""A notebook's journal and its recording, which outlast the kernel. docs/formats.md describes the formats."""

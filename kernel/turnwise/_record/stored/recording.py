@@ -1,4 +1,4 @@
-"""A notebook's turns in a file beside it, `NAME.turns.jsonl`. docs/history.md describes it.
+"""A notebook's turns in a file beside it, `NAME.turns.jsonl`. docs/formats.md describes it.
 
 Turns are only ever added, so undoing an edit finds the old answers again. The file is untrusted: everything in it is
 checked here, and then treated like live output.
