@@ -211,3 +211,19 @@ def test_a_replayed_turn_keeps_the_caveats_of_the_live_one(start_kernel, model, 
     named = ["the edit to clean.csv", "1 edit to the notebook's cells", "the shell command “touch marker”"]
     assert listed == [f"• {it}, from when the turn was recorded" for it in named]
     assert last.endswith("but for what cannot be taken back.")
+
+
+def test_the_folder_the_environment_and_the_shared_generators_go_back_too(magics, model, folder):
+    (folder / "sub").mkdir()
+    draws = "random.random(), np.random.rand()"
+    magics.run("import os, random, numpy as np\nseed = lambda: (random.seed(1), np.random.seed(1))\nseed()")
+    magics.run(f"first = {draws}\nseed()")
+    wandering = model.scene(python(f"os.chdir('sub')\n%env STAGE=test\n{draws}"), "Done.")
+    assert "Changed: the working folder · the environment variable STAGE" in magics.run(f"%ask {wandering}").text
+    magics.run("%undo --yes")
+    assert magics.value(f"os.getcwd(), os.getenv('STAGE'), ({draws}) == first") == repr((str(folder), None, True))
+
+    magics.run(f"%ask {model.scene(python(draws), 'Done.')}")
+    magics.run("mine = np.random.rand()")
+    assert "`numpy.random`, since other code has changed it too" in magics.run("%undo --yes").text
+    assert magics.value("mine in np.random.rand(2)") == "False"

@@ -8,7 +8,7 @@ from turnwise._driver.effects import Kind
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.user_code import UserCode
 from turnwise._page.document import Document
-from turnwise._record.changes import cells, files, variables
+from turnwise._record.changes import cells, files, process_state, variables
 from turnwise._record.changes.plan import UndoPlan, grouped, some
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn, TurnLog
@@ -64,6 +64,7 @@ class Undo:
         cells.add_to(plan, [it for changes in made for it in changes.cells], self.document)
         files.add_to(plan, [it for changes in made for it in changes.files])
         variables.add_to(plan, [it for changes in made for it in changes.variables])
+        process_state.add_to(plan, [it for changes in made for it in changes.process])
         plan.cannot += map(str, dict.fromkeys(it for changes in made for it in changes.side_effects))
         plan.cannot += (it for changes in made for it in changes.not_repeated.phrases())
         commands = (turn.prompt for turn in turns if turn.kind is Kind.COMMAND)

@@ -2,7 +2,7 @@
 
 import weakref
 
-from turnwise._record.changes import cells, files, variables
+from turnwise._record.changes import cells, files, process_state, variables
 from turnwise._record.changes.changes import Changes
 from turnwise._record.changes.plan import grouped, some
 from turnwise._record.turn import Turn
@@ -35,6 +35,7 @@ class ChangesFooter:
 def _line(changes: Changes) -> Line | None:
     """It never says that nothing changed, which it cannot know."""
     changed = [*files.summary(changes.files), *cells.summary(changes.cells), *variables.summary(changes.variables)]
+    changed += process_state.summary(changes.process)
     lasting = grouped(dict.fromkeys(changes.side_effects), lambda it: it.kind)
     unkept = dict.fromkeys(it.name for it in changes.files if it.is_dropped)
     unkept |= dict.fromkeys(it.name for it in changes.variables if it.is_dropped or it.unkept)

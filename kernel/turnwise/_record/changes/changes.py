@@ -8,12 +8,13 @@ from msgspec import Struct
 from turnwise._driver import events as e
 from turnwise._driver import fields
 from turnwise._record.cell_run import CellRun
-from turnwise._record.changes import files, variables
+from turnwise._record.changes import files, process_state, variables
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.cells import CellChange
 from turnwise._record.changes.commands import is_read_only
 from turnwise._record.changes.files import FileChange
 from turnwise._record.changes.plan import UndoPlan
+from turnwise._record.changes.process_state import ProcessChange
 from turnwise._record.changes.variables import VariableChange
 from turnwise._record.recorded import RecordedTurn
 from turnwise._session.tool_profiles import Reach, ToolProfile, ToolProfiles, short_name
@@ -79,6 +80,7 @@ class Changes(Struct, eq=False):
     """Each list is in order, and any thread may append to it."""
 
     variables: list[VariableChange] = []
+    process: list[ProcessChange] = []
     files: list[FileChange] = []
     cells: list[CellChange] = []
     side_effects: list[SideEffect] = []
@@ -93,9 +95,11 @@ class Changes(Struct, eq=False):
         """Put back the variables that Python has just changed in this cell. Returns a phrase for each thing left."""
         own, plan = [it for it in self.variables if it.cell_number == cell_number], UndoPlan()
         variables.add_to(plan, own)
+        process_state.add_to(plan, [it for it in self.process if it.cell_number == cell_number])
         failed = plan.carry_out()
         budget.release(own)
         self.variables[:] = [it for it in self.variables if it.cell_number != cell_number]
+        self.process[:] = [it for it in self.process if it.cell_number != cell_number]
         self.runs[:] = [it for it in self.runs if it.number != cell_number]
         unseen = (f"anything that changed inside {name}" for name in plan.left_alone)
         effects = map(str, dict.fromkeys(it for it in self.side_effects if it.is_pythons))

@@ -21,6 +21,7 @@ from turnwise._record.cell_run import CellLog, CellRun
 from turnwise._record.changes import cells, files, variables
 from turnwise._record.changes.budget import Budget
 from turnwise._record.changes.changes import Changes, SideEffect
+from turnwise._record.changes.process_state import ProcessWatch
 from turnwise._record.names import names_of
 from turnwise._record.turn import Turn, TurnLog
 from turnwise._record.watching.audit import AuditListener
@@ -61,12 +62,14 @@ class NotebookWatcher:
         with self.interrupts.raising():
             watch = variables.VariableWatch(self.code.namespace, self.code.hidden, compiled, self.budget, number)
             audit = AuditListener(self._likely_paths(compiled), self.folder)
+            process = ProcessWatch(set(re.findall(r"\w+", "\n".join(sources))), number)
         try:
             with audit.listening():
                 yield ran
         finally:
             variables.record(found := watch.changes(), changes.variables, self.budget)
             self.budget.review()
+            changes.process += process.changes()
             self._note_side_effects(changes, audit, "\n".join(run.source for run in runs))
             changes.cell_id = changes.cell_id or self.frontend.cell_id
             changes.runs += (replace(run, changed=tuple(it.name for it in found)) for run in runs)
