@@ -3,7 +3,7 @@
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from turnwise._cell.cell import Cell
@@ -13,30 +13,24 @@ from turnwise._jupyter.interrupts import Interrupts
 from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
-from turnwise._record.cell_run import CellRun
-from turnwise._record.changes.plan import grouped
 from turnwise._record.record import Record
-from turnwise._record.turn import Turn
-from turnwise._rerun.causes import Causes, Piece
+from turnwise._rerun.history import History, Step, binding
 from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun, Rewrites
 from turnwise._rerun.showing import show_report, showing_progress
-from turnwise._secrets import mask
 from turnwise._session.requests import Preview
 from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
-from turnwise._text import one_line
 from turnwise._tools.capture import Capture
 from turnwise._tools.tool import ANY_PYTHON, NOT_SHARING, CallPlan, OutputArea, PreviewedTool
 
 
 @dataclass(frozen=True)
 class Check:
-    """`python_of` gives the pieces of Python in a cell's text."""
+    """For the main thread."""
 
     record: Record
     document: Document
     rerun: Rerun
-    python_of: Callable[[str], list[str]]
 
     async def show(self, cell: Cell) -> None:
         await cell.catch_up(serve=False)
@@ -62,86 +56,26 @@ class Check:
         from turnwise._rerun.fresh import FreshCell
 
         code = [(place, it) for place, it in enumerate(cells, 1) if it.type == "code" and it.source.strip()]
-        history = _History(self.record, self.python_of, {f"cell {it.id if by_id else n}": it for n, it in code})
+        history = self.rerun.history({f"cell {it.id if by_id else n}": it for n, it in code})
         fresh = [
-            FreshCell(history.pieces_of(it), history.number_of(it), "raises-exception" in it.tags) for _, it in code
+            FreshCell(self._pieces(it, history), history.number_of(it), "raises-exception" in it.tags) for _, it in code
         ]
-        report = self.rerun.of_cells(fresh, [it.label for it in history.cells.values()], progress, Rewrites())
+        report = self.rerun.of_cells(fresh, list(history.labels.values()), progress, Rewrites())
         if report.failure is not None:
             failed = code[report.failure.place][1]
             if self.record.cells.withheld.covers(failed.id, failed.source):
                 report.failure = report.failure.without_words()
-        return report, report.text("The notebook", Causes(list(history.runs()), list(history.cells.values())))
+        steps = list[Step]()
+        for _, cell in code:
+            steps += [*history.answers_bound_by(cell), cell]
+        return report, report.text("The notebook", history.causes(steps))
 
-
-class _History:
-    """This kernel's runs, each matched to the cell that it came from."""
-
-    def __init__(self, record: Record, python_of: Callable[[str], list[str]], cells: dict[str, NotebookCell]) -> None:
-        """`cells` are by what to call them."""
-        self._log, self._python_of = record.cells, functools.cache(python_of)
-        self._turns = [turn for turn in record.turns.turns[:] if not turn.is_undone]
-        self._unfinished, self._turns_in = record.turns.open.runs[:], grouped(self._turns, lambda it: it.cell_number)
-        self._by_id = {cell.id: cell for cell in cells.values()}
-        self._by_text = {cell.source.strip(): cell for cell in reversed(cells.values())}
-        self._last_runs = {cell.id: run for run in self._log.runs if (cell := self._cell_of(run))}
-        self.cells = {
-            cell.id: Piece(self._quoting(name, cell.id, cell.source), "\n".join(self.pieces_of(cell)))
-            for name, cell in cells.items()
-        }
-
-    def number_of(self, cell: NotebookCell) -> int | None:
-        """Of its last run, unless it has been edited since."""
-        run = self._last_runs.get(cell.id)
-        return run.number if run is not None and run.text.strip() == cell.source.strip() else None
-
-    def pieces_of(self, cell: NotebookCell) -> list[str]:
+    def _pieces(self, cell: NotebookCell, history: History) -> list[str]:
         """A message stands as the binding of its answer. It still takes a number, since `Out[3]` goes by those."""
-        return self._pieces(cell.source, self.number_of(cell)) or ["pass"]
-
-    def runs(self) -> Iterator[Piece]:
-        claudes = [*(run for turn in self._turns for run in turn.changes.runs), *self._unfinished]
-        for run in sorted([*claudes, *self._log.runs], key=lambda it: it.number):
-            if run.failure is not None and run.failure.line == 0:
-                continue  # none of it ran
-            python = run.source if run.by_claude else "\n".join(self._pieces(run.text, run.number))
-            if (cell := self._cell_of(run)) is not None:
-                piece = self.cells[cell.id]
-                is_edited = _code(python) != _code(piece.python)
-                yield Piece(piece.label, python, piece, "was edited after it ran" if is_edited else "", run.changed)
-            elif run.by_claude and run.id is None:
-                yield Piece(
-                    self._quoting("Claude's Python", None, run.text), python, None, "is in no cell", run.changed
-                )
-            else:
-                label = self._quoting("the cell" if run.by_claude else f"cell [{run.number}]", run.id, run.text)
-                label = label if run.is_shared else f"cell [{run.number}]"
-                yield Piece(label, python, None, "was deleted" if run.id else "was edited or deleted", run.changed)
-
-    def _pieces(self, text: str, number: int | None) -> list[str]:
-        pieces = self._python_of(text)
-        bound: list[Turn] = [turn for turn in self._turns_in.get(number or -1, []) if turn.binds]
+        pieces = self.rerun.python_of(cell.source)
         if any(re.search(r"%ask\b", piece) for piece in pieces):
             return pieces  # which bind it themselves
-        return [*pieces, *(f"{turn.binds} = {turn.answer!r}" for turn in bound)]
-
-    def _cell_of(self, run: CellRun) -> NotebookCell | None:
-        """By its text if it has no id, as before Turnwise was loaded, or if it was cut and pasted."""
-        if run.by_claude and run.id is None:
-            return None
-        same_text = self._by_text.get(run.text.strip())
-        return self._by_id.get(run.id or "") or same_text
-
-    def _quoting(self, name: str, cell_id: str | None, text: str) -> str:
-        if self._log.withheld.covers(cell_id or "", text):
-            return name
-        return f"{name} (“{one_line(mask(_code(text) or text), 50)}”)"
-
-
-def _code(text: str) -> str:
-    """Without the lines that do nothing."""
-    lines = (line.rstrip() for line in text.splitlines())
-    return "\n".join(it for it in lines if it not in ("", "pass") and not it.lstrip().startswith(("#", "%%py")))
+        return [*pieces, *map(binding, history.answers_bound_by(cell))] or ["pass"]
 
 
 class CheckNotebook(PreviewedTool):

@@ -88,14 +88,20 @@ def test_what_is_left_out_is_named(start_kernel, model):
     kernel = start_kernel(**ALLOWED)
     rewound = kernel.run(model.scene(python("total = 1"), "Set."))
     kernel.run(f"%rewind {rewound.number}")
-    kernel.run(model.scene(python("items = []"), "Made."))
-    kernel.run("%%python\nlength = len(items)")
+    kernel.run(model.scene(python("items = []"), python("import random; random.seed(1)"), "Made."))
+    kernel.run("%%python\nlength = len(items) + total")
     kernel.run("%undo --yes")
     kernel.attempt("%%python\nimport turnwise\nturnwise.Session\nraise KeyboardInterrupt")
     said = kernel.run("%export out.py").text
-    named = ["was rewound, so its Python is left out. It changed total", "was interrupted", "Session still needs"]
+    named = [
+        "Claude's Python (“total = 1”) was rewound. The export leaves it out.",
+        "was interrupted",
+        "Session still needs",
+    ]
     assert [it for it in named if it not in said] == []
     assert "Your code used items before" in said
+    assert "random.seed(1)”) was undone, but what it did to a library" in said
+    assert said.endswith("Add --check, which runs it and compares.")
 
 
 TYPES = """
@@ -244,7 +250,7 @@ def test_without_a_page_rewound_python_is_named_though_the_same_ran_again(start_
     kernel.run("%%python\ntotal = 0")
     kernel.run(f"%rewind {kernel.run(adding).number}")
     kernel.run(adding)
-    assert "was rewound, so its Python is left out. It changed total" in kernel.run("%export out.py").text
+    assert "(“total += 1”) was rewound" in kernel.run("%export out.py").text
 
 
 def test_a_clean_export_is_the_work_with_its_outputs_and_is_checked_by_running_it(magics, model, folder):

@@ -22,6 +22,7 @@ from turnwise._page.pages import NoPage
 from turnwise._record.output_history import OutputHistory
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn
+from turnwise._rerun.causes import Causes, Doubt
 from turnwise._rerun.rerun import Rerun, Rewrites
 from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._secrets import mask
@@ -31,6 +32,8 @@ from turnwise._text import count, one_line
 from turnwise._views import markup
 
 _FORMATS = (".py", ".ipynb")
+_MAX_DOUBTS = 10
+_CHECK_WILL_TELL = "So the export may not give the results that you have here. Add --check, which runs it and compares."
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class _Draft:
     origin: str
     parts: list[Part]
     warnings: list[str]
-    guesses: list[str]  # from reading the code
+    doubts: list[Doubt]  # from reading the code, so that running it can settle them
+    causes: Causes
     is_clean: bool
     rewrites: Rewrites
 
@@ -54,11 +58,18 @@ class _Draft:
 
     def cells(self) -> list[Part]:
         """A clean notebook with nothing to warn of has no heading."""
-        is_bare = self.is_clean and not (self.warnings or self.guesses)
+        is_bare = self.is_clean and not (self.warnings or self.doubts)
         return self.parts if is_bare else [Said("", self._about()), *self.parts]
 
     def _about(self) -> str:
-        return "\n".join([f"Exported from {self.origin}.", *(f"- {it}" for it in (*self.warnings, *self.guesses))])
+        notes = [*self.warnings, *self.said_of_doubts()]
+        return "\n".join([f"Exported from {self.origin}.", *(f"- {it}" for it in notes)])
+
+    def said_of_doubts(self) -> list[str]:
+        texts = list(dict.fromkeys(mask(it.text) for it in self.doubts))
+        if len(texts) > _MAX_DOUBTS + 1:
+            return [*texts[:_MAX_DOUBTS], f"There are {len(texts) - _MAX_DOUBTS:,} more like these."]
+        return texts
 
 
 @dataclass(frozen=True)
@@ -87,11 +98,10 @@ class Export:
         cell.say(f"Wrote {path}, from {draft.origin}.")
         for warning in draft.warnings:
             cell.say(warning, markup.AMBER)
-        if check and self._is_proven(cell, draft):
-            _write(path, replace(draft, guesses=[]).text())
-            return
-        for guess in draft.guesses:
-            cell.say(guess, markup.AMBER)
+        if check and (unsettled := self._unsettled(cell, draft)) != draft.doubts:
+            _write(path, (draft := replace(draft, doubts=unsettled)).text())
+        if doubts := draft.said_of_doubts():
+            cell.say("\n".join(doubts if check else [*doubts, _CHECK_WILL_TELL]), markup.AMBER)
 
     def _draft(self, path: Path, *, is_clean: bool) -> _Draft:
         for_script = path.suffix.lower() == ".py"
@@ -105,29 +115,27 @@ class Export:
 
         contents = ExportContents(history, turns, shown, self.read, sources, outputs_of, is_clean)
         if (cells := self._cells_on_page()) is None:
-            parts, origin = contents.of_history(), "the cells that this kernel ran, in the order in which they ran"
+            (parts, caveats), left_out = contents.of_history(), "was rewound"
+            origin = "the cells that this kernel ran, in the order in which they ran"
         else:
             shown.update(shown_on_page(history, turns, cells))
-            parts, origin = contents.of_page(cells), "the notebook's cells, in their order"
+            (parts, caveats), left_out = contents.of_page(cells), "is from a cell that was deleted or sent again"
+            origin = "the notebook's cells, in their order"
+        named = {f"cell {n}": it for n, it in enumerate((cells or {}).values(), 1) if it.type == "code"}
+        causes = self.rerun.history(named).causes(list(caveats.steps()), left_out=left_out, with_queued=True)
+        sources.guesses += caveats.guesses()
         parts = [Code(preamble), *parts] if (preamble := sources.preamble()) else parts
         statements = [it for part in parts if isinstance(part, Code) for it in sources.statements_of(part.source)]
         sources.guesses += needs.unmet(statements, self.code.namespace, for_script=for_script)
         if for_script:
             parts = [Code(part.source) if isinstance(part, Code) else part for part in parts]
-        parts, left_out = without_secrets(parts)
-        warnings = dict.fromkeys([*left_out, *map(mask, [*sources.warnings, *self._gaps(shown)])])
-        return _Draft(
-            path,
-            origin,
-            parts,
-            list(warnings),
-            list(dict.fromkeys(map(mask, sources.guesses))),
-            is_clean,
-            sources.rewrites(),
-        )
+        parts, secrets = without_secrets(parts)
+        warnings = dict.fromkeys([*secrets, *map(mask, [*sources.warnings, *self._gaps(shown)])])
+        doubts = [*causes.doubts(), *map(Doubt, sources.guesses)]
+        return _Draft(path, origin, parts, list(warnings), doubts, causes, is_clean, sources.rewrites())
 
-    def _is_proven(self, cell: Cell, draft: _Draft) -> bool:
-        """Runs what was written. A variable that differs on every run proves nothing either way."""
+    def _unsettled(self, cell: Cell, draft: _Draft) -> list[Doubt]:
+        """Runs what was written. A variable that differs on every run, or was not compared, proves nothing."""
         from turnwise._rerun.fresh import FreshCell
 
         code = {place: it.source for place, it in enumerate(draft.cells(), 1) if isinstance(it, Code)}
@@ -141,8 +149,10 @@ class Export:
                 )
         if report.failure is not None and self.record.cells.withheld.has_any_here():
             report.place, report.failure = report.place.partition("“")[0].strip(" ,("), report.failure.without_words()
-        show_report(cell, report, report.text("The export"))
-        return report.is_clean and not report.varying
+        show_report(cell, report, report.text("The export", draft.causes))
+        if not report.is_clean or report.varying:
+            return draft.doubts
+        return [it for it in draft.doubts if not set(report.unread).isdisjoint(it.names)]
 
     def _checked(self, name: str) -> Path:
         path = Path(name)

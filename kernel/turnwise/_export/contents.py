@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from turnwise._export.caveats import Caveats
-from turnwise._export.parts import Code, ExportEntry, Notes, Outputs, Part, Said, Steps, names_changed_by, quoted
+from turnwise._export.parts import Code, ExportEntry, Notes, Outputs, Part, Said, Steps, quoted
 from turnwise._export.source import Sources
 from turnwise._export.turns import TurnWriter
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -18,7 +18,6 @@ from turnwise._record.turn import Turn
 from turnwise._text import count
 
 _ONLY_MAGICS = re.compile(r"(?:[ \t]*(?:[%#].*)?(?:\n|$))*+")
-_OUT_OF_ORDER = "The cells last ran in another order, so the variables may differ from this kernel's."
 
 
 def shown_on_page(history: Sequence[CellRun], turns: Sequence[Turn], cell_ids: Collection[str]) -> list[Turn]:
@@ -39,18 +38,14 @@ class ExportContents:
     outputs_of: Callable[[ExportEntry], Outputs]
     is_clean: bool = False  # with no messages or answers
 
-    def of_history(self) -> list[Part]:
+    def of_history(self) -> tuple[list[Part], Caveats]:
         by_number = grouped(self.turns, lambda it: it.cell_number)
-        entries = [
-            ExportEntry(it.text, it.number, it.failure, by_number.get(it.number, []), cell_id=it.id)
-            for it in self.history
-        ]
+        entries = [ExportEntry(it, it.number, it.failure, by_number.get(it.number, [])) for it in self.history]
         parts, caveats = self._written(entries, in_their_cells=())
         self.sources.warnings += caveats.left_out_of_history()
-        self.sources.guesses += caveats.of_history()
-        return parts
+        return parts, caveats
 
-    def of_page(self, cells: Mapping[str, NotebookCell]) -> list[Part]:
+    def of_page(self, cells: Mapping[str, NotebookCell]) -> tuple[list[Part], Caveats]:
         by_id, last_runs = grouped(self.turns, lambda it: it.cell_id), {it.id: it for it in self.history}
         entries, latest_above = list[ExportEntry | Notes](), 0
         for cell in cells.values():
@@ -59,23 +54,19 @@ class ExportContents:
                 continue
             entries.append(entry := self._entry(cell, last_runs.get(cell.id), by_id.get(cell.id, []), latest_above))
             if entry.number is not None and self._has_code(entry):
-                if entry.number < latest_above:
-                    self.sources.guesses.append(_OUT_OF_ORDER)
                 latest_above = max(latest_above, entry.number)
-        parts, caveats = self._written(entries, in_their_cells=cells)
-        self.sources.guesses += caveats.of_page(cells.values())
-        return parts
+        return self._written(entries, in_their_cells=cells)
 
     def _entry(self, cell: NotebookCell, ran: CellRun | None, turns: list[Turn], latest_above: int) -> ExportEntry:
         """What the cell says now, with its last run. A failure counts only while the text is the same."""
         before_loading = (it for it in self.history if it.id is None and it.text.strip() == cell.source.strip())
-        entry = ExportEntry(cell.source, cell_id=cell.id, cell=cell)
+        entry = ExportEntry(cell)
         if ran := ran or next((it for it in before_loading if it.number == cell.number), None):
             entry.number, entry.turns = ran.number, [turn for turn in turns if turn.cell_number == ran.number]
             # A cell above that has run since may have started the work afresh.
             earlier = (turn for turn in turns if latest_above < turn.cell_number < ran.number)
             standing = (turn for turn in earlier if turn in self.shown)
-            entry.earlier = [turn for turn in standing if turn.binds or names_changed_by(turn.changes.runs)]
+            entry.earlier = [turn for turn in standing if turn.binds or any(it.changed for it in turn.changes.runs)]
             entry.has_stale_outputs = entry.is_edited = ran.text.strip() != cell.source.strip()
             if not entry.is_edited:
                 entry.failure = ran.failure
@@ -126,7 +117,7 @@ class ExportContents:
         if self.is_clean:
             parts = [part for part in parts if not isinstance(part, Said)]
         code_cells = [it for it in entries if isinstance(it, ExportEntry)]
-        return parts, Caveats(self.history, self.turns, code_cells, writer, self.read, self.sources)
+        return parts, Caveats(self.turns, code_cells, writer, self.read, self.sources)
 
     def _ended(self, entry: ExportEntry, parts: list[Part]) -> list[Part]:
         """The cell's outputs go with the last of the user's code in it."""

@@ -29,7 +29,7 @@ class CellOutputs:
         """An error goes only with code that still raises it."""
         if entry.has_stale_outputs or (entry.cell is not None and not entry.cell.outputs):
             return ()
-        if self.withheld.covers(entry.cell_id or "", entry.text):
+        if self.withheld.covers(entry.origin.id or "", entry.text):
             warn("The outputs of cells that ran while share_cells was off are left out.")
             return ()
         if (outputs := self._found(entry)) is None:

@@ -55,20 +55,22 @@ Steps = list[str | Said]
 class ExportEntry:
     """One cell of the export's source, with what came of it."""
 
-    text: str
+    origin: NotebookCell | CellRun  # the cell as the page has it, or else its run
     number: int | None = None  # of the run that `turns` are from
     failure: FailedStatement | None = None
     turns: list[Turn] = field(default_factory=list)
     earlier: list[Turn] = field(default_factory=list)  # from its earlier runs
     waited_for: list[CellRun] = field(default_factory=list)  # Python of another cell's turn, which ran in this one
     is_edited: bool = False  # since that run
-    cell_id: str | None = None
-    cell: NotebookCell | None = None  # as the page has it
     has_stale_outputs: bool = False  # they are of another text
 
+    @property
+    def cell(self) -> NotebookCell | None:
+        return self.origin if isinstance(self.origin, NotebookCell) else None
 
-def names_changed_by(runs: Sequence[CellRun]) -> str:
-    return ", ".join(dict.fromkeys(name for run in runs for name in run.changed))
+    @property
+    def text(self) -> str:
+        return self.origin.source if isinstance(self.origin, NotebookCell) else self.origin.text
 
 
 def quoted(turn: Turn) -> str:

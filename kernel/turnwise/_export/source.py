@@ -49,12 +49,6 @@ class Sources:
             statement.rewrite(magics.Unwrapping(self._as_python, lambda _: True))
         return [ast.fix_missing_locations(node) for it in statements for node in it.nodes]
 
-    def meaning(self, source: str) -> str:
-        """The same for code that differs only in its comments, its layout or Turnwise's magics. Empty for no code."""
-        code = Statement(self.completed(source, None))
-        code.rewrite(WithoutTurnwise(self._is_ours))
-        return "".join(map(ast.dump, code.nodes))
-
     def write(self, statements: Sequence[Statement], *, is_plain: bool = False) -> str:
         """In a notebook, magics are as they were typed, unless the code must be `is_plain` Python."""
         if is_plain := is_plain or self._for_script:

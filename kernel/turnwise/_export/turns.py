@@ -12,6 +12,7 @@ from turnwise._export.statements import Statement, comment
 from turnwise._jupyter.failures import FailedStatement
 from turnwise._record.cell_run import CellRun
 from turnwise._record.turn import NO_VALUE, Turn
+from turnwise._rerun.history import binding
 from turnwise._text import one_line
 
 
@@ -24,7 +25,6 @@ class TurnWriter:
         """`elsewhere` has the ids of the runs that do not go with their message."""
         self._sources, self._shown, self._elsewhere = sources, shown, elsewhere
         self._is_clean = is_clean
-        self.written: set[int] = set()  # the ids of Claude's runs
         self.unanswered = 0  # questions in the user's Python
 
     def shows(self, turn: Turn) -> bool:
@@ -41,11 +41,10 @@ class TurnWriter:
             if turn.answer:
                 yield Said("Claude", turn.answer)
         if turn.binds:
-            yield Code(f"{turn.binds} = {turn.answer!r}")
+            yield Code(binding(turn))
 
     def run(self, run: CellRun, *, is_plain: bool = False) -> Iterator[Code]:
         statements = self._sources.read(run.source, run.failure)
-        self.written.add(id(run))
         if run.failure is not None and not run.changed and sum(bool(it.nodes) for it in statements) < 2:
             return  # a first try that came to nothing
         if run.failure is not None and run.failure.was_interrupted and run.changed:

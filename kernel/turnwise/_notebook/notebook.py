@@ -149,8 +149,8 @@ class Notebook:
         self.rewind = Rewind(conversation, record, frontend, document)
         self.undo = Undo(conversation, record, code, document)
         self.row_answers = RowAnswers(lambda: (frontend.cell_id, shell.cell_number))
-        rerun = Rerun(shell, record, self.row_answers, vocabulary.ours_alone)
-        self.check = Check(record, document, rerun, vocabulary.python_of)
+        rerun = Rerun(shell, record, self.row_answers, vocabulary.ours_alone, vocabulary.python_of)
+        self.check = Check(record, document, rerun)
         toolbox.add(CheckNotebook(self.check, interrupts, lambda: settings.share_cells))
         self.export = Export(
             conversation, record, code, document, path, vocabulary.steps, vocabulary.is_ours_alone, history, rerun

@@ -6,7 +6,9 @@ answers      what Claude answered here, which the fresh process is given in plac
 fingerprint  whether a variable has the same state in two processes
 inside       the fresh process's half: stand-ins for Turnwise, and the fingerprints of its variables
 fresh        starting, driving and ending that process
-causes       which run of a cell most likely made a variable differ
+effects      what a statement may do, as far as reading it can tell
+causes       which runs the cells would not repeat, and which of them most likely made a variable differ
+history      this kernel's runs, each matched to its cell
 rerun        the comparison, and its report
 showing      its progress and report, in a cell
 """

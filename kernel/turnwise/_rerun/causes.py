@@ -1,26 +1,19 @@
-"""Which run most likely made a variable differ. Running the code shows that it does; reading it only suggests why."""
+"""Where this kernel's runs are not what the cells would do from the top.
 
-import ast
-import builtins
+That is read from the code, for two uses. Once a fresh run has shown that a variable differs, it suggests why. With no
+fresh run, it names every such run that is not known to be harmless.
+"""
+
 import itertools
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec import Struct
 
-from turnwise._record.names import ANYTHING, names_in, parse_cell, reached_through, words_in
-
-
-class _Effect(Struct, frozen=True):
-    """Of one top-level statement."""
-
-    replaces: set[str]  # so that earlier values no longer count, unless it reads them
-    changes: set[str]
-    reads: set[str]
-    may_change: set[str]  # through a call, as `rng.random()` does
-    defines: str = ""  # a function or a class
+from turnwise._record.names import ANYTHING, reached_through
+from turnwise._rerun.effects import OUTSIDE, Column, Effect
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,77 +21,188 @@ class Piece:
     """A cell of the notebook, or one run in this kernel."""
 
     label: str  # for the report
-    python: str
+    effects: Sequence[Effect]
     cell: "Piece | None" = None  # of a run: its cell, if the notebook still has it
     oddity: str = ""  # of a run: why the notebook would not do the same
-    changed: Sequence[str] = ()  # of a run of Claude's: what it was seen to change
-
-    @cached_property
-    def effects(self) -> list[_Effect]:
-        try:
-            effects = list(map(_effect, parse_cell(self.python).body))
-        except (SyntaxError, ValueError, RecursionError):
-            effects = [_Effect(set(), set(), set(), words_in(self.python))]
-        unseen = set(self.changed).difference(*(it.changes for it in effects))
-        return [*effects, _Effect(set(), unseen, set(), set())]
 
 
-def _effect(statement: ast.stmt) -> _Effect:
-    names, nodes = names_in(statement), list(ast.walk(statement))
-    reads = names.reads | names.sets_when_called
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return _Effect(names.binds, names.binds, reads, set(), statement.name)
-    is_sure = isinstance(statement, ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom)
-    may_change = reads - vars(builtins).keys() if any(isinstance(it, ast.Call) for it in nodes) else set()
-    if names.imports_all or ANYTHING in names.changes:
-        may_change.add(ANYTHING)
-    return _Effect(names.binds if is_sure else set(), names.changes | names.binds | names.deletes, reads, may_change)
+class Doubt(Struct, frozen=True):
+    """A reason why an export may not end as this kernel has."""
+
+    text: str
+    names: Collection[str] = ()  # of the variables in doubt, where those are known
 
 
 class Causes:
-    """Compares the runs that went into a variable here with the cells that go into it from the top."""
+    """`cells` are in the order in which they would run. `immutable` says whether a variable's value is."""
 
-    def __init__(self, runs: Sequence[Piece], cells: Sequence[Piece]) -> None:
-        self._runs, self._cells = runs, cells
-        effects = (effect for piece in (*cells, *runs) for effect in piece.effects)
-        self._used_by = {it.defines: it.reads for it in effects if it.defines}
+    def __init__(
+        self, runs: Sequence[Piece], cells: Sequence[Piece], immutable: Callable[[str], bool] = lambda _: False
+    ) -> None:
+        self._runs, self._cells, self._immutable = runs, cells, immutable
+        self._place = {cell: index for index, cell in enumerate(cells)}
+        self._last_runs = {run.cell: run for run in runs}
+        self._effects = [effect for piece in (*cells, *runs) for effect in piece.effects]
+        self._uses, self._holds, self._shares = (defaultdict[str, set[str]](set) for _ in range(3))
+        for effect in self._effects:
+            for name in effect.binds | effect.changes:
+                self._uses[name] |= effect.when_called
+                self._holds[name] |= effect.shares | effect.when_called
+                for other in itertools.filterfalse(immutable, () if effect.is_definition else effect.shares):
+                    self._shares[name].add(other)
+                    self._shares[other].add(name)
+        self._functions = {name for it in self._effects if it.is_definition and it.replaces for name in it.binds}
+
+    # Why a variable differs
 
     def of(self, name: str, *, guess: bool = True) -> str:
         """Empty if none is found. What the code plainly changes comes before what a call in it may."""
-        cause = next(self._found(name, lambda it: it.changes), "")
-        return cause or (next(self._found(name, self._reached), "") if guess else "")
+        cause = next(self._found(name, lambda it: it.binds | it.changes), "")
+        return cause or (next(self._found(name, self._written), "") if guess else "")
 
-    def _found(self, name: str, touched: Callable[[_Effect], set[str]]) -> Iterator[str]:
-        runs, cells = _behind(name, self._runs, touched), _behind(name, self._cells, touched)
+    def _found(self, name: str, touched: Callable[[Effect], set[str]]) -> Iterator[str]:
+        runs, cells = self._behind(name, self._runs, touched), self._behind(name, self._cells, touched)
         times = Counter(run.cell for run in runs if not run.oddity)
         for run in runs:
             if run.oddity:
                 yield f"{run.label} {run.oddity}"
             elif times[run.cell] > 1:
-                yield f"{run.label} ran {'twice' if times[run.cell] == 2 else f'{times[run.cell]} times'}"
-        last_runs = {run.cell: run for run in self._runs}
-        for cell in cells:
-            if cell not in last_runs:
-                yield f"{cell.label} has not run in this kernel"
-            elif last_runs[cell].oddity:
-                yield f"{cell.label} {last_runs[cell].oddity}"
+                yield _ran_again(run, times[run.cell])
+        yield from filter(None, map(self._why_not_run, cells))
         involved = {*cells, *(run.cell for run in runs)}
-        order = {cell: index for index, cell in enumerate(self._cells) if cell in involved}
-        ran = [run.cell for run in self._runs if run.cell in order and last_runs[run.cell] is run]
+        ran = [run.cell for run in self._runs if run.cell and run.cell in involved and self._last_runs[run.cell] is run]
         for earlier, later in itertools.pairwise(ran):
-            if order[earlier] > order[later]:
-                yield f"{earlier.label} ran before {later.label}, which is above it"
+            if self._place[earlier] > self._place[later]:
+                yield _ran_before(earlier, later)
 
-    def _reached(self, effect: _Effect) -> set[str]:
-        return reached_through(effect.may_change, self._used_by) | effect.changes
+    def _behind(self, name: str, pieces: Sequence[Piece], touched: Callable[[Effect], set[str]]) -> list[Piece]:
+        """Those that the variable's last value comes from, latest first."""
+        needed, found = {name}, dict[Piece, None]()
+        for piece in reversed(pieces):
+            for effect in reversed(piece.effects):
+                if (names := touched(effect)) & needed or (ANYTHING in names and name in needed):
+                    found[piece] = None
+                    needed = (needed - effect.replaces) | self._read(effect)
+        return list(found)
+
+    def _why_not_run(self, cell: Piece) -> str:
+        run = self._last_runs.get(cell)
+        return f"{cell.label} has not run in this kernel" if run is None else run.oddity and f"{run.label} {run.oddity}"
+
+    # What an export does not repeat
+
+    def doubts(self) -> list[Doubt]:
+        """One for each cell whose runs an export does not repeat, unless they only looked or were overwritten."""
+        found: dict[object, Doubt] = {}
+        for piece, text, names in (*reversed(list(self._extra_runs())), *self._cells_not_run(), *self._out_of_order()):
+            first = found.get(key := piece.cell or piece, Doubt(f"{text[0].upper()}{text[1:]}", ()))
+            found[key] = Doubt(first.text, {*first.names, *names})
+        return list(found.values())
+
+    def _extra_runs(self) -> Iterator[tuple[Piece, str, set[str]]]:
+        """From the last run back, with what the cells' own runs go on to need of the earlier ones."""
+        needed = {name for cell in self._cells for it in cell.effects for name in (*it.binds, *self._read(it))}
+        overwritten, times = set[Column](), Counter(run.cell for run in self._runs if not run.oddity)
+        ran_later = set[Piece]()
+        for run in reversed(self._runs):
+            is_repeated, left = not run.oddity and self._last_runs[run.cell] is run, set[str]()
+            for effect in reversed(run.effects):
+                if not (is_repeated or effect.code in self._constant or effect.sets_column in overwritten):
+                    written = self._written(effect)
+                    is_reset = OUTSIDE in written and self._was_run_afresh(run, effect, ran_later)
+                    left |= _overlap(written - {OUTSIDE} if is_reset else written, needed)
+                needed -= effect.replaces
+                if is_repeated:
+                    needed |= self._read(effect)
+                    overwritten = self._unread_by(effect, overwritten | set(filter(None, [effect.sets_column])))
+            if is_repeated and run.cell:
+                ran_later.add(run.cell)
+            if left and run.oddity:
+                outcome = "has only its new code" if run.cell else "leaves it out"
+                yield run, f"{run.label} {run.oddity}. The export {outcome}.", left
+            elif left:
+                yield run, f"{_ran_again(run, times[run.cell])}. The export runs it once.", left
+
+    def _was_run_afresh(self, run: Piece, effect: Effect, ran_later: set[Piece]) -> bool:
+        """As by Run All: the statement ran again, and so did each cell above it that could set a seed or the like."""
+        if effect.moves or run.cell not in ran_later or all(it.code != effect.code for it in run.cell.effects):
+            return False
+        return all(cell in ran_later for cell in self._reach_outside if self._place[cell] < self._place[run.cell])
+
+    def _unread_by(self, effect: Effect, columns: set[Column]) -> set[Column]:
+        named = {name for name, _ in effect.reads_columns}
+        read = self._read(effect) if columns else set()
+        by_other_names = (read - named).union(*(self._with_shared({it}) - {it} for it in read))
+        wholly = by_other_names | {name for name, key in effect.reads_columns if key is None}
+        return {it for it in columns - effect.reads_columns if not _overlap({it[0]}, wholly)}
+
+    def _cells_not_run(self) -> Iterator[tuple[Piece, str, set[str]]]:
+        for cell in self._cells:
+            if (why := self._why_not_run(cell)) and (names := set().union(*map(self._written, cell.effects))):
+                outcome = "has only its new code" if cell in self._last_runs else "runs it"
+                yield cell, f"{why}. The export {outcome}.", names
+
+    def _out_of_order(self) -> Iterator[tuple[Piece, str, set[str]]]:
+        """Two cells may swap if neither touches what the other changes. One that only looks may run at any time."""
+        earlier: list[tuple[Piece, set[str], set[str]]] = []
+        for run in (it for it in self._runs if not it.oddity and self._last_runs[it.cell] is it):
+            effects = [it for it in run.effects if not (it.only_looks or it.code in self._constant)]
+            written, read = set().union(*map(self._written, effects)), set().union(*map(self._read, effects))
+            assert run.cell is not None
+            for cell, its_written, its_read in earlier:
+                is_swapped = self._place[cell] > self._place[run.cell]
+                if is_swapped and (_overlap(written, its_written | its_read) or _overlap(its_written, read)):
+                    yield run, f"{_ran_before(cell, run)}. The export runs them from the top.", written | its_written
+                    break
+            earlier += [(run.cell, written, read)] if effects else []
+
+    @cached_property
+    def _reach_outside(self) -> list[Piece]:
+        return [cell for cell in self._cells if any(OUTSIDE in it.may_change for it in cell.effects)]
+
+    @cached_property
+    def _constant(self) -> set[str]:
+        """The code of the statements that do the same however often they run, as `import os` and `limit = 5` do."""
+        binders, changed = defaultdict[str, set[str]](set), set[str]()
+        for effect in self._effects:
+            changed |= self._changed(effect)
+            for name in effect.binds - {ANYTHING}:
+                binders[name].add(f"import {name}" if effect.code.startswith(f"import {name}.") else effect.code)
+        statements, names = set[str](), set[str]()
+        for effect in (it for cell in self._cells for it in cell.effects if not (it.changes or it.may_change)):
+            is_alone = all(len(binders[name]) <= 1 for name in effect.binds)
+            if is_alone and (effect.is_definition or (effect.reads <= names and not _overlap(effect.binds, changed))):
+                statements.add(effect.code)
+                names |= effect.binds
+        return statements
+
+    # Through functions, and other names for the same object
+
+    def _read(self, effect: Effect) -> set[str]:
+        return effect.reads | self._used_through(effect.may_change)
+
+    def _written(self, effect: Effect) -> set[str]:
+        return effect.binds | self._changed(effect)
+
+    def _changed(self, effect: Effect) -> set[str]:
+        passed = itertools.filterfalse(self._immutable, effect.may_change)
+        return self._with_shared({*effect.changes, *passed, *self._used_through(effect.may_change)}) - self._functions
+
+    def _used_through(self, names: set[str]) -> set[str]:
+        """What the functions that these hold use, the methods of an object's class included."""
+        return {used for name in reached_through(names, self._holds) for used in self._uses.get(name, ())}
+
+    def _with_shared(self, names: set[str]) -> set[str]:
+        return reached_through(names, self._shares)
 
 
-def _behind(name: str, pieces: Sequence[Piece], touched: Callable[[_Effect], set[str]]) -> list[Piece]:
-    """Those that the variable's last value comes from, latest first."""
-    needed, found = {name}, dict[Piece, None]()
-    for piece in reversed(pieces):
-        for effect in reversed(piece.effects):
-            if (names := touched(effect)) & needed or (ANYTHING in names and name in needed):
-                found[piece] = None
-                needed = (needed - effect.replaces) | effect.reads
-    return list(found)
+def _overlap(one: set[str], other: set[str]) -> set[str]:
+    return (one & other) | (other if ANYTHING in one else set()) | (one if ANYTHING in other else set())
+
+
+def _ran_again(run: Piece, times: int) -> str:
+    return f"{run.label} ran {'twice' if times == 2 else f'{times} times'}"
+
+
+def _ran_before(earlier: Piece, later: Piece) -> str:
+    return f"{earlier.label} ran before {later.label}, which is above it"

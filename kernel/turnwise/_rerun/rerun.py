@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,12 +12,15 @@ from msgspec.structs import replace
 
 from turnwise._driver.effects import Kind
 from turnwise._jupyter.shell import Shell
+from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._record.changes.plan import grouped
 from turnwise._record.names import words_in
 from turnwise._record.record import Record
 from turnwise._rerun.answers import KeptAnswer, RowAnswers
 from turnwise._rerun.causes import Causes
+from turnwise._rerun.effects import EffectReader
 from turnwise._rerun.fingerprint import Fingerprint, Likeness
+from turnwise._rerun.history import History
 from turnwise._secrets import mask
 from turnwise._text import count, cut_middle, one_line
 
@@ -76,8 +79,8 @@ class Report:
                 return self.different
         return self.unread
 
-    def text(self, subject: str, causes: Causes | None = None) -> str:
-        return mask("\n".join(self._lines(subject, causes or Causes([], []))))
+    def text(self, subject: str, causes: Causes) -> str:
+        return mask("\n".join(self._lines(subject, causes)))
 
     def _lines(self, subject: str, causes: Causes) -> Iterator[str]:
         if (failure := self.failure) is not None:
@@ -117,6 +120,12 @@ class Rerun:
     record: Record
     rows: RowAnswers
     our_magics: Callable[[], list[str]]
+    python_of: Callable[[str], list[str]]  # the pieces of it in a cell's text
+
+    def history(self, cells: Mapping[str, NotebookCell]) -> History:
+        return History(
+            self.record, cells, self.python_of, EffectReader(self.shell.users_variables(), self.our_magics())
+        )
 
     def of_cells(
         self, cells: Sequence["FreshCell"], labels: Sequence[str], progress: Progress, rewrites: Rewrites

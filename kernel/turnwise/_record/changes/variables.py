@@ -43,6 +43,7 @@ class VariableChange:
     is_certain: bool = True  # that it has changed
     is_unchecked: bool = False  # it holds something in which no change can be seen
     is_dropped: bool = False
+    is_restored: bool = False
     size: int = 0
     left: object = None  # a checksum of what the turn left. Only the turn's last change to a name has it
     _shared: int = 0  # the bytes that it shares with the variable, which are free while that lives
@@ -89,6 +90,7 @@ class VariableChange:
             self.namespace.pop(self.name, None)
         else:
             self.namespace[self.name] = self.old.load() if type(self.old) is Spilled else states.original(self.old)
+        self.is_restored = True
 
     def _saved(self) -> list[State]:
         return [*self.states, self.old] if issubclass(type(self.old), Copied) else self.states
