@@ -1,12 +1,18 @@
 """What an undo names as beyond it: only what did happen, whoever's code did it."""
 
 import ctypes
+import json
+from unittest import mock
 
 import pytest
 
 from support import layouts
+from turnwise._driver import events as e
+from turnwise._driver import wire
 from turnwise._record.changes.commands import is_read_only
 from turnwise._record.watching import audit
+from turnwise._record.watching.calls import CallWatcher
+from turnwise._session.tool_profiles import ToolProfiles
 
 READ_ONLY = [
     "ls -la",
@@ -74,3 +80,40 @@ def test_in_a_folder_past_the_limit_no_untouched_file_is_named(folder, monkeypat
     listener = audit.AuditListener([], folder)
     write_from_c(folder / "top.csv")
     assert listener.files() == [folder / "top.csv"]
+
+
+STOPPED = "The user doesn't want to proceed with this tool use."
+
+
+@pytest.mark.parametrize(
+    ("heard", "error", "is_named"),
+    [
+        ("", "the server's own error", True),
+        ("approval", "the server's own error", True),
+        ("", STOPPED, True),
+        ("denial", "Permission denied", False),
+        ("", "<tool_use_error>InputValidationError: …", False),
+        ("", "<tool_use_error>Error: No such tool available: …", False),
+        ("hook failure", "the server's own error", True),
+        ("hook", STOPPED, True),
+        ("hook", "the user's hook has blocked it", False),
+        ("another's", STOPPED, False),
+    ],
+)
+def test_a_call_that_failed_counts_as_run_unless_it_is_known_not_to_have(folder, heard, error, is_named):
+    log, tool = mock.Mock(takes_facts=False, open=mock.Mock(side_effects=[])), "mcp__db__drop"
+    watcher = CallWatcher(log, None, ToolProfiles(), folder, None)
+    watcher.hear(None, e.ToolCall("id", tool, {}))
+    signs = {
+        "hook": lambda: watcher.before_call("id", tool, {}, by_hook=True),
+        "another's": lambda: watcher.before_call("other", "Read", {}, by_hook=True),
+        "approval": lambda: watcher.before_call("id", tool, {}, by_hook=False),
+        "denial": lambda: watcher.hear(None, e.Decided("id", False, "")),
+        "failure": lambda: watcher.call_failed("id"),
+    }
+    for sign in heard.split():
+        signs[sign]()
+    block = {"type": "tool_result", "tool_use_id": "id", "content": error, "is_error": True}
+    for event in wire.parse(json.dumps({"type": "user", "message": {"content": [block]}}).encode()):
+        watcher.hear(None, event)
+    assert [it.what for it in log.open.side_effects] == ([tool] if is_named else [])

@@ -180,6 +180,7 @@ class ToolResult(Content, frozen=True):
     is_error: bool = False
     images: tuple[Image, ...] = ()
     was_stopped: bool = False
+    was_invalid: bool = False  # the CLI has no such tool, or the arguments do not fit it
 
 
 class CallState(StrEnum):

@@ -24,6 +24,7 @@ _ALWAYS_ASK_FLAGS = (
 )
 _UNAVAILABLE = "isn't available in this environment."
 _STOPPED_CALL = "The user doesn't want to proceed"
+_INVALID_CALL = ("<tool_use_error>InputValidationError", "<tool_use_error>Error: No such tool")
 _API_FAILURES = {
     "authentication_failed": e.Failure.LOGIN,
     "invalid_request": e.Failure.REFUSED,
@@ -158,8 +159,9 @@ def _tool_results(message: Json, parent: str | None) -> Iterator[e.ToolResult]:
                 case {"type": "image", "source": {"media_type": str(media_type), "data": str(data)}}:
                     images.append(e.Image(media_type, data))
         text, failed = "\n".join(filter(None, texts)), block.get("is_error") is True
-        was_stopped = failed and text.startswith(_STOPPED_CALL)
-        yield e.ToolResult(fields.text(block, "tool_use_id"), text, failed, tuple(images), was_stopped, parent=parent)
+        was_stopped, was_invalid = (failed and text.startswith(it) for it in (_STOPPED_CALL, _INVALID_CALL))
+        id = fields.text(block, "tool_use_id")
+        yield e.ToolResult(id, text, failed, tuple(images), was_stopped, was_invalid, parent=parent)
 
 
 def _result(line: Json) -> e.Result:

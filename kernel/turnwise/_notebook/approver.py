@@ -41,8 +41,8 @@ class NotebookApprover(Approver):
         self._frontend, self._folder, self._notebook_path = frontend, folder, notebook_path
         self._toolbox, self._calls = toolbox, calls
 
-    def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
-        self._calls.before_call(call_id, tool, arguments)
+    def before_call(self, call_id: str, tool: str, arguments: Json, *, by_hook: bool) -> None:
+        self._calls.before_call(call_id, tool, arguments, by_hook=by_hook)
 
     def call_failed(self, call_id: str) -> None:
         self._calls.call_failed(call_id)

@@ -22,8 +22,8 @@ class Approver:
         """Whether to ask about this call even where a rule or a mode would allow it."""
         return False
 
-    def before_call(self, call_id: str, tool: str, arguments: Json) -> None:
-        """It may yet be denied. This is called again if it is approved."""
+    def before_call(self, call_id: str, tool: str, arguments: Json, *, by_hook: bool) -> None:
+        """It may yet be denied. This is called by a hook, unless hooks are off, and again if it is approved."""
 
     def call_failed(self, call_id: str) -> None:
         """It did run. Its result alone does not tell that from a call which a rule or a hook has blocked."""

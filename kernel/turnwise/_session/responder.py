@@ -88,7 +88,7 @@ class Responder:
         def answer(body: e.Json) -> None:
             try:
                 if request.decision and request.decision.allowed:
-                    self._approver.before_call(asked.call_id, asked.tool, asked.input)
+                    self._approver.before_call(asked.call_id, asked.tool, asked.input, by_hook=False)
             finally:
                 send(body)
 
@@ -111,7 +111,7 @@ class Responder:
         """A call to any tool, before the CLI applies its own permission rules."""
         tool, arguments = fields.text(call.input, "tool_name"), fields.mapping(call.input, "tool_input")
         self._cwds[fields.text(call.input, "agent_id")] = Path(call.input["cwd"])
-        self._approver.before_call(fields.text(call.input, "tool_use_id"), tool, arguments)
+        self._approver.before_call(fields.text(call.input, "tool_use_id"), tool, arguments, by_hook=True)
         if call.input.get("permission_mode") == "bypassPermissions" or not self._approver.must_ask(tool, arguments):
             send({})
             return

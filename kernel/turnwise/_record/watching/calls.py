@@ -31,14 +31,14 @@ class CallWatcher:
         self.rules, self.facts = rules, CallFacts(log, profiles, FileFacts(folder), rules)
         self._log, self._budget, self._profiles, self._folder = log, budget, profiles, folder
         self._running: dict[str, FileChange | SideEffect] = {}  # by call id
-        self._effects: dict[
-            str, SideEffect
-        ] = {}  # of the calls that have no result yet, whether or not they have begun
+        self._effects: dict[str, SideEffect] = {}  # of the calls with no result yet, whether or not they have begun
         self._asked: set[str] = set()
-        self._ran_and_failed: set[str] = set()
+        self._has_run: dict[str, bool] = {}  # where a hook or a denial has said
+        self._are_hooks_on = False  # one has been heard in this turn. Under `--bare` none is
 
-    def before_call(self, call_id: str, tool: str, arguments: e.Json) -> None:
+    def before_call(self, call_id: str, tool: str, arguments: e.Json, *, by_hook: bool) -> None:
         """It may yet be denied. If it waits for approval, this is called again, since the file may have changed."""
+        self._are_hooks_on |= by_hook
         profile = self._profiles.of(tool)
         if (edited := profile.edited_path(arguments)) is not None:
             path = Path(os.path.realpath(self._folder / os.path.expanduser(edited)))  # noqa: PTH111 - never raises
@@ -47,7 +47,7 @@ class CallWatcher:
             self._running[call_id] = effect
 
     def call_failed(self, call_id: str) -> None:
-        self._ran_and_failed.add(call_id)
+        self._has_run[call_id] = True
 
     def hear(self, turn: Turn, content: e.Content) -> None:
         match content:
@@ -64,6 +64,7 @@ class CallWatcher:
             case e.Decided(id, allowed):
                 self._asked.discard(id)
                 if not allowed:
+                    self._has_run.setdefault(id, False)
                     self._running.pop(id, None)
             case e.ToolResult(id) if self._never_ran(content):
                 self._running.pop(id, None)
@@ -75,6 +76,7 @@ class CallWatcher:
                 self._end(id)
             case Finished(goes_on=False):
                 self.catch_up()
+                self._are_hooks_on = False
         if self._log.takes_facts:
             self.facts.hear(turn, content)
 
@@ -85,16 +87,19 @@ class CallWatcher:
                 self._end(id)
 
     def _never_ran(self, result: e.ToolResult) -> bool:
-        """Of a call that could change anything. One that was stopped may have run, if it had begun."""
-        if result.id not in self._effects or not result.is_error or result.id in self._ran_and_failed:
+        """Of a call that could change anything. It counts as run unless it is known not to have."""
+        if result.id not in self._effects or not result.is_error:
             return False
-        has_begun = result.was_stopped and result.id in self._running
-        return not (has_begun or result.text.startswith("Exit code"))  # the only sign where hooks are off
+        if result.id in self._has_run:
+            return not self._has_run[result.id]
+        if self._are_hooks_on:  # so a failure would have been heard, but not an interrupt
+            return not (result.was_stopped and result.id in self._running)
+        return result.was_invalid
 
     def _end(self, id: str) -> None:
         call = self._running.pop(id, None)
         self._effects.pop(id, None)
-        self._ran_and_failed.discard(id)
+        self._has_run.pop(id, None)
         if isinstance(call, SideEffect):
             self._log.open.side_effects.append(call)
         elif call is not None and call.is_made():
