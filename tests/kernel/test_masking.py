@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell, new_output
 from support import layouts
 from support.model import Gate, call, python
 from turnwise import TurnError
+from turnwise._cli.project import grant_trust
 from turnwise._offline.server import Answer
 
 SECRET = "Zq8sEcReTv4lue"
@@ -123,6 +124,47 @@ def test_a_mentioned_file_goes_as_a_masked_copy(kernel, cli, model, folder):
     kernel.run("enough to compact")
     kernel.run("%compact keep @.env")
     assert SECRET not in ever_sent(model)
+
+
+def test_a_compaction_attaches_no_private_file_again(cli, start_session, model, folder):
+    names = "read (1).cfg", "printed.cfg", "later.cfg", "plain.cfg", "denied.cfg"
+    layouts.write(folder, {name: f"user = {name}\n" for name in names})
+    layouts.write(folder, dict.fromkeys(names[:2], "host = db\npassword = Zq8-in-a-file\n"))
+    layouts.write(folder, {".claude/settings.json": {"permissions": {"deny": ["Read(./denied.cfg)"]}}})
+    secret, _, _, plain, denied = (call("Read", file_path=str(folder / name)) for name in names)
+    session = start_session(cli=cli and str(cli))
+    session.ask(model.scene(secret, bash("cat printed.cfg"), plain, "Done."))
+    session.ask("See @later.cfg")
+    (folder / "later.cfg").write_text("password = Zq8-typed-since\n")
+    session.command("/compact")
+    session.ask(model.scene(secret, denied, "Done."))
+    assert "Zq8" not in ever_sent(model)
+    assert cli is None or "user = plain.cfg" in model.sent()  # the bundled CLI attaches none
+    assert "host = db" in results(model)[-2] and "denied by your permission settings" in results(model)[-1]
+
+
+@pytest.mark.parametrize("is_trusted", [False, True])
+def test_instructions_go_masked_and_whole(cli, start_session, model, env, folder, is_trusted):
+    def about(name, more=""):
+        return f"About {name}.\npassword = Zq8-{len(name)}-here\n{more}"
+
+    layouts.write(Path(env["HOME"]), {".claude/CLAUDE.md": about("me", "@~/mine.md"), "mine.md": about("mine")})
+    files = {"CLAUDE.md": f"About all. Log in with {SECRET}. See @docs/db.md and @{folder}/docs/api.md"}
+    files |= {"AGENTS.md": about("unused"), "docs/db.md": about("db"), "docs/api.md": about("api")}
+    files |= {"CLAUDE.local.md": "About local.", ".claude/rules/always.md": about("always")}
+    files |= {"sub/CLAUDE.md": about("sub"), "sub/a.py": "", ".claude/rules/py.md": "---\npaths: sub/*.py\n---\n"}
+    files[".claude/rules/py.md"] += about("py")
+    layouts.write(folder, files | ({".claude/settings.json": {"env": {"A": "1"}}} if is_trusted else {}))
+    if is_trusted:
+        grant_trust(folder, env)
+    session = start_session(cli=cli and str(cli))
+    session.ask(model.scene(call("Read", file_path=str(folder / "sub/a.py")), "Done."))
+    told = sorted(re.findall(r"About (\w+)\.", model.sent()))
+    assert told == ["all", "always", "api", "db", "local", "me", "mine", "py", "sub"]
+    (folder / "CLAUDE.local.md").write_text(about("what was typed since"))
+    session.command("/clear")
+    session.ask("again")
+    assert "what was typed since" in model.sent() and "Zq8" not in ever_sent(model)
 
 
 def test_a_masked_copy_obeys_a_deny_rule(start_kernel, model, folder):

@@ -14,6 +14,7 @@ from turnwise._cli.folder.callbacks import CALLBACK_ID, Callbacks
 from turnwise._cli.folder.cautions import Caution
 from turnwise._cli.folder.instructions import LOCAL
 from turnwise._cli.folder.listing import listing
+from turnwise._cli.folder.patterns import rule_to_read
 from turnwise._cli.folder.policy import check_mode, could_cover, default_mode, restriction
 from turnwise._cli.folder.snapshot import Snapshot
 from turnwise._cli.folder.state import CliState
@@ -32,6 +33,7 @@ __all__ = [
     "grant_trust",
     "restriction",
     "revoke_trust",
+    "rule_to_read",
     "show_trust",
 ]
 
@@ -46,8 +48,9 @@ class Project:
         self.cautions = self._cautions()
 
     @classmethod
-    def read(cls, folder: Path, env: Mapping[str, str]) -> "Project":
-        return cls(Snapshot.take(folder, env))
+    def read(cls, folder: Path, env: Mapping[str, str], *, masks: bool = False) -> "Project":
+        """With `masks`, a CLI is given no secret that stands in the instructions."""
+        return cls(Snapshot.take(folder, env, masks=masks))
 
     def is_outdated(self) -> bool:
         """Whether the CLI must be replaced before it is sent anything more. This is asked for every message."""
@@ -68,13 +71,13 @@ class Project:
 
     def callbacks(self, cli_args: Sequence[str]) -> Callbacks:
         """The hook callbacks to register with this CLI."""
-        if self.at_start.trust.trusted:
-            return Callbacks(None, self.has_lost_trust)
-        folder, env = self.at_start.places.folder, self.at_start.places.env
-        arguments = Arguments.parse(cli_args, folder)
-        if arguments.is_bare or env.get("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
-            return Callbacks(None, None)
-        return Callbacks(Subfolders(self.at_start.finder(arguments), self.at_start.instructions), None)
+        start, places = self.at_start, self.at_start.places
+        arguments = Arguments.parse(cli_args, places.folder)
+        only, has_lost_trust = (start.masked_later, self.has_lost_trust) if start.trust.trusted else (None, None)
+        if only == [] or arguments.is_bare or places.env.get("CLAUDE_CODE_DISABLE_CLAUDE_MDS"):
+            return Callbacks(None, has_lost_trust)
+        subfolders = Subfolders(start.finder(arguments), start.instructions, only, masks=start.masks)
+        return Callbacks(subfolders, has_lost_trust)
 
     def shared_instructions(self) -> list[Path]:
         """The files that instruct Claude for everyone who has this project."""
@@ -121,7 +124,7 @@ class Project:
     def _now(self) -> Snapshot:
         with self._lock:
             if (places := self._latest.places).disk.has_changed():
-                self._latest = Snapshot.take(places.folder, places.env)
+                self._latest = Snapshot.take(places.folder, places.env, masks=self.at_start.masks)
                 self._is_outdated = not self._latest.starts_the_same_cli_as(self.at_start)
                 self.cautions = self._cautions()
             return self._latest

@@ -25,7 +25,7 @@ from turnwise._session.alarm import Alarm
 from turnwise._session.cli_history import CliHistory
 from turnwise._session.content import Listener
 from turnwise._session.exchange import Checkpoint, remembered
-from turnwise._session.guard.guard import Guard, unmentioned
+from turnwise._session.guard.guard import NEW_TURN, Guard, unmentioned
 from turnwise._session.guard.hooks import Stop
 from turnwise._session.reply import Reply
 from turnwise._session.surroundings import Surroundings
@@ -198,19 +198,22 @@ class CliConnection:
     def _lines_for(self, unsent: _Unsent) -> list[bytes]:
         """The files that the CLI would send along are screened first, and Claude may get a masked copy instead."""
         reply, submission, changes = unsent.reply, unsent.reply.submission, ""
-        seeds: list[e.Json] = []
+        requests: list[bytes] = []
         if self.guard is not None and (project := self._project) is not None:
             cli_args = self._recipe.options.cli_args
             reply.kept_back = self.guard.kept_back(_mentioned(reply), lambda path: project.denier(cli_args)(path))
             if not unsent.joins_a_turn:
                 seeds, changes = self.guard.changed_files()
+                requests += (wire.request_line(str(uuid4()), "seed_read_state", **seed) for seed in seeds)
+                if (settings := self.guard.settings_for(NEW_TURN)) is not None:
+                    requests.append(wire.request_line(str(uuid4()), "apply_flag_settings", settings=settings))
         if submission.kind is Kind.COMMAND:
             line = wire.command_line(submission.uuid, unmentioned(submission.text, reply.kept_back))
         else:
             ours = [*unsent.notes, self._instructions_for(reply), changes, *(it.block for it in reply.kept_back)]
             context = [*(mask(it) for it in ours if it), *unsent.context]
             line = wire.message_line(submission.uuid, submission.text, context, _to_attach(reply))
-        return [*(wire.request_line(str(uuid4()), "seed_read_state", **seed) for seed in seeds), line]
+        return [*requests, line]
 
     def _instructions_for(self, message: Reply) -> str:
         """A subfolder's instructions come with any file of its that is attached."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from uuid import uuid4
 
 from msgspec.structs import replace
 
@@ -59,7 +60,7 @@ class Responder:
             case e.HookCalled(callback_id=project.CALLBACK_ID) if folder_hooks is not None:
                 self._post(request, write, lambda call, send: send(folder_hooks.answer(call.input)))
             case e.HookCalled(callback_id=guard_hooks.CALLBACK_ID) if guard is not None:
-                self._post(request, write, lambda call, send: send(guard.hooks.answer(call.input)))
+                self._post(request, write, _ask_guard, guard, write)
             case e.HookCalled(input={"hook_event_name": "PostToolUseFailure"}):
                 self._post(request, write, self._note_failure)
             case e.HookCalled():
@@ -125,6 +126,13 @@ class Responder:
 
     def _serve(self, request: e.McpMessage, send: Callable[[e.Json], None], server: mcp.McpServer) -> None:
         server.serve(request.message, lambda body: send({"mcp_response": body}))
+
+
+def _ask_guard(call: e.HookCalled, send: Callable[[e.Json], None], guard: Guard, write: Write) -> None:
+    """The CLI takes lines in order, so the settings hold by the time that it goes on."""
+    if (settings := guard.settings_for(fields.text(call.input, "hook_event_name"))) is not None:
+        write(wire.request_line(str(uuid4()), "apply_flag_settings", settings=settings))
+    send(guard.hooks.answer(call.input))
 
 
 def _handle(request: CliRequest, write: Write, handle: Callable[..., None], *arguments: object) -> None:

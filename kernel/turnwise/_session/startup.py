@@ -14,6 +14,7 @@ from turnwise._cli.options import Options
 from turnwise._cli.process import Invocation
 from turnwise._cli.project import Callbacks, Project
 from turnwise._driver.events import Json
+from turnwise._secrets import sources
 from turnwise._session.exchange import Exchange, remembered
 from turnwise._session.guard import hooks as guard
 from turnwise._session.guard.privacy import Privacy
@@ -56,7 +57,9 @@ class Startup(Struct, frozen=True):
 @contextlib.contextmanager
 def prepare(recipe: Recipe) -> Iterator[Startup]:
     env = recipe.surroundings.env
-    project = Project.read(recipe.folder, env)
+    if masks := recipe.offer.privacy is not None:
+        sources.learn_from_surroundings(env, recipe.folder)  # an instruction may quote one with no name beside it
+    project = Project.read(recipe.folder, env, masks=masks)
     hooks = project.callbacks(recipe.options.cli_args)
     server_flags, server_fields = _our_server(recipe)
     cli_args = (*server_flags, *recipe.options.cli_args)

@@ -6,7 +6,7 @@ Choosing by what the folder holds at the start would fail: a CLI that may read i
 
     reading       disk, places, settings, state, arguments, patterns, markdown
     restrictions  restrictions, policy
-    instructions  instructions, standins, subfolders, exclusions
+    instructions  instructions, standins, subfolders, exclusions, masked
     trust         inventory, scripts, listing, trust, trust_format_1
     the result    snapshot, and from it handover, callbacks and cautions
 """

@@ -4,11 +4,11 @@ import itertools
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from turnwise._cli.folder.disk import real
-from turnwise._cli.folder.instructions import RULES, Instructions
+from turnwise._cli.folder.instructions import AGENTS, LOCAL, RULES, Instructions
 from turnwise._cli.folder.places import Places
 
 MAX_ENTRIES = 20_000  # a notebook's folder may be a home, or hold a data set
@@ -16,6 +16,22 @@ MAX_ENTRIES = 20_000  # a notebook's folder may be a home, or hold a data set
 
 def of_start(instructions: Instructions, places: Places) -> list[str]:
     return _patterns([*_with_targets(instructions.links_out, places), *instructions.denied_imports])
+
+
+def of_masked(files: Sequence[Path], instructions: Instructions, places: Places) -> list[str]:
+    """A CLI that is left with no CLAUDE.md would turn to AGENTS.md, which often says the same."""
+    folders = (*places.upwards, *(file.parent for file in files)) if files and not instructions.uses_agents_md else ()
+    unused = (folder / name for folder in folders for name in AGENTS)
+    return _patterns(
+        [*files, *map(real, files), *(it for it in unused if it.exists() and it not in instructions.imported)]
+    )
+
+
+def places_with_instructions(places: Places) -> list[Path]:
+    """The subfolders that may have some."""
+    names = ("CLAUDE.md", "AGENTS.md", LOCAL, ".claude")
+    found = dict.fromkeys(Path(entry).parent for entry in _entries(places.folder) if entry.name in names)
+    return [place for place in found if place != places.folder]
 
 
 def of_links_below(places: Places) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from turnwise._cli.folder import exclusions
+from turnwise._cli.folder import exclusions, masked
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.patterns import escaped
 from turnwise._cli.folder.settings import lookup, merged
@@ -49,14 +49,17 @@ def hand_over(
     handover.exclude(exclusions.of_start(instructions, places))
     if snapshot.trust.trusted or is_old:
         handover.exclude(exclusions.of_links_below(places))
+    finder = snapshot.finder(arguments)
+    private = list(masked.to_exclude((*snapshot.masked, *snapshot.masked_later), finder))
+    handover.exclude(exclusions.of_masked(private, instructions, places))
     with contextlib.ExitStack() as cleanup:
+        if not arguments.is_bare:
+            _add_instructions(handover, snapshot, arguments, cleanup)
         if snapshot.trust.trusted:
             handover.flags.append("--setting-sources=user,project,local")
         else:
             handover.flags.append("--setting-sources=user")
             handover.add_settings(snapshot.restrictions)
-            if not arguments.is_bare:
-                _add_instructions(handover, snapshot, arguments, cleanup)
             if servers and not (arguments.has_own_servers or snapshot.forbids_added_servers):
                 handover.flags.append(f"--mcp-config={_private_file({'mcpServers': servers}, cleanup)}")
             if is_old:
@@ -73,8 +76,11 @@ def _add_instructions(
     handover: Handover, snapshot: Snapshot, arguments: Arguments, cleanup: contextlib.ExitStack
 ) -> None:
     finder = snapshot.finder(arguments)
-    if files := list(filter(finder.is_wanted, snapshot.instructions.unconditional)):
-        folders = cleanup.enter_context(standins(files, finder))
+    not_loaded = () if snapshot.trust.trusted else snapshot.instructions.unconditional
+    left_out = (path for path in snapshot.masked if path not in not_loaded)
+    if files := list(filter(finder.is_wanted, (*left_out, *not_loaded))):
+        copies = masked.copies(snapshot.masked, finder)  # again, since the user's arguments may deny an import
+        folders = cleanup.enter_context(standins(files, copies, finder))
         handover.flags += (f"--add-dir={folder}" for folder in folders)
         handover.env[_ADDED_INSTRUCTIONS] = "1"
         handover.add_settings({"permissions": {"deny": [f"Edit(/{escaped(folders[0].parent)}/**)"]}})

@@ -12,7 +12,7 @@ from turnwise._driver.events import Json
 
 RULES, LOCAL = ".claude/rules", "CLAUDE.local.md"
 _CLAUDE = ("CLAUDE.md", ".claude/CLAUDE.md")
-_AGENTS = ("AGENTS.md", ".claude/AGENTS.md")  # read only in a project that has no CLAUDE.md
+AGENTS = ("AGENTS.md", ".claude/AGENTS.md")  # read only in a project that has no CLAUDE.md
 _IMPORT_DEPTH = 4
 
 
@@ -64,7 +64,7 @@ class InstructionFinder(Struct, frozen=True):
     def sources_in(self, place: Path, *, uses_agents_md: bool) -> Iterator[Source]:
         disk = self.places.disk
         if not self._is_beside_worktree(place):
-            names = _AGENTS if uses_agents_md and not self._has_claude_md(place) else _CLAUDE
+            names = AGENTS if uses_agents_md and not self._has_claude_md(place) else _CLAUDE
             yield from (Source(path, place) for path in self._present(place, names))
             if not self.places.is_users_own(place / ".claude"):
                 rules = (path for path in disk.files_in(place / RULES) if path.suffix == ".md")

@@ -43,6 +43,10 @@ def escaped(path: Path) -> str:
     return re.sub(r"[\\*?\[\]()]", r"\\\g<0>", _posix(path))
 
 
+def rule_to_read(path: Path) -> str:
+    return f"Read(/{escaped(path)})"
+
+
 def matches(patterns: Iterable[str], root: Path, path: Path) -> bool:
     """Whether patterns in the style of a .gitignore in `root` cover the path."""
     if not path.is_relative_to(root) or not (patterns := list(patterns)):

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 
-from turnwise._cli.folder import settings, trust
+from turnwise._cli.folder import exclusions, masked, settings, trust
 from turnwise._cli.folder.arguments import Arguments
 from turnwise._cli.folder.instructions import InstructionFinder, Instructions
 from turnwise._cli.folder.patterns import anchored
@@ -25,16 +25,31 @@ class Snapshot:
     restrictions: Json  # the folder's
     filters: Json = field(repr=False)  # every file's deny rules and excludes
     instructions: Instructions
+    masks: bool
+    masked: Mapping[Path, str]  # copies of the instructions that apply from the start, and hold a secret
 
     @classmethod
-    def take(cls, folder: Path, env: Mapping[str, str]) -> "Snapshot":
+    def take(cls, folder: Path, env: Mapping[str, str], *, masks: bool) -> "Snapshot":
         standing = trust.scan(folder, env)
         places = standing.inventory.places
         users, managed = settings.read(places, Owner.USER), settings.read(places, Owner.MANAGED)
         own = anchored(restrictions(standing.inventory.settings, [*users, *managed]), folder)
         theirs = anchored(restrictions(users, ()), places.user), anchored(restrictions(managed, ()), folder)
         filters = reduce(merged, theirs, own)
-        return cls(places, standing, (*users, *managed), own, filters, InstructionFinder(places, filters).at_start())
+        instructions = (finder := InstructionFinder(places, filters)).at_start()
+        copies = masked.copies((*masked.users_own(finder), *instructions.unconditional), finder) if masks else {}
+        return cls(places, standing, (*users, *managed), own, filters, instructions, masks, copies)
+
+    @cached_property
+    def masked_later(self) -> list[Path]:
+        """Those with a secret that the CLI would load by itself once Claude works on a file."""
+        if not (self.masks and self.trust.trusted):
+            return []
+        finder = InstructionFinder(Places.find(self.places.folder, self.places.env), self.filters)
+        places = exclusions.places_with_instructions(self.places)
+        below = (it for place in places for it in finder.sources_in(place, uses_agents_md=True))
+        sources = (it for it in (*below, *self.instructions.scoped) if not finder.leads_out(it.path, it.place))
+        return list(masked.copies((it.path for it in sources), finder))
 
     @property
     def forbids_added_servers(self) -> bool:
@@ -50,6 +65,8 @@ class Snapshot:
 
     def starts_the_same_cli_as(self, other: "Snapshot") -> bool:
         if self.trust.trusted != other.trust.trusted or self.instructions.links_out != other.instructions.links_out:
+            return False
+        if self.masked != other.masked:
             return False
         if self.trust.trusted:
             return self.trust.inventory.digests == other.trust.inventory.digests

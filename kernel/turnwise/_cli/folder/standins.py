@@ -1,4 +1,4 @@
-"""Folders that hold only links to instruction files, for `--add-dir`.
+"""Folders that hold only links to instruction files, or masked copies of them, for `--add-dir`.
 
 The CLI loads the instructions of an added folder, imports and all. Adding the real folders would also load the plugins
 that their settings name, and let Claude read the folders above this one unasked.
@@ -8,10 +8,11 @@ import contextlib
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnwise._cli.folder import patterns
 from turnwise._cli.folder.disk import real
@@ -27,11 +28,12 @@ class _Entry(Struct, frozen=True):
     name: Path
     file: Path
     is_copy: bool
+    masked: str = ""  # its text, in place of either
 
 
 @contextlib.contextmanager
-def standins(files: Sequence[Path], finder: InstructionFinder) -> Iterator[list[Path]]:
-    entries = [_entry(number, file, finder) for number, file in enumerate(files)]
+def standins(files: Sequence[Path], masked: Mapping[Path, str], finder: InstructionFinder) -> Iterator[list[Path]]:
+    entries = [replace(_entry(number, it, finder), masked=masked.get(it, "")) for number, it in enumerate(files)]
     with contextlib.ExitStack() as cleanup:
         if (root := _lasting_root(entries, finder)) is None:
             root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="turnwise-")))
@@ -39,6 +41,8 @@ def standins(files: Sequence[Path], finder: InstructionFinder) -> Iterator[list[
                 try:
                     _make(entry, root)
                 except OSError:  # Windows lets few users make links
+                    if entry.masked:
+                        raise
                     shutil.copyfile(entry.file, root / entry.name)
         yield [root / name for name in dict.fromkeys(entry.name.parts[0] for entry in entries)]
 
@@ -75,7 +79,9 @@ def _lasting_root(entries: list[_Entry], finder: InstructionFinder) -> Path | No
 def _make(entry: _Entry, root: Path) -> None:
     path = root / entry.name
     path.parent.mkdir(parents=True, exist_ok=True)
-    if entry.is_copy:
+    if entry.masked:
+        path.write_text(entry.masked, "utf-8")
+    elif entry.is_copy:
         shutil.copyfile(entry.file, path)
     else:
         with contextlib.suppress(FileExistsError):

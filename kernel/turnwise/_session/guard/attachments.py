@@ -12,6 +12,7 @@ from turnwise._session.guard.privacy import Privacy
 from turnwise._text import cut_middle
 
 MAX_COPIED_CHARACTERS = 100_000
+EVERY_LINE = "#L1-1000000"
 _ATTACHED_LINES = 2000  # the CLI cuts a file there
 _RANGE = re.compile(r"#L(\d{1,9})(?:-(\d{1,9}))?")
 

@@ -22,7 +22,7 @@ from turnwise._session.tool_profiles import CLI_TOOLS, ToolProfile, short_name
 from turnwise._text import cut_middle, one_line
 
 CALLBACK_ID = "guard"
-EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch")
+EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch", "PreCompact", "PostCompact")
 TIMEOUT_SECONDS = 24 * 3600  # when it runs out, the CLI goes on without our answer
 _NOTED_CHARACTERS = 16_000
 _GO_ON = "The turn so far is kept. Send a message to go on, and Claude gets it masked."
@@ -60,6 +60,8 @@ class GuardHooks:
             self.cwd = cwd
         if name == "PostToolBatch":
             return self._last_look(event, cwd)
+        if name in ("PreCompact", "PostCompact"):
+            return {}
         tool, arguments = fields.text(event, "tool_name"), fields.mapping(event, "tool_input")
         files = _files_named(arguments, cwd)
         sources.learn_from_surroundings(self._env, self._folder)
@@ -88,6 +90,7 @@ class GuardHooks:
         result = event.get("tool_response")
         masked = self._privacy.masked(result, files, cwd)
         self._masked.add(fields.text(event, "tool_use_id"))
+        self._seen.note_named(files)
         for path in _remembered_by_the_cli(event, files):
             self._seen.note(path, was_masked=masked != result)
         return {} if masked == result else {"updatedToolOutput": masked}

@@ -35,6 +35,7 @@ class SeenFiles:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._versions: dict[Path, _Version | None] = {}
+        self._named: set[Path] = set()
 
     def note(self, path: Path, *, was_masked: bool) -> None:
         """The bundled CLI reports no lines of a file that a hook has masked, so only its later secrets matter."""
@@ -45,6 +46,15 @@ class SeenFiles:
     def note_from_history(self, paths: Iterable[Path]) -> None:
         with self._lock:
             self._versions |= dict.fromkeys(paths)
+
+    def note_named(self, paths: Iterable[Path]) -> None:
+        """By a call or a mention. The CLI reports no change to these, but may read them again when it compacts."""
+        with self._lock:
+            self._named.update(paths)
+
+    def all(self) -> list[Path]:
+        with self._lock:
+            return sorted(self._named | self._versions.keys())
 
     def take_changes(self) -> list[ChangedFile]:
         """Each is given once."""
