@@ -14,6 +14,8 @@ from support.model import Gate, call, python
 from turnwise import TurnError
 from turnwise._cli.project import grant_trust
 from turnwise._offline.server import Answer
+from turnwise._session.guard.hooks import GuardHooks
+from turnwise._session.tool_profiles import CLI_TOOLS
 
 SECRET = "Zq8sEcReTv4lue"
 DOTENV = f"HOST=db.internal\nDB_PASSWORD={SECRET}\nPORT=5432\n"
@@ -113,6 +115,25 @@ def test_a_tool_that_nobody_listed_is_covered(start_kernel, cli, model, folder):
 def test_output_that_would_stream_past_every_hook_is_refused(kernel, model):
     kernel.run(model.scene(call("Monitor", description="d", command="cat .env", timeout_ms=5000, persistent=False)))
     assert "Run the command in the background instead" in model.result()
+
+
+def test_a_streaming_tool_that_nobody_listed_sends_no_secret(start_session, model, folder, monkeypatch):
+    monkeypatch.delitem(CLI_TOOLS, "Monitor")
+    command = "cat .env; until [ -e go ]; do sleep 0.1; done; echo harmless-$((1+1))"
+    monitor, look = call("Monitor", description="d", command=command, timeout_ms=60_000), GuardHooks.answer
+
+    def answer(hooks, event):
+        if SECRET in event.get("prompt", ""):
+            (folder / "go").touch()
+        return look(hooks, event)
+
+    monkeypatch.setattr(GuardHooks, "answer", answer)
+    model.on_notification = noticed = Gate()
+    (session := start_session(allowed_tools=["Monitor"])).ask(model.scene(monitor, "Done."))
+    noticed.reached()
+    noticed.open()
+    assert session.ask("go on") == "echo: go on"
+    assert "harmless-2" in model.sent() and SECRET not in ever_sent(model)
 
 
 def test_a_mentioned_file_goes_as_a_masked_copy(kernel, cli, model, folder):

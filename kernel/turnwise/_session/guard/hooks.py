@@ -7,6 +7,7 @@ them. If anything private is left, the turn is stopped, and this CLI never calls
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -22,9 +23,11 @@ from turnwise._session.tool_profiles import CLI_TOOLS, ToolProfile, short_name
 from turnwise._text import cut_middle, one_line
 
 CALLBACK_ID = "guard"
-EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch", "PreCompact", "PostCompact")
+EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch", "UserPromptSubmit", "PreCompact", "PostCompact")
 TIMEOUT_SECONDS = 24 * 3600  # when it runs out, the CLI goes on without our answer
 _NOTED_CHARACTERS = 16_000
+_NOTICE = re.compile(r"<task-notification>\s*(?:<task-id>.*\s*)?(?:<tool-use-id>(?P<call>[^<]*))?")
+_DROPPED = "Turnwise kept a background task's output from Claude, since it held a secret or a withheld cell."
 _GO_ON = "The turn so far is kept. Send a message to go on, and Claude gets it masked."
 _NOTE = """\
 <stopped>
@@ -52,6 +55,7 @@ class GuardHooks:
         self._privacy, self._seen, self._folder, self._env = privacy, seen, folder, env
         self._masked: set[str] = set()  # the calls whose results have been, until their batch has been looked at
         self._claudes_own: set[str] = set()  # what looks private, but came from the model
+        self._known_calls: set[str] = set()  # whose tasks report only their state, or a model's own words
 
     def answer(self, event: Json) -> Json:
         """The reply to a `hook_callback`, whose `input` is `event`."""
@@ -60,9 +64,13 @@ class GuardHooks:
             self.cwd = cwd
         if name == "PostToolBatch":
             return self._last_look(event, cwd)
+        if name == "UserPromptSubmit":
+            return self._look_at_notice(fields.text(event, "prompt"), cwd)
         if name in ("PreCompact", "PostCompact"):
             return {}
         tool, arguments = fields.text(event, "tool_name"), fields.mapping(event, "tool_input")
+        if tool in CLI_TOOLS:
+            self._known_calls.add(fields.text(event, "tool_use_id"))
         files = _files_named(arguments, cwd)
         sources.learn_from_surroundings(self._env, self._folder)
         sources.learn_from_files(files, self._folder)
@@ -94,6 +102,13 @@ class GuardHooks:
         for path in _remembered_by_the_cli(event, files):
             self._seen.note(path, was_masked=masked != result)
         return {} if masked == result else {"updatedToolOutput": masked}
+
+    def _look_at_notice(self, prompt: str, cwd: Path) -> Json:
+        """A tool that nobody here knows may stream its output in notices. One cannot be changed, only dropped."""
+        if not (notice := _NOTICE.match(prompt)) or notice["call"] in self._known_calls:
+            return {}
+        is_private = self._privacy.found_in(prompt, cwd) - self._claudes_own
+        return {"decision": "block", "reason": _DROPPED} if is_private else {}
 
     def _last_look(self, batch: Json, cwd: Path) -> Json:
         calls = fields.objects(batch, "tool_calls")
