@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from turnwise._cell.cell import Cell
+from turnwise._cli.tool_profiles import Reach, ToolProfile
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.interrupts import Interrupts
@@ -18,7 +19,6 @@ from turnwise._rerun.history import History, Step, binding
 from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun, Rewrites
 from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._session.requests import Preview
-from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.capture import Capture
 from turnwise._tools.tool import ANY_PYTHON, NOT_SHARING, CallPlan, OutputArea, PreviewedTool

@@ -13,9 +13,9 @@ from support import layouts
 from support.model import Gate, call, python
 from turnwise import TurnError
 from turnwise._cli.project import grant_trust
+from turnwise._cli.tool_profiles import CLI_TOOLS
 from turnwise._offline.server import Answer
 from turnwise._session.guard.hooks import GuardHooks
-from turnwise._session.tool_profiles import CLI_TOOLS
 
 SECRET = "Zq8sEcReTv4lue"
 DOTENV = f"HOST=db.internal\nDB_PASSWORD={SECRET}\nPORT=5432\n"

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from turnwise._ask import current_notebook
+from turnwise._cli.tool_profiles import Reach, ToolProfile
 from turnwise._record.facts.kind import FactKind
 from turnwise._record.recorded import Fact, short_digest
-from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.tool import Tool
 

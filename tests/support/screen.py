@@ -1,7 +1,7 @@
 """A transcript on a screen in memory, which paints after every event."""
 
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._jupyter.cell_outputs import Ours, OutputCount
-from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._tools.run_python import RunPython
 from turnwise._views.display import CellDisplay
 from turnwise._views.transcript import Transcript

@@ -73,7 +73,6 @@ def test_bad_arguments_are_named_and_never_repaired(given, reason):
         ("def f(df: pd.DataFrame): ...", "the type of df cannot be described"),
         ("def f(x: 'Unknown'): ...", "the type of x cannot be described"),
         ("def f(): yield", "a generator"),
-        ("def run_python(code: str): ...", "Claude's own tools has that name"),
         ("def Bash(): ...", "Claude's own tools has that name"),
         ("def größe(): ...", "ASCII letters"),
         ("f = lambda: 1", "ASCII letters"),

@@ -11,6 +11,7 @@ from turnwise import TurnwiseError
 from turnwise._cell.main_thread_queue import MainThreadQueue
 from turnwise._cell.request_presenter import RequestPresenter
 from turnwise._cell.waiting_cells import Waiter
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._driver import events as e
 from turnwise._driver import mentions
 from turnwise._jupyter.interrupts import Interrupts
@@ -24,7 +25,6 @@ from turnwise._record.turn import Turn, TurnLog
 from turnwise._session.exchange import Exchange
 from turnwise._session.requests import ToolRequest
 from turnwise._session.surroundings import Surroundings
-from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput, ToolSpec, ToolUse
 from turnwise._tools.describe_variable import DescribeVariable
 from turnwise._tools.read_cells import ReadCells

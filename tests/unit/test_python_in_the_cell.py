@@ -4,10 +4,10 @@ import pytest
 
 from support.screen import Screen
 from turnwise._cell.tool_output import ToolOutputArea
+from turnwise._cli.tool_profiles import full_name
 from turnwise._driver import events as e
 from turnwise._namespace.outputs.kept import Display
 from turnwise._session.content import Finished
-from turnwise._session.tool_profiles import full_name
 from turnwise._views.footer import Footer
 
 

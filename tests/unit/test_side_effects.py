@@ -7,12 +7,12 @@ from unittest import mock
 import pytest
 
 from support import layouts
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._driver import events as e
 from turnwise._driver import wire
 from turnwise._record.changes.commands import is_read_only
 from turnwise._record.watching import audit
 from turnwise._record.watching.calls import CallWatcher
-from turnwise._session.tool_profiles import ToolProfiles
 
 READ_ONLY = [
     "ls -la",

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 
-from turnwise._session.tool_profiles import ToolProfiles
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput, ToolSpec, ToolUse
 from turnwise._tools.toolbox import Toolbox
 

@@ -4,21 +4,9 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from turnwise._cli.tool_profiles import RulePattern, cli_profile
+
 _RULE = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.ASCII | re.DOTALL)
-_TAKE_A_PATTERN = (
-    "Bash",
-    "PowerShell",
-    "Monitor",
-    "Read",
-    "Edit",
-    "Cd",
-    "WebFetch",
-    "Agent",
-    "Task",
-    "Skill",
-    "Workflow",
-)
-_GOVERNED_BY = {"Write": "Edit", "NotebookEdit": "Edit", "MultiEdit": "Edit", "Glob": "Read", "Grep": "Read"}
 _BY_PARAMETER = re.compile(r"\w+:(?!//|\* )")  # as in Agent(model:opus), which can only deny or ask
 _SEVERAL_COMMANDS = re.compile(r"""[^"'\\]*(?:&&|[|;])[^"'\\]*""")
 
@@ -42,7 +30,7 @@ def fault(rule: str, *, allows: bool, short_names: bool = False) -> str | None:
     if allows and "*" in tool and not re.match(r"mcp__[^*]+__", tool):
         return "a * in a tool's name is allowed only after mcp__SERVER__"
     if is_short_name(tool):
-        if not short_names or tool.capitalize() in _TAKE_A_PATTERN:
+        if not short_names or cli_profile(tool.capitalize()).rule_pattern is not RulePattern.NONE:
             return "the CLI's tools start with a capital, and it knows Turnwise's as mcp__turnwise__NAME"
         return None if pattern is None else f"{tool} is allowed whole or not at all"
     if pattern in (None, "", "*") or (not allows and _BY_PARAMETER.match(pattern)):
@@ -61,14 +49,14 @@ def names(rule: str, tool: str) -> bool:
 
 
 def _fault_in_pattern(tool: str, pattern: str, *, allows: bool) -> str | None:
-    if tool in _GOVERNED_BY:
-        return f"the paths for {tool} are given as {_GOVERNED_BY[tool]}({pattern})"
-    if tool not in _TAKE_A_PATTERN:
+    if (profile := cli_profile(tool)).ruled_by:
+        return f"the paths for {tool} are given as {profile.ruled_by}({pattern})"
+    if (kind := profile.rule_pattern) is RulePattern.NONE:
         return f"{tool} takes no pattern"
-    if tool == "WebFetch" and not re.fullmatch(r"domain:[^/\s]+", pattern):
+    if kind is RulePattern.DOMAIN and not re.fullmatch(r"domain:[^/\s]+", pattern):
         return "its pattern must be domain:HOST"
-    if tool == "Bash" and re.search(r"\w:\* ", pattern):
+    if kind is RulePattern.COMMAND and re.search(r"\w:\* ", pattern):
         return ":* works only at the end. Elsewhere write a space and *"
-    if tool == "Bash" and allows and "*" in pattern and _SEVERAL_COMMANDS.fullmatch(pattern):
+    if kind is RulePattern.COMMAND and allows and "*" in pattern and _SEVERAL_COMMANDS.fullmatch(pattern):
         return "a * is matched against one command at a time. Give each command a rule"
     return None

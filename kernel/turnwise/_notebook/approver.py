@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from turnwise._cli import project
+from turnwise._cli.tool_profiles import Reach, full_name, short_name
 from turnwise._driver import fields
 from turnwise._driver.events import Decider, Json
 from turnwise._errors import TurnwiseError
@@ -16,7 +17,6 @@ from turnwise._record.watching.calls import CallWatcher
 from turnwise._session.approvals import Approver
 from turnwise._session.conversation import Conversation
 from turnwise._session.requests import Decision, Request, ToolRequest
-from turnwise._session.tool_profiles import Reach, full_name, short_name
 from turnwise._tools.tool import Consent, Permission
 from turnwise._tools.toolbox import Toolbox
 

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from turnwise._cli.tool_profiles import ToolProfiles, short_name
 from turnwise._driver import events as e
 from turnwise._record.cell_run import CellLog
 from turnwise._record.facts.inputs import InputFacts
@@ -14,7 +15,6 @@ from turnwise._record.stored.recording import Recording
 from turnwise._replay.context import Context, History, Query
 from turnwise._replay.ranking import SavedNotebook, ranked
 from turnwise._session.exchange import Exchange, lineage
-from turnwise._session.tool_profiles import ToolProfiles, short_name
 from turnwise._text import one_line
 
 _DOES_NOT_FIT = "the recorded answer does not fit its type"

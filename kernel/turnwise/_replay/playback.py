@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from turnwise._cell.cell import Cell
 from turnwise._cli import project
+from turnwise._cli.tool_profiles import short_name
 from turnwise._driver import events as e
 from turnwise._record.facts.kind import UNCHECKED, Recheck, steady
 from turnwise._record.turn import Turn
@@ -16,7 +17,6 @@ from turnwise._replay.finder import Found, TurnFinder
 from turnwise._session.content import Listener
 from turnwise._session.conversation import Conversation
 from turnwise._session.requests import ToolRequest
-from turnwise._session.tool_profiles import short_name
 from turnwise._session.tools import ToolOutput
 from turnwise._tools.toolbox import Toolbox
 

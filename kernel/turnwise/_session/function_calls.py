@@ -13,11 +13,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._errors import TurnwiseError
 from turnwise._secrets import mask
 from turnwise._session.function_output import FunctionOutput
 from turnwise._session.functions import Function
-from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput, ToolUse
 from turnwise._text import cut_middle
 

@@ -19,17 +19,13 @@ import pydantic
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import PydanticJsonSchemaWarning
 
+from turnwise._cli.tool_profiles import CLI_TOOLS, Reach, ToolProfile
 from turnwise._driver.events import Json
 from turnwise._errors import AnswerError, TurnwiseError
 from turnwise._secrets import mask, mask_json
-from turnwise._session.tool_profiles import CLI_TOOLS, Reach, ToolProfile
 from turnwise._session.tools import ToolSpec
 from turnwise._session.typed import Shape
 
-OUR_NAMES = frozenset(
-    {"run_python", "list_variables", "describe_variable", "propose_cell"}
-    | {"read_cells", "edit_cells", "run_cells", "check_notebook"}
-)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,48}")  # with its prefix, the API takes 64 characters
 _DESCRIBABLE = "Use numbers, text, dates, a Literal, a dataclass or a pydantic model, or lists and dicts of those."
 _read_only = weakref.WeakSet[Callable[..., Any]]()  # not an attribute, which `functools.wraps` would hand on
@@ -111,7 +107,7 @@ def _name_of(function: Any) -> str:
     name, original = str(function.__name__), inspect.unwrap(function)
     if not _NAME.fullmatch(name):
         reason = "a tool's name has up to 49 ASCII letters, digits and underscores"
-    elif name in OUR_NAMES or name in CLI_TOOLS:
+    elif name in CLI_TOOLS:  # a notebook refuses the names of its own tools
         reason = "one of Claude's own tools has that name"
     elif inspect.isgeneratorfunction(original) or inspect.isasyncgenfunction(original):
         reason = "it is a generator, which would do nothing when called. Return a list"

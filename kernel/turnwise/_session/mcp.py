@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from turnwise._cli.tool_profiles import SERVER
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-from turnwise._session.tool_profiles import SERVER
 from turnwise._session.tools import ToolOutput, Tools, ToolSpec, ToolUse
 from turnwise._version import __version__
 

@@ -8,11 +8,11 @@ from uuid import uuid4
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import ToolProfile, View, short_name
 from turnwise._driver.events import Decider, Json, PermissionAsked
 from turnwise._files import stamp
 from turnwise._session.questions import Question, asked_by_claude
 from turnwise._session.scopes import Scope, links_in, scope_of
-from turnwise._session.tool_profiles import ToolProfile, View, short_name
 from turnwise._text import count
 
 NOBODY = "since nobody can be asked here"

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from turnwise._cli import project
 from turnwise._cli.project import Callbacks
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._driver import events as e
 from turnwise._driver import fields, wire
 from turnwise._session import mcp
@@ -19,7 +20,6 @@ from turnwise._session.guard import hooks as guard_hooks
 from turnwise._session.guard.guard import Guard
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.routing import Router
-from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import Tools
 
 CliRequest = e.PermissionAsked | e.ServerAsked | e.HookCalled | e.McpMessage | e.UnknownRequest

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import Always, ToolProfile
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-from turnwise._session.tool_profiles import Always, ToolProfile
 
 _SHELL_WORDS = re.compile(r""""([^"\0]+)"|'([^'\0]+)'|([^\s;&|<>()="'\0]+)""")
 

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar, overload
 
 from turnwise._cli import project
 from turnwise._cli.options import Options, checked
+from turnwise._cli.tool_profiles import short_name
 from turnwise._driver.effects import Kind, Submission
 from turnwise._driver.events import Content, Decided, Decider, Notice
 from turnwise._session import commands
@@ -25,7 +26,6 @@ from turnwise._session.guard.privacy import SECRETS
 from turnwise._session.reply import Reply
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.subscriptions import StatusChanged
-from turnwise._session.tool_profiles import short_name
 from turnwise._session.typed import Shape
 
 T = TypeVar("T")

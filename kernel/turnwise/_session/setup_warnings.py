@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from turnwise._cli import rules
+from turnwise._cli.tool_profiles import CLI_TOOLS, full_name
 from turnwise._driver import events as e
 from turnwise._secrets import mask
-from turnwise._session.tool_profiles import full_name
 from turnwise._text import one_line
 
 _MAX_WAITING = 20
@@ -47,7 +47,7 @@ class SetupWarnings:
 
 def rules_without_a_tool(allowed: Sequence[str], tools: Sequence[str]) -> Iterator[e.Problem]:
     """Only a running CLI says which tools it has. A server that has none in the list may still be connecting."""
-    known = [*tools, *(["Agent"] if "Task" in tools else [])]  # it is listed by its older name
+    known = [*tools, *(name for name, it in CLI_TOOLS.items() if it.listed_as in tools)]
     for rule in allowed:
         name = full_name(rule) if rules.is_short_name(rule) else rule
         server = "__".join(name.split("__")[:2])

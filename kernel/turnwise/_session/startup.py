@@ -13,13 +13,13 @@ from turnwise._cli import launch, transcripts
 from turnwise._cli.options import Options
 from turnwise._cli.process import Invocation
 from turnwise._cli.project import Callbacks, Project
+from turnwise._cli.tool_profiles import SERVER, full_name
 from turnwise._driver.events import Json
 from turnwise._secrets import sources
 from turnwise._session.exchange import Exchange, remembered
 from turnwise._session.guard import hooks as guard
 from turnwise._session.guard.privacy import Privacy
 from turnwise._session.surroundings import Surroundings
-from turnwise._session.tool_profiles import SERVER, full_name
 from turnwise._text import cut_middle
 
 MAX_RECAP_CHARACTERS = 300_000

@@ -5,8 +5,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import ToolProfile, ToolProfiles
 from turnwise._driver.events import Image, Json
-from turnwise._session.tool_profiles import ToolProfile, ToolProfiles
 
 
 class ToolSpec(Struct, frozen=True):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnwise._cli.tool_profiles import Reach, ToolProfile, View
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
@@ -17,7 +18,6 @@ from turnwise._record.facts.kind import ADDED, CHANGED, DELETED
 from turnwise._record.recorded import Fact
 from turnwise._record.watching.notebook import NotebookWatcher
 from turnwise._session.requests import Preview
-from turnwise._session.tool_profiles import Reach, ToolProfile, View
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._text import count
 from turnwise._tools.batch import Batch, label

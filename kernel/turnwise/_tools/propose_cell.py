@@ -2,12 +2,12 @@
 
 from uuid import uuid4
 
+from turnwise._cli.tool_profiles import Reach, ToolProfile, View
 from turnwise._driver.events import Json
 from turnwise._jupyter.frontend import Frontend
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
 from turnwise._record.watching.notebook import NotebookWatcher
-from turnwise._session.tool_profiles import Reach, ToolProfile, View
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.tool import CODE, OutputArea, Tool, as_python_cell, text_argument
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from turnwise._cli.tool_profiles import Reach, ToolProfile
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
@@ -9,7 +10,6 @@ from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._record.recorded import Fact
 from turnwise._session.requests import Preview
-from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.cell_runner import CellRunner
 from turnwise._tools.tool import (

@@ -1,11 +1,11 @@
 """`run_python`: Claude's code in the user's namespace."""
 
+from turnwise._cli.tool_profiles import Reach, ToolProfile, View
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._record.facts.inputs import InputFacts
 from turnwise._record.facts.kind import ResultFacts
 from turnwise._record.recorded import Fact
-from turnwise._session.tool_profiles import Reach, ToolProfile, View
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.capture import MAX_RETURNED_CHARACTERS
 from turnwise._tools.runner import Runner

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import Reach, ToolProfile
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -15,7 +16,6 @@ from turnwise._namespace.outputs.kept import Display, Output
 from turnwise._record.facts.kind import FactKind
 from turnwise._record.recorded import Fact
 from turnwise._session.requests import Preview
-from turnwise._session.tool_profiles import Reach, ToolProfile
 from turnwise._session.tools import ToolOutput, ToolSpec
 
 CODE = {"code": {"type": "string", "description": "Python source"}}

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.interrupts import on_main_thread
@@ -10,7 +11,6 @@ from turnwise._record.recorded import Fact
 from turnwise._record.turn import TurnLog
 from turnwise._secrets import mask
 from turnwise._session.requests import Preview
-from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.tool import Consent, OutputArea, PreviewedTool, Tool
 

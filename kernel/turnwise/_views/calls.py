@@ -3,8 +3,8 @@
 import functools
 import textwrap
 
+from turnwise._cli.tool_profiles import ToolProfile, View
 from turnwise._driver.events import CallState, Decider, ToolCall, ToolResult
-from turnwise._session.tool_profiles import ToolProfile, View
 from turnwise._text import count, cut_middle, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.blocks import thumbnail

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import View, short_name
 from turnwise._diffs import diff_lines
 from turnwise._driver.events import Json
 from turnwise._session.questions import Question, asked_by_claude
-from turnwise._session.tool_profiles import View, short_name
 from turnwise._text import one_line, printable
 from turnwise._views import markup
 

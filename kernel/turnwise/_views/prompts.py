@@ -4,9 +4,9 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from turnwise._cli.tool_profiles import View
 from turnwise._session.questions import Option, Question
 from turnwise._session.requests import Decision, Request, ToolRequest
-from turnwise._session.tool_profiles import View
 from turnwise._views import inputs, requests
 from turnwise._views.inputs import Shown
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import View, short_name
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._secrets import mask
 from turnwise._session.elicitation import Elicitation
 from turnwise._session.questions import Question
 from turnwise._session.requests import Confirmation, Request, ToolRequest
-from turnwise._session.tool_profiles import View, short_name
 from turnwise._text import revealed
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.inputs import Shown

@@ -2,11 +2,11 @@
 
 from msgspec.structs import asdict, replace
 
+from turnwise._cli.tool_profiles import ToolProfiles, View
 from turnwise._driver import events as e
 from turnwise._driver.events import CallState, Decider
 from turnwise._secrets import mask
 from turnwise._session.content import Asked, Detailed, Finished, TaskState, Unprompted
-from turnwise._session.tool_profiles import ToolProfiles, View
 from turnwise._views import checklist, markup
 from turnwise._views.blocks import Line, Preformatted, Prose, Streamed, Thought
 from turnwise._views.calls import ToolCallView

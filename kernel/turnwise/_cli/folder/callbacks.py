@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from turnwise._cli.folder.subfolders import Subfolders
+from turnwise._cli.tool_profiles import CLI_TOOLS, Reach
 from turnwise._driver.events import Json
 
 CALLBACK_ID = "folder"
-_FILE_TOOLS = "Read|Edit|Write|NotebookEdit|Bash"
+_FILE_TOOLS = "|".join(
+    name for name, it in CLI_TOOLS.items() if it.reads_whole_file or it.changes is Reach.FILE or it.is_shell
+)
 
 # The CLI puts a longer answer in a file instead of the conversation, so we are called once for each part.
 _PART = re.compile(r"(?s).{1,9000}(?:\n|\Z)|.{9000}")

@@ -7,9 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from turnwise._cli.folder.settings import lookup
+from turnwise._cli.tool_profiles import CLI_TOOLS, RulePattern, cli_profile
 from turnwise._driver.events import Json
 
-_ANCHORED_RULE = re.compile(r"(Read|Edit|Write|MultiEdit|NotebookEdit|Glob|Grep|Cd)\((/(?!/).*)\)", re.DOTALL)
+_TAKE_PATHS = (
+    name for name, it in CLI_TOOLS.items() if cli_profile(it.ruled_by or name).rule_pattern is RulePattern.PATH
+)
+_ANCHORED_RULE = re.compile(rf"({'|'.join(_TAKE_PATHS)})\((/(?!/).*)\)", re.DOTALL)
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MAX_ALTERNATIVES = 1000
 

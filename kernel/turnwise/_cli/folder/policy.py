@@ -9,11 +9,11 @@ from typing import Literal
 from turnwise._cli import rules
 from turnwise._cli.folder import settings
 from turnwise._cli.folder.places import Places
+from turnwise._cli.tool_profiles import RulePattern, cli_profile
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 
 STRICT_MODES = ("plan", "dontAsk")
-_COVERED_TOO = (("Edit", "Write"), ("Edit", "NotebookEdit"), ("Read", "Glob"), ("Read", "Grep"))
 _FORBIDDING_KEYS = {
     "bypassPermissions": ("permissions.disableBypassPermissionsMode",),
     "auto": ("permissions.disableAutoMode", "disableAutoMode"),
@@ -47,9 +47,10 @@ def restriction(tool: str, folder: Path, env: Mapping[str, str]) -> Literal["den
 def could_cover(rule: str, tool: str, arguments: Json) -> bool:
     """Whether a rule may have a say about a call. Only a shell command is compared with what the rule specifies."""
     name, _, specifier = rule.removesuffix(")").partition("(")
-    if not (_covers(name, tool) or (name, tool) in _COVERED_TOO):
+    profile = cli_profile(tool)
+    if not (_covers(name, tool) or (profile.ruled_by and name == profile.ruled_by)):
         return False
-    if tool != "Bash" or not specifier:
+    if profile.rule_pattern is not RulePattern.COMMAND or not specifier:
         return True
     whole, pattern = str(arguments.get("command")), re.sub(r"[: ]\*$", "*", specifier).replace("[", "[[]")
     return any(fnmatchcase(command.strip(), pattern) for command in (whole, *re.split(r"[;&|\n<>]", whole)))

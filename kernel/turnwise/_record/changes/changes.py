@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import Reach, ToolProfile, ToolProfiles, short_name
 from turnwise._driver import events as e
 from turnwise._driver import fields
 from turnwise._record.cell_run import CellRun
@@ -17,7 +18,6 @@ from turnwise._record.changes.plan import UndoPlan
 from turnwise._record.changes.process_state import ProcessChange
 from turnwise._record.changes.variables import VariableChange
 from turnwise._record.recorded import RecordedTurn
-from turnwise._session.tool_profiles import Reach, ToolProfile, ToolProfiles, short_name
 from turnwise._text import count, one_line
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from turnwise._cli import project
 from turnwise._cli.options import Options
+from turnwise._cli.tool_profiles import Reach, ToolProfile, ToolProfiles, path_in, short_name
 from turnwise._driver.events import ToolCall
 from turnwise._files import FileVersion, version
 from turnwise._record.facts.kind import ABSENT, FactKind, Recheck, changed_since_seen
 from turnwise._record.recorded import SUFFIX, Fact, short_digest
-from turnwise._session.tool_profiles import Reach, ToolProfile, ToolProfiles, path_in, short_name
 
 MAX_NAMED = 50  # files, by one call
 _CHANGE_WITH_EVERY_RUN = (".ipynb", SUFFIX, "__pycache__")

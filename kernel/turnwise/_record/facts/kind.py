@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from turnwise._cli.tool_profiles import ToolProfiles
 from turnwise._driver import events as e
 from turnwise._driver import fields
 from turnwise._record.cell_run import CellLog, bindings, source_digest
 from turnwise._record.names import words_in
 from turnwise._record.recorded import Fact, RecordedTurn, ToldCell, short_digest
-from turnwise._session.tool_profiles import ToolProfiles
 from turnwise._session.tools import ToolOutput
 
 ABSENT = "absent"  # the digest of what is not there

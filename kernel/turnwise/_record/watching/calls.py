@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from turnwise._cli.tool_profiles import Reach, ToolProfile, ToolProfiles
 from turnwise._driver import events as e
 from turnwise._files import FileVersion, version
 from turnwise._record.changes import files
@@ -21,7 +22,6 @@ from turnwise._record.facts.kind import ABSENT, unchecked
 from turnwise._record.recorded import Fact, FileEdit
 from turnwise._record.turn import Turn, TurnLog
 from turnwise._session.content import Asked, Finished
-from turnwise._session.tool_profiles import Reach, ToolProfile, ToolProfiles
 
 
 class CallWatcher:

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from turnwise._cli.tool_profiles import CLI_TOOLS, cli_profile, short_name
 from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._secrets import MASK, holds_secret, secrets_in, sources
 from turnwise._secrets.masking import is_masking
 from turnwise._session.guard.privacy import Privacy
 from turnwise._session.guard.seen_files import SeenFiles
-from turnwise._session.tool_profiles import CLI_TOOLS, ToolProfile, short_name
 from turnwise._text import cut_middle, one_line
 
 CALLBACK_ID = "guard"
@@ -83,7 +83,7 @@ class GuardHooks:
         return {"hookSpecificOutput": {"hookEventName": name, **reply}} if reply else {}
 
     def _refusal(self, tool: str, arguments: Json, files: list[Path]) -> str:
-        if (profile := _profile(tool)).streams and is_masking():
+        if (profile := cli_profile(tool)).streams and is_masking():
             return "Its events cannot be masked. Run the command in the background instead, and read its output file."
         if any(MASK in text for text in _texts(arguments)):
             for path in files:
@@ -145,10 +145,6 @@ class GuardHooks:
         return Stop(f"Stopped before Claude saw it: {reason}. {_GO_ON}", _NOTE.format("\n\n".join(shown)), ids)
 
 
-def _profile(tool: str) -> ToolProfile:
-    return CLI_TOOLS.get(tool, ToolProfile())
-
-
 def _files_named(arguments: Json, cwd: Path) -> list[Path]:
     paths = (fields.text(arguments, key) for key in arguments if key.endswith("path"))
     files = [Path(os.path.normpath(cwd / os.path.expanduser(it))) for it in paths if it and "\0" not in it]  # noqa: PTH111
@@ -157,7 +153,7 @@ def _files_named(arguments: Json, cwd: Path) -> list[Path]:
 
 def _remembered_by_the_cli(event: Json, files: list[Path]) -> Iterator[Path]:
     """It keeps the text of a file that Claude has edited, or has printed with a command such as `cat`."""
-    is_edit = _profile(fields.text(event, "tool_name")).edited_path(fields.mapping(event, "tool_input")) is not None
+    is_edit = cli_profile(fields.text(event, "tool_name")).edited_path(fields.mapping(event, "tool_input")) is not None
     printed = fields.text(fields.mapping(event, "tool_response"), "stdout").strip().partition("\n")[0]
     return (path for path in files if is_edit or (printed and printed in sources.text_of(path)))
 

@@ -26,6 +26,16 @@ class Always(Enum):
     SITE = auto()  # of its `url`
 
 
+class RulePattern(Enum):
+    """What a permission rule may give in brackets, after the tool's name."""
+
+    NONE = auto()
+    COMMAND = auto()
+    DOMAIN = auto()
+    PATH = auto()
+    OTHER = auto()  # such as an agent's name
+
+
 class Reach(Enum):
     """What a call can change."""
 
@@ -58,6 +68,9 @@ class ToolProfile(Struct, frozen=True, kw_only=True):
     needs_approval: bool = True  # for one of ours. The CLI decides about its own
     always: Always | str | Callable[[Json], Sequence[str]] = Always.SAME_CALL  # a call may need several
     view: View = View.ARGUMENTS
+    rule_pattern: RulePattern = RulePattern.NONE
+    ruled_by: str = ""  # another tool, whose rules cover this one too
+    listed_as: str = ""  # an older name, under which the CLI says that it has the tool
 
     # What it shows Claude. One of ours also gives `Tool.facts`
     sees_outside: bool = True  # more than its facts cover, so a replay says that this is unchecked
@@ -108,31 +121,42 @@ def _search(pattern_key: str) -> ToolProfile:
         path = fields.text(arguments, "path")
         return filter(None, [path, os.path.join(path, fields.text(arguments, pattern_key))])  # noqa: PTH118 - globs
 
-    return replace(_LOOKS, file_patterns=patterns)
+    return replace(_LOOKS, file_patterns=patterns, ruled_by="Read")
 
 
 _LOOKS = ToolProfile(changes=Reach.NOTHING)
 _TALKS = ToolProfile(changes=Reach.NOTHING, sees_outside=False)
 _EDITS = ToolProfile(changes=Reach.FILE, sees_outside=False, always=Always.FOLDER)
 CLI_TOOLS: Mapping[str, ToolProfile] = {
-    "Bash": ToolProfile(is_shell=True, file_patterns=_command_words),
-    "Monitor": ToolProfile(streams=True),
-    "Read": replace(_TALKS, reads_whole_file=True),
+    "Bash": ToolProfile(is_shell=True, file_patterns=_command_words, rule_pattern=RulePattern.COMMAND),
+    "Monitor": ToolProfile(streams=True, rule_pattern=RulePattern.OTHER),
+    "Read": replace(_TALKS, reads_whole_file=True, rule_pattern=RulePattern.PATH),
     "Glob": _search("pattern"),
     "Grep": _search("glob"),
-    "Edit": replace(_EDITS, view=View.REPLACEMENT),
-    "Write": replace(_EDITS, view=View.WHOLE_FILE),
-    "NotebookEdit": _EDITS,
-    "WebFetch": replace(_LOOKS, always=Always.SITE),
+    "Edit": replace(_EDITS, view=View.REPLACEMENT, rule_pattern=RulePattern.PATH),
+    "Write": replace(_EDITS, view=View.WHOLE_FILE, ruled_by="Edit"),
+    "NotebookEdit": replace(_EDITS, ruled_by="Edit"),
+    "WebFetch": replace(_LOOKS, always=Always.SITE, rule_pattern=RulePattern.DOMAIN),
     **dict.fromkeys(["WebSearch", "LSP", "CronList", "ListMcpResourcesTool", "ReadMcpResourceTool"], _LOOKS),
     "AskUserQuestion": replace(_TALKS, always=Always.NOTHING, view=View.QUESTIONS),
     "ExitPlanMode": replace(_TALKS, always=Always.NOTHING, view=View.PLAN),
     **dict.fromkeys(["TodoWrite", "TaskCreate", "TaskUpdate"], replace(_TALKS, view=View.TASK_LIST)),
     # A subagent's own calls are heard one by one.
-    **dict.fromkeys(["Agent", "Task", "SendMessage", "TaskOutput", "TaskStop", "TaskList", "TaskGet"], _TALKS),
-    **dict.fromkeys(["ToolSearch", "Skill", "EnterPlanMode"], _TALKS),
+    "Agent": replace(_TALKS, rule_pattern=RulePattern.OTHER, listed_as="Task"),
+    **dict.fromkeys(["Task", "Skill"], replace(_TALKS, rule_pattern=RulePattern.OTHER)),
+    **dict.fromkeys(["SendMessage", "TaskOutput", "TaskStop", "TaskList", "TaskGet"], _TALKS),
+    **dict.fromkeys(["ToolSearch", "EnterPlanMode"], _TALKS),
+    # Of these, only their rules are known.
+    **dict.fromkeys(["PowerShell", "Workflow"], ToolProfile(rule_pattern=RulePattern.OTHER)),
+    "Cd": ToolProfile(rule_pattern=RulePattern.PATH),
+    "MultiEdit": ToolProfile(ruled_by="Edit"),
 }
 _UNKNOWN, _SERVERS_TOOL = ToolProfile(), ToolProfile(always=Always.ANY_USE)
+
+
+def cli_profile(tool: str) -> ToolProfile:
+    """For where none of ours is declared."""
+    return CLI_TOOLS.get(tool, _UNKNOWN)
 
 
 class ToolProfiles:
