@@ -11,6 +11,8 @@ _INVISIBLE = (
 _UNPRINTABLE = re.compile(f"[{_CONTROLS}{_OVERRIDES}]")
 _HIDDEN = re.compile(f"[{_CONTROLS}{_OVERRIDES}{_INVISIBLE}]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_SHELL_WORD = re.compile(r"""'([^'\n\0]+)'|"([^"\n\0]+)"|((?:\\[^\n\0]|[^\s'"<>|;&()=`\0])+)""")
+ASK_OPTIONS = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)(?P<name>\S+))(?:\s+|$))*")  # what `%ask` takes before its prose
 
 
 def _spell(match: re.Match[str]) -> str:
@@ -59,3 +61,8 @@ def tokens(number: int) -> str:
     if number < 1000:
         return str(number)
     return f"{number / 1000:.1f}k" if number < 999_950 else f"{number / 1_000_000:.1f}M"
+
+
+def shell_words(command: str) -> list[str]:
+    """All that could be a path, without its quotes. Unlike `shlex` it takes any text, such as Python or a heredoc."""
+    return [single or double or re.sub(r"\\(.)", r"\1", bare) for single, double, bare in _SHELL_WORD.findall(command)]

@@ -1,7 +1,6 @@
 """Our own magics. Each reads its arguments and hands over to a part of the notebook."""
 
 import keyword
-import re
 from argparse import Namespace
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -14,15 +13,14 @@ from turnwise._cli.options import MODES
 from turnwise._errors import TurnwiseError
 from turnwise._notebook import side_question, waiting
 from turnwise._notebook.notebook import Notebook
+from turnwise._text import ASK_OPTIONS
 from turnwise._views.blocks import Glossary
 from turnwise_magics._declaring import Declaration, magic
-
-_ASK_OPTIONS = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)\S+)(?:\s+|$))*")
 
 
 def _options_then_prose(line: str, body: str | None) -> tuple[str, str]:
     """On the line of `%ask`, any other word begins the message. Above a body, an unknown option is a mistake."""
-    end = options.end() if (options := _ASK_OPTIONS.match(line)) else 0
+    end = options.end() if (options := ASK_OPTIONS.match(line)) else 0
     if body is not None and line[end:].lstrip().startswith("--"):
         end = len(line)
     return line[:end].strip(), "\n".join(filter(None, [line[end:] if line[end:].strip() else "", body]))

@@ -13,6 +13,8 @@ from turnwise._driver import wire
 from turnwise._record.changes.commands import is_read_only
 from turnwise._record.watching import audit
 from turnwise._record.watching.calls import CallWatcher
+from turnwise._secrets.sources import files_named
+from turnwise._session.scopes import links_in
 
 READ_ONLY = [
     "ls -la",
@@ -117,3 +119,14 @@ def test_a_call_that_failed_counts_as_run_unless_it_is_known_not_to_have(folder,
     for event in wire.parse(json.dumps({"type": "user", "message": {"content": [block]}}).encode()):
         watcher.hear(None, event)
     assert [it.what for it in log.open.side_effects] == ([tool] if is_named else [])
+
+
+@pytest.mark.parametrize(
+    "command", [r"cat my\ data", "cat 'my data'>out", "echo `cat my\\ data`", "# it's\ncat 'my data'"]
+)
+def test_approval_replay_and_masking_find_the_same_file_in_a_command(folder, command):
+    (folder / "target").touch()
+    (link := folder / "my data").symlink_to("target")
+    assert links_in({"command": command}, folder) == {(str(link), str(folder / "target"))}
+    assert "my data" in ToolProfiles().of("Bash").file_patterns({"command": command})
+    assert files_named(command, folder) == [link]

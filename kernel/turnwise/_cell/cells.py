@@ -50,7 +50,7 @@ class Cells(Struct, frozen=True):
     def run_beside(self, operation: Operation[T], outputs: Outputs) -> T:
         """On a thread of its own, while the user's cell runs."""
         cell = self._new_cell(Waiter(blocking=True), outputs)
-        with contextlib.closing(cell.display), self.queue.consuming_beside():
+        with contextlib.closing(cell.display), self.queue.consuming(beside=True):
             return _to_its_end(operation(cell))
 
     async def run_awaiting(self, operation: Operation[T]) -> T:

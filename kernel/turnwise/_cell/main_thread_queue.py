@@ -20,6 +20,17 @@ BUSY = (
 )
 
 
+class _Lane:
+    """The calls that wait for one kind of thread, and how many of those have promised to come."""
+
+    def __init__(self) -> None:
+        self.queued: deque[ToolUse] = deque()
+        self.consumers = 0
+
+    def take(self) -> ToolUse | None:
+        return self.queued.popleft() if self.queued else None
+
+
 class MainThreadQueue:
     """The conversation's `Tools`. A call is queued only while a cell is there to take it, and refused otherwise."""
 
@@ -27,11 +38,8 @@ class MainThreadQueue:
         """`wake` tells the waiting cells to look, and `break_in` ends the tool that is running."""
         self._toolbox, self._wake, self._break_in = toolbox, wake, break_in
         self._lock = threading.Lock()
-        self._queued: deque[ToolUse] = deque()
+        self._main, self._beside = _Lane(), _Lane()  # the second is for a turn that runs beside the user's cell
         self._running: ToolUse | None = None
-        self._consumers = 0
-        self._beside: deque[ToolUse] = deque()  # for a turn that runs beside the user's cell
-        self._waiting_beside = 0
 
     @property
     def specs(self) -> Sequence[ToolSpec]:
@@ -43,14 +51,13 @@ class MainThreadQueue:
 
     @property
     def has_consumer(self) -> bool:
-        return self._consumers > 0
+        return self._main.consumers > 0
 
     def start(self, use: ToolUse) -> None:
         with self._lock:
-            if is_queued := self.has_consumer:
-                self._queued.append(use)
-            elif is_queued := self._waiting_beside > 0:
-                self._beside.append(use)
+            lane = self._main if self.has_consumer else self._beside
+            if is_queued := lane.consumers > 0:
+                lane.queued.append(use)
         if is_queued:
             self._wake()
         else:
@@ -58,44 +65,31 @@ class MainThreadQueue:
 
     def cancel(self, use: ToolUse) -> None:
         with self._lock:
-            if use in self._queued:
-                self._queued.remove(use)
+            if use in self._main.queued:
+                self._main.queued.remove(use)
             is_running = use is self._running
         if is_running:
             self._break_in()
 
     @contextlib.contextmanager
-    def consuming(self) -> Iterator[None]:
-        """Inside, a cell on the main thread promises to come for calls."""
+    def consuming(self, *, beside: bool = False) -> Iterator[None]:
+        """Inside, a cell on the main thread promises to come for calls, or a thread `beside` the user's cell does."""
+        lane = self._beside if beside else self._main
         with self._lock:
-            self._consumers += 1
+            lane.consumers += 1
         try:
             yield
         finally:
             with self._lock:
-                self._consumers -= 1
-                abandoned = [] if self._consumers else [self._queued.popleft() for _ in range(len(self._queued))]
-            for use in abandoned:
-                use.finish(_NO_CELL)
-
-    @contextlib.contextmanager
-    def consuming_beside(self) -> Iterator[None]:
-        """Inside, another thread promises to come for the calls that no cell does."""
-        with self._lock:
-            self._waiting_beside += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._waiting_beside -= 1
-                abandoned = [] if self._waiting_beside else [self._beside.popleft() for _ in range(len(self._beside))]
+                lane.consumers -= 1
+                abandoned = [] if lane.consumers else list(iter(lane.take, None))
             for use in abandoned:
                 use.finish(_NO_CELL)
 
     def run_next_beside(self, run: Callable[[ToolUse], ToolOutput]) -> bool:
         """A call that needs the main thread is refused at once."""
         with self._lock:
-            use = self._beside.popleft() if self._beside else None
+            use = self._beside.take()
         if use is not None:
             can_run = any(it.name == use.name and not it.profile.needs_main_thread for it in self.specs)
             use.finish(run(use) if can_run else ToolOutput(BUSY, is_error=True))
@@ -104,7 +98,7 @@ class MainThreadQueue:
     def run_next(self, run: Callable[[ToolUse], ToolOutput]) -> bool:
         """Returns whether there was a call to run."""
         with self._lock:
-            use = self._running = self._queued.popleft() if self._queued else None
+            use = self._running = self._main.take()
         if use is None:
             return False
         try:

@@ -1,7 +1,6 @@
 """What each tool declares of itself, and the same for the CLI's own tools. Nothing else goes by a tool's name."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from pathlib import Path
@@ -11,9 +10,9 @@ from msgspec.structs import replace
 
 from turnwise._driver import fields
 from turnwise._driver.events import Json
+from turnwise._text import shell_words
 
 SERVER = "turnwise"
-_SHELL_WORDS = re.compile(r"""'([^']+)'|"([^"]+)"|((?:\\.|[^\s'"<>|;&()=])+)""")
 
 
 class Always(Enum):
@@ -111,9 +110,8 @@ def path_in(arguments: Json) -> Path | None:
     return Path(path) if path and "\0" not in path else None
 
 
-def _command_words(arguments: Json) -> Iterator[str]:
-    words = _SHELL_WORDS.findall(fields.text(arguments, "command")[:10_000])
-    return (single or double or re.sub(r"\\(.)", r"\1", bare) for single, double, bare in words)
+def _command_words(arguments: Json) -> list[str]:
+    return shell_words(fields.text(arguments, "command")[:10_000])
 
 
 def _search(pattern_key: str) -> ToolProfile:

@@ -1,15 +1,14 @@
 """Finding Turnwise in the user's Python, and taking it out."""
 
 import ast
-import re
 from collections.abc import Callable, Iterator
 
 from turnwise._export.magics import is_about_turnwise, magic_in
+from turnwise._text import ASK_OPTIONS
 
 _STAND_INS = {"ask": "_ask", "ask_async": "_ask_async", "tool": "_tool"} | dict.fromkeys(
     ("TurnwiseError", "TurnError", "AnswerError"), "RuntimeError"
 )
-_ASK_LINE = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)(?P<name>\w+))(?:\s+|$))*(?P<text>.*)", re.DOTALL)
 _SIMPLE = (ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr)
 _MAY_NOT_RUN_ONCE = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -58,7 +57,7 @@ class WithoutTurnwise(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
         magic = magic_in(node.value)
         if magic is not None and magic.name == "ask" and magic.body is None:
-            name = _ASK_LINE.fullmatch(magic.line)["name"]  # type: ignore[index]
+            name = ASK_OPTIONS.match(magic.line)["name"]  # type: ignore[index]
             return (
                 ast.Assign([ast.Name(name, ast.Store())], self.visit(node.value)) if name else self.generic_visit(node)
             )
@@ -70,7 +69,7 @@ class WithoutTurnwise(ast.NodeTransformer):
             return self.generic_visit(node)
         if magic.name != "ask":
             return ast.Constant(None)
-        return ast.Call(self._stand_in("ask"), [ast.Constant(_ASK_LINE.sub(r"\g<text>", magic.line, count=1))], [])
+        return ast.Call(self._stand_in("ask"), [ast.Constant(ASK_OPTIONS.sub("", magic.line, count=1))], [])
 
     def _stand_in(self, name: str) -> ast.expr:
         if name in _STAND_INS:

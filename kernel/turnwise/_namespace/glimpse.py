@@ -5,7 +5,6 @@ The one exception is its own `repr`, and a listing does without that.
 """
 
 import collections
-import contextlib
 import enum
 import heapq
 import inspect
@@ -13,11 +12,12 @@ import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from types import GetSetDescriptorType, MappingProxyType, MemberDescriptorType, NoneType
+from types import MappingProxyType, NoneType
 from typing import Any
 
 from turnwise._namespace.foreign_code import time_limit
 from turnwise._namespace.libraries import is_a, is_database, is_lazy, library
+from turnwise._namespace.members import slots_of, stored
 from turnwise._secrets import MASK, is_secret, is_secret_name, is_secret_pair, mask
 
 _TEXTS = (str, bytes, bytearray)
@@ -146,16 +146,8 @@ def _base(value: Any, kinds: Iterable[type]) -> Any:
     return next((kind for kind in kinds if kind in type(value).__mro__), None)
 
 
-def _stored(value: Any) -> Iterator[tuple[str, Any]]:
-    if callable(value):
-        return
-    entries = {name: entry for kind in reversed(type(value).__mro__) for name, entry in vars(kind).items()}
-    for name, entry in entries.items():
-        with contextlib.suppress(AttributeError):  # an empty slot
-            if name == "__dict__" and type(entry) in (GetSetDescriptorType, MemberDescriptorType):
-                yield from itertools.islice(dict.items(entry.__get__(value)), 100)
-            elif type(entry) is MemberDescriptorType and "__slots__" in vars(entry.__objclass__):
-                yield name, entry.__get__(value)
+def _stored(value: Any) -> Iterable[tuple[str, Any]]:
+    return () if callable(value) else itertools.islice(stored(value, slots_of(type(value))), 100)
 
 
 def _parts(value: Any, most: int) -> Iterator[Any]:

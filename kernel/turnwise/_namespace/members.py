@@ -6,8 +6,8 @@ No property or `__getattr__` is run, since the user has only mentioned the name.
 import contextlib
 import inspect
 import itertools
-from collections.abc import Callable, Iterable
-from types import MemberDescriptorType
+from collections.abc import Callable, Iterable, Iterator
+from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from msgspec import Struct
@@ -43,6 +43,25 @@ def get(value: Any, name: str) -> Any:
         return item(name)
     found = _attribute(value, name)
     return NamedTable(value, name) if found is ABSENT and is_database(value) else found
+
+
+def slots_of(kind: type, *, built_in: bool = False) -> list[Any]:
+    """The descriptors through which an instance holds its attributes: one for each slot, and one for `__dict__`.
+
+    With `built_in`, also the fields of a compiled class, such as a partial's `keywords`. Those may be read-only.
+    """
+    entries = (it for base in kind.__mro__ if built_in or "__slots__" in vars(base) for it in vars(base).values())
+    slots = [it for it in entries if type(it) is MemberDescriptorType and it.__name__ != "__dict__"]
+    dicts = (vars(base).get("__dict__") for base in kind.__mro__)
+    return slots + [it for it in dicts if type(it) in (GetSetDescriptorType, MemberDescriptorType)][:1]
+
+
+def stored(value: Any, slots: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+    """Its attributes, read through these of `slots_of`."""
+    for slot in slots:
+        with contextlib.suppress(AttributeError):  # an empty slot
+            held = slot.__get__(value)
+            yield from dict.items(held) if slot.__name__ == "__dict__" else [(slot.__name__, held)]
 
 
 def _attribute(value: Any, name: str) -> Any:

@@ -8,14 +8,16 @@ import collections
 import contextlib
 import functools
 import gc
+import inspect
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from types import FunctionType, GetSetDescriptorType, MappingProxyType, MemberDescriptorType, ModuleType
+from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from turnwise._namespace.libraries import is_a, is_users
+from turnwise._namespace.members import slots_of, stored
 from turnwise._secrets import is_secret_name, is_secret_pair, learn, learn_from_code, sources
 from turnwise._secrets.masking import is_masking, not_yet_learnt
 from turnwise._secrets.names import SOUNDS_SECRET, is_secret_in_column, names_a_secret_column, needs_of
@@ -26,6 +28,7 @@ _PLAIN = {int, float, bool, complex, type(None), FunctionType}
 _CELL_TYPES = {str, int, float}
 _COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
 _Parts = Iterable[tuple[object, Any]]  # each with its name
+_slots_of: Callable[..., list[Any]] = functools.lru_cache(maxsize=1024)(slots_of)
 
 
 class SecretSearch:
@@ -134,7 +137,7 @@ def _fields(value: Any) -> list[tuple[object, Any]] | None:
         return [(None, mapping) for mapping in gc.get_referents(value)]  # its own methods call the mapping's
     if issubclass(kind, dict):
         return list(itertools.islice(dict.items(value), MAX_ITEMS))
-    if issubclass(kind, tuple) and (names := _class_entries(kind).get("_fields")):
+    if kind is not tuple and issubclass(kind, tuple) and (names := inspect.getattr_static(kind, "_fields", None)):
         return list(zip(names, tuple.__iter__(value), strict=False))
     if is_a(value, "pandas", "Series"):  # a row, or settings by their names
         return list(value.iloc[:_PATIENCE].items()) if value.index.dtype.kind in "OU" else []
@@ -143,32 +146,7 @@ def _fields(value: Any) -> list[tuple[object, Any]] | None:
     if issubclass(kind, type):
         entries = type.__getattribute__(value, "__dict__")
         return list(entries.items()) if is_users(entries.get("__module__")) else []
-    return None if issubclass(kind, _COLLECTIONS) else _stored(value)
-
-
-def _stored(value: Any) -> list[tuple[object, Any]]:
-    stored: list[tuple[object, Any]] = []
-    kind: type = type(value)
-    for name, entry in _storage(kind):
-        with contextlib.suppress(AttributeError):  # an empty slot
-            item = entry.__get__(value)
-            stored += item.items() if name == "__dict__" else [(name, item)]
-    return stored
-
-
-@functools.lru_cache(maxsize=1024)
-def _storage(kind: type) -> list[tuple[str, Any]]:
-    """Its slots and its `__dict__`, unless that is a property."""
-    return [
-        (name, entry)
-        for name, entry in _class_entries(kind).items()
-        if type(entry) is MemberDescriptorType or (name == "__dict__" and type(entry) is GetSetDescriptorType)
-    ]
-
-
-@functools.lru_cache(maxsize=1024)
-def _class_entries(kind: type) -> dict[str, Any]:
-    return {name: entry for base in reversed(kind.__mro__) for name, entry in vars(base).items()}
+    return None if issubclass(kind, _COLLECTIONS) else list(stored(value, _slots_of(kind, built_in=True)))
 
 
 def _columns(name: object, value: Any) -> list[tuple[object, list[Any]]] | None:

@@ -15,10 +15,9 @@ from msgspec import Struct
 from turnwise._errors import RowsError, TurnError, TurnwiseError
 from turnwise._rerun.answers import KeptAnswer, ShownAnswer
 from turnwise._rerun.fingerprint import Fingerprint, fingerprint
-from turnwise._text import one_line
+from turnwise._text import ASK_OPTIONS, one_line
 
 ORDERS, RESULT = "orders", "result"  # files in a folder of the run's own
-_ASK_OPTIONS = re.compile(r"(?:\s*(?:--bg|--out(?:=|\s+)(?P<name>\w+))(?:\s+|$))*")
 _ON_TURNWISE = re.compile(r"\s*(?:turnwise(?:_magics)?\b|Turnwise\b)")
 
 
@@ -96,7 +95,7 @@ class StandIns:
 
     def ask_magic(self, namespace: dict[str, Any], line: str, body: str | None = None) -> str | None:
         """One that has no answer gives None, since most are not used for their value."""
-        options = _ASK_OPTIONS.match(line)
+        options = ASK_OPTIONS.match(line)
         assert options is not None
         try:
             answer = self._take(f"{line[options.end() :]}\n{body or ''}", is_rows=False).text

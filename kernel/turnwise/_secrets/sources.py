@@ -16,13 +16,13 @@ from turnwise._secrets import bindings, shapes
 from turnwise._secrets.known import LONGEST
 from turnwise._secrets.masking import is_masking, learn
 from turnwise._secrets.names import Needs, is_secret, is_secret_in_column, meets, names_a_secret_column, needs_of
+from turnwise._text import shell_words
 
 MAX_COLUMN_VALUES = 1_000_000
 MAX_FILE_CHARACTERS = 1_000_000  # of a file that is not a table
 _MAX_NAMED, _MAX_SEARCHED = 100, 100_000  # files in one piece of code, and its characters
 _TITLE_LINES = 10  # above the heading of a table
 _ENV_FILE = re.compile(r"\.env(?:rc|[._-].*)?|.*\.env", re.IGNORECASE)
-_WORD = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|((?:\\ |[^\s'"<>|;&()=,`])+)""")
 
 
 def secrets_of(name: object, value: str) -> Iterator[str]:
@@ -75,19 +75,15 @@ def text_of(path: str | Path) -> str:
 
 
 def _words(code: str) -> Iterable[str]:
-    words = dict[str, None]()
-    for single, double, bare in _WORD.findall(code[:_MAX_SEARCHED]):
-        words[single or double or bare.replace("\\ ", " ")] = None
-        if quoted := single or double:  # as in python -c "open('a.txt')"
-            words |= dict.fromkeys("".join(inner) for inner in _WORD.findall(quoted))
-    return words
+    """Also those inside a word, as in `python -c "open('a.txt')"` and `--files=a.txt,b.txt`."""
+    words = shell_words(code[:_MAX_SEARCHED])
+    return dict.fromkeys(it for word in words for it in (word, *shell_words(word.replace(",", " "))))
 
 
 def _expanded(word: str, folder: Path) -> Iterator[str]:
-    if "\0" not in word:
-        yield (path := os.path.expanduser(word))  # noqa: PTH111 - unlike the method, it never raises
-        if "*" in word and word.count("*") < 3:  # each can multiply the folders to read
-            yield from glob.iglob(path, root_dir=folder)  # noqa: PTH207 - it may be absolute
+    yield (path := os.path.expanduser(word))  # noqa: PTH111 - unlike the method, it never raises
+    if "*" in word and word.count("*") < 3:  # each can multiply the folders to read
+        yield from glob.iglob(path, root_dir=folder)  # noqa: PTH207 - it may be absolute
 
 
 @functools.lru_cache(maxsize=8)

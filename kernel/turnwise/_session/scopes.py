@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,8 +10,7 @@ from msgspec import Struct
 from turnwise._cli.tool_profiles import Always, ToolProfile
 from turnwise._driver import fields
 from turnwise._driver.events import Json
-
-_SHELL_WORDS = re.compile(r""""([^"\0]+)"|'([^'\0]+)'|([^\s;&|<>()="'\0]+)""")
+from turnwise._text import shell_words
 
 
 class Scope(Struct, frozen=True):
@@ -61,7 +59,7 @@ def scope_of(tool: str, profile: ToolProfile, arguments: Json, folder: Path, cwd
 
 def links_in(arguments: Json, cwd: Path) -> frozenset[tuple[str, str]]:
     """Each path that a call names and that goes through a link, with where it leads now."""
-    words = ["".join(word) for word in _SHELL_WORDS.findall(fields.text(arguments, "command"))]
+    words = shell_words(fields.text(arguments, "command"))
     words += [it for key, it in arguments.items() if key.endswith("path") and isinstance(it, str) and "\0" not in it]
     paths = {cwd / os.path.expanduser(word) for word in (".", *words)}  # noqa: PTH111 - unlike the method, never raises
     return frozenset((str(it), target) for it in paths if (target := os.path.realpath(it)) != os.path.normpath(it))

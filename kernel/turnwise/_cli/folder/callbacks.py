@@ -9,6 +9,7 @@ from pathlib import Path
 from turnwise._cli.folder.subfolders import Subfolders
 from turnwise._cli.tool_profiles import CLI_TOOLS, Reach
 from turnwise._driver.events import Json
+from turnwise._text import shell_words
 
 CALLBACK_ID = "folder"
 _FILE_TOOLS = "|".join(
@@ -75,5 +76,5 @@ def _files_in(event: Json) -> Iterator[Path]:
         case {"file_path": str(name)} | {"notebook_path": str(name)}:
             yield Path(os.path.normpath(cwd / name))
         case {"command": str(command)}:
-            words = re.findall(r""""([^"]+)"|'([^']+)'|([^\s;&|<>]+)""", command)
-            yield from filter(os.path.isfile, (Path(os.path.normpath(cwd / "".join(word))) for word in words))
+            paths = (Path(os.path.normpath(cwd / word)) for word in shell_words(command))
+            yield from filter(os.path.isfile, paths)

@@ -9,6 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from turnwise._namespace.libraries import is_a
+from turnwise._namespace.members import slots_of
 from turnwise._record.values import arrays, kinds, pickling
 
 MAX_BYTES = 8 * 2**30  # more would take too long to read
@@ -105,7 +106,7 @@ class _SummingPickler(pickle.Pickler):
 
     def _plain(self, value: Any) -> list[object]:
         """Whatever its class may choose to pickle."""
-        parts: list[object] = [kinds.slot_value(slot, value) for slot in kinds.slots_of(type(value))]
+        parts: list[object] = [kinds.slot_value(slot, value) for slot in slots_of(type(value))]
         if (base := kinds.container_base(type(value))) is not None:
             parts += base.items(value) if issubclass(base, dict) else base.__iter__(value)
         return [*parts, bytes(value)] if issubclass(type(value), kinds.BYTES) else parts

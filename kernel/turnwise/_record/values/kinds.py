@@ -15,7 +15,7 @@ import uuid
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from pathlib import PurePath
-from types import CodeType, EllipsisType, GetSetDescriptorType, MemberDescriptorType, NoneType, SimpleNamespace
+from types import CodeType, EllipsisType, NoneType, SimpleNamespace
 
 from turnwise._namespace.libraries import is_subclass, is_users
 from turnwise._record.values import pickling
@@ -67,14 +67,6 @@ def has_a_twin_outside(kind: type) -> bool:
 def container_base(kind: type) -> typing.Any:
     """The built-in class whose methods reach its items, if any. Its own are passed over: a Counter's `update` adds."""
     return next((base for base in _CONTAINERS if issubclass(kind, base)), None)
-
-
-def slots_of(kind: type) -> list[typing.Any]:
-    """The descriptors through which an instance holds its attributes: one for each slot, and one for `__dict__`."""
-    declared = (it for base in kind.__mro__ if "__slots__" in vars(base) for it in vars(base).values())
-    entries = (vars(base).get("__dict__") for base in kind.__mro__)
-    attributes = [it for it in entries if isinstance(it, GetSetDescriptorType | MemberDescriptorType)]
-    return [*(it for it in declared if isinstance(it, MemberDescriptorType)), *attributes[:1]]
 
 
 def is_made_by_python(member: object) -> bool:

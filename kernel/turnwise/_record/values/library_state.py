@@ -7,7 +7,8 @@ agree with the rest. So a checksum decides whether they have changed, and then a
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from turnwise._record.values import kinds, pickling
+from turnwise._namespace.members import slots_of
+from turnwise._record.values import pickling
 from turnwise._record.values.checksum import Reading, checksum
 from turnwise._record.values.copies import LargeState
 from turnwise._record.values.disk import SpillFiles
@@ -24,7 +25,7 @@ class Pickled(State):
     def change(self) -> State | None:
         if _are_alike(self.kept.parts(), (now := pickling.reduced(self._value)).parts()):
             return None
-        if not (self._can_be_set(now) or kinds.slots_of(type(self._value))):
+        if not (self._can_be_set(now) or slots_of(type(self._value))):
             self.unkept = f"a {type(self._value).__name__} has no way to be set back"
         return self
 

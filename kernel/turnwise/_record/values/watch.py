@@ -16,6 +16,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from turnwise._namespace.libraries import is_subclass, is_users
+from turnwise._namespace.members import slots_of
 from turnwise._record.names import ReachedNames
 from turnwise._record.values import arrays, copies, kinds, pickling, states
 from turnwise._record.values.checksum import MAX_BYTES, Reading
@@ -141,7 +142,7 @@ class _VariableWalk:
             yield from map(self._array, group)
         is_usual = self._kinds.is_plain(kind) or arrays.is_array(group[0]) or not pickling.has_own_pickling(kind)
         attributes = []
-        for slot in kinds.slots_of(kind):
+        for slot in slots_of(kind):
             self._found.append(state := states.Slots(slot, group))
             if is_usual:
                 yield state.kept
