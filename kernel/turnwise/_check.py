@@ -16,7 +16,7 @@ from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
 from turnwise._record.record import Record
 from turnwise._rerun.history import History, Step, binding
-from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun, Rewrites
+from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun, Subject
 from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
@@ -60,7 +60,7 @@ class Check:
         fresh = [
             FreshCell(self._pieces(it, history), history.number_of(it), "raises-exception" in it.tags) for _, it in code
         ]
-        report = self.rerun.of_cells(fresh, list(history.labels.values()), progress, Rewrites())
+        report = self.rerun.of_cells(fresh, list(history.labels.values()), progress, Subject())
         if report.failure is not None:
             failed = code[report.failure.place][1]
             if self.record.cells.withheld.covers(failed.id, failed.source):
@@ -68,7 +68,8 @@ class Check:
         steps = list[Step]()
         for _, cell in code:
             steps += [*history.answers_bound_by(cell), cell]
-        return report, report.text("The notebook", history.causes(steps))
+        causes = history.causes(steps)
+        return report, "\n".join([report.text("The notebook", causes), *causes.files_left()])
 
     def _pieces(self, cell: NotebookCell, history: History) -> list[str]:
         """A message stands as the binding of its answer. It still takes a number, since `Out[3]` goes by those."""

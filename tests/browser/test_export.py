@@ -32,9 +32,11 @@ def test_with_a_page_the_notebook_is_exported_as_it_stands(lab, model, folder, v
         model.scene(python("scratch = 1"), call("edit_cells", edits=edits), "Scratched."),
         "A message that was never sent",
         "%export out.ipynb",
+        "%%python\nmask = ('é' * 399 + '\\n') * 3000\nprint(mask, end='')",
     )
     for index in (0, 1, 2, 1, 3, 4):
         run(index)
+    run(8)
     run(2, appending("first"))
     run(2, appending("in the same cell"))
     lab.set_source("c3", "Edited since")
@@ -43,7 +45,9 @@ def test_with_a_page_the_notebook_is_exported_as_it_stands(lab, model, folder, v
     warnings = ["1 message that", "ran before", "edited since"]
     assert [it for it in warnings if it not in said] == []
     assert value_after("out.ipynb", "log") == "['first', 'in the same cell', 'mine', 'added']"
-    assert nbformat.read(folder / "out.ipynb", 4).cells[1].source == "# My *notes*"
+    cells = nbformat.read(folder / "out.ipynb", 4).cells
+    assert cells[1].source == "# My *notes*"
+    assert [it.text.count("é") for it in cells[-1].outputs] == [399 * 3000]  # over 2 MB, which takes several messages
 
 
 def run_again(lab, *indexes):

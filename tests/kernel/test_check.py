@@ -8,6 +8,8 @@ from nbformat.v4 import new_code_cell, new_notebook
 from support.machine import eventually
 from support.model import call, python
 
+from .test_page_protocol import Page
+
 
 @pytest.fixture
 def save(folder):
@@ -89,6 +91,26 @@ def test_hidden_state_is_named_with_its_cause_and_told_from_chance(start_kernel,
     assert "Likely cause: Claude's Python (“helper = 5”) is in no cell." in model.result()
 
 
+def test_a_replayed_notebook_is_checked_with_its_recorded_answers(start_kernel, model, folder, save):
+    cells = {
+        "replay": "%replay",
+        "typed": f"import turnwise\nsize = turnwise.ask('{model.scene('3')}', returns=int)",
+        "out": f"%%ask --out title\n{model.scene(python('helper = 5'), 'A title')}",
+        "reads": "text = title + open('made.txt').read()",
+    }
+    save(cells)
+    for _ in ("recorded", "replayed"):
+        kernel, calls = start_kernel("python3", TURNWISE_ALLOWED_TOOLS="run_python"), len(model.prompts)
+        run(kernel, cells | {"deleted": "open('made.txt', 'w').close()"}, *list(cells)[:3], "deleted", "reads")
+    files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    assert kernel.run("%check").text.splitlines()[1:] == [
+        "The notebook runs from the top, but does not end as this kernel has.",
+        "Missing: helper. Likely cause: Claude's Python (“helper = 5”) is in no cell.",
+        "The code needs made.txt, which may be from cell [5] (“open('made.txt', 'w').close()”). That was deleted.",
+    ]
+    assert (len(model.prompts), {path: path.read_bytes() for path in files}) == (calls, files)
+
+
 def test_claude_needs_approval_and_learns_nothing_of_a_withheld_cell(magics, model, folder, save):
     save(cells := {"a": "open('ran', 'w').close()\nraise ValueError('private' + ' words')"})
     asked = magics.run(f"%ask {model.scene(call('check_notebook'))}", answers=["n"])
@@ -117,12 +139,16 @@ def test_a_check_shows_progress_and_leaves_no_process_however_it_ends(magics, fo
         return not any(map(psutil.pid_exists, pids))
 
     save({"a": start, "b": "child.wait()"})
-    checking = magics.start("%check")
-    magics.until(lambda: "Running 2 of 2: cell 2 (“child.wait()”)" in checking.text)
-    eventually((folder / "pids").exists)
-    magics.interrupt()
-    assert "Interrupted" in magics.finish(checking).error
-    assert are_gone()
+    page = Page(magics)
+    page.until("status")
+    page.send("leaving")  # so that the cells are read from the file
+    for stop in (magics.interrupt, lambda: page.send("stop")):
+        checking = magics.start("%check")
+        magics.until(lambda cell=checking: "Running 2 of 2: cell 2 (“child.wait()”)" in cell.text)
+        eventually((folder / "pids").exists)
+        stop()
+        assert "Interrupted" in magics.finish(checking).error
+        assert are_gone()
 
     save({"a": start, "b": "os._exit(3)"})
     assert "fails at cell 2 (“os._exit(3)”).\nThe kernel died: it exited with code 3" in magics.run("%check").text

@@ -88,7 +88,7 @@ def test_what_is_left_out_is_named(start_kernel, model):
     kernel = start_kernel(**ALLOWED)
     rewound = kernel.run(model.scene(python("total = 1"), "Set."))
     kernel.run(f"%rewind {rewound.number}")
-    kernel.run(model.scene(python("items = []"), python("import random; random.seed(1)"), "Made."))
+    kernel.run(model.scene(python("items = []"), python("import sys; sys.path.pop()"), "Made."))
     kernel.run("%%python\nlength = len(items) + total")
     kernel.run("%undo --yes")
     kernel.attempt("%%python\nimport turnwise\nturnwise.Session\nraise KeyboardInterrupt")
@@ -100,7 +100,7 @@ def test_what_is_left_out_is_named(start_kernel, model):
     ]
     assert [it for it in named if it not in said] == []
     assert "Your code used items before" in said
-    assert "random.seed(1)”) was undone, but what it did to a library" in said
+    assert "sys.path.pop()”) was undone, but may have left a change in a library" in said
     assert said.endswith("Add --check, which runs it and compares.")
 
 
@@ -294,13 +294,14 @@ def test_a_script_does_what_the_notebook_did_or_names_the_line(magics, model, fo
     assert "“text = caught.stdout” reads caught, which nothing before it sets" in said
     assert "Your code names made.csv, from “scene-0”, which was undone" in said
     assert "Differs" not in said
+    assert (folder / "out.py").read_text().count("\n_show_figures()") == 3  # two plots, and what was captured
 
 
 def test_a_function_that_the_export_rewrote_is_not_called_different(start_kernel, model, folder):
     kernel = start_kernel("python3", TURNWISE_ALLOWED_TOOLS="check_notebook")
     nbformat.write(nbformat.v4.new_notebook(), folder / "work.ipynb")
     cells = [
-        "import os, turnwise\ndef plain():\n    return os.getcwd()",
+        "%%time\nimport os, turnwise\ndef plain():\n    return os.getcwd()  # a comment\nlisted = !echo a",
         "@turnwise.tool\ndef double(n: int) -> int:\n    'Doubles.'\n    return 2 * n",
         "class Judge:\n    def grade(self, text):\n        return turnwise.ask(text, returns=int)",
         f"judge = Judge()\n_grade = judge.grade('{model.scene('4')}')",
@@ -312,6 +313,12 @@ def test_a_function_that_the_export_rewrote_is_not_called_different(start_kernel
         said = kernel.run(f"%export {name} --clean --check").text
         assert "tool call" not in said
         assert said.splitlines()[-2:] == [
-            "The export runs from the top, with 3 variables the same as in this kernel.",
+            "The export runs from the top, with 4 variables the same as in this kernel.",
             "Could not be compared in full: double, Judge, judge.",
         ]
+    assert "# a comment" in (folder / "out.py").read_text()
+
+    (folder / "shared").mkdir()
+    kernel.run("open('work.ipynb').close()")
+    said = kernel.run("%export shared/out.ipynb --check").text
+    assert ("It runs in its own folder" in said, "FileNotFoundError" in said) == (True, True)

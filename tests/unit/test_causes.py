@@ -109,6 +109,14 @@ def test_a_cell_that_ran_twice_out_of_order_or_never_is_named():
     assert len(causes(["%cd .."], [0, 0], {}).doubts()) == 1
 
 
+def test_a_file_that_a_deleted_cell_may_have_written_is_named():
+    runs = ["pd.read_csv('sales.csv')", "df.to_csv('other.csv')", *ALL]
+    assert list(causes(ANALYSIS, runs, LIVE).files_left()) == []
+    assert list(causes(ANALYSIS, ["df.to_csv('sales.csv')", *runs], LIVE).files_left()) == [
+        "The code needs sales.csv, which may be from df.to_csv('sales.csv'). That was deleted."
+    ]
+
+
 STATEMENTS = [
     *("a = [1]", "b = a", "b = a + [2]", "a.append(n)", "b += [3]", "n = 1", "n += 1", "n = len(b)", "print(a, n)"),
     *("d = {'x': 0}", "d['x'] = n", "d['y'] = d['x'] + 1", "d['x'] += 1", "d['x'] = len(a)", "e = d", "n = len(e)"),

@@ -89,6 +89,7 @@ HIDDEN = {
     "type code": (lambda x: array.array("bi"[x - 1], [1]), repr),
     "iterator": (lambda x: advanced(iter([1, 2, 3]), x), repr),
     "groupby": (lambda x: frame().groupby("key")[["uv"[x - 1]]], lambda it: (it.sum(), it.groups)),
+    "partial": (lambda x: functools.partial(max, x), vars),
     "rolling": (lambda x: frame().u.rolling(x), lambda it: it.sum()),
     "frequency": (lambda x: pd.DatetimeIndex(["2024-01-01"], freq="Dh"[x - 1]), repr),
     "graph": (lambda x: nx.path_graph(x), lambda it: (it.degree, it.adj, nx.density(it))),

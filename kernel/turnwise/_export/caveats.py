@@ -2,7 +2,6 @@
 
 import ast
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,10 +13,9 @@ from turnwise._export.turns import TurnWriter
 from turnwise._record.changes.plan import some
 from turnwise._record.names import names_in, words_in
 from turnwise._record.turn import Turn
+from turnwise._rerun.causes import files_named_in
 from turnwise._rerun.history import Step
 from turnwise._text import one_line
-
-_FILE_NAME = re.compile(r"(?<![\w-])[\w-]++\.\w+")
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,6 @@ class Caveats:
         """Those of turns. `Causes.doubts` has those of cells."""
         yield from self._work_on_undone_turns()
         yield from self._work_before_an_answer()
-        yield from self._files_left_by_an_undo()
 
     def steps(self) -> Iterator[Step]:
         """What the export runs, in order."""
@@ -73,13 +70,13 @@ class Caveats:
                     names = one_line(", ".join(sorted(used)))
                     yield f"Your code used {names} before {quoted(turn)} was undone, so its results may differ."
 
-    def _files_left_by_an_undo(self) -> Iterator[str]:
+    def files_left_by_an_undo(self) -> Iterator[str]:
         """An undo does not take back what Python or a command wrote, so the export works only where that still is."""
         code = "\n".join(step for it in self.entries for step in self._python(it.text))
-        names = set(_FILE_NAME.findall(code))
+        names = files_named_in(code)
         for turn in (it for it in self.turns if it.is_undone):
             for effect in turn.changes.side_effects:
-                if used := names.intersection(_FILE_NAME.findall(effect.what)):
+                if used := names & files_named_in(effect.what):
                     yield f"Your code names {', '.join(sorted(used))}, from {quoted(turn)}, which was undone."
 
     def _answer_read_in_its_cell(self, turn: Turn) -> set[str]:

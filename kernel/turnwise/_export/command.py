@@ -3,17 +3,17 @@
 import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
 from turnwise._cell.cell import Cell
 from turnwise._errors import TurnwiseError
-from turnwise._export import formats, needs
+from turnwise._export import formats, helpers, needs
 from turnwise._export.contents import ExportContents, shown_on_page
 from turnwise._export.outputs import CellOutputs
-from turnwise._export.parts import Code, ExportEntry, Outputs, Part, Said, Steps, without_secrets
+from turnwise._export.parts import Code, Part, Said, Steps, without_secrets
 from turnwise._export.source import Sources
 from turnwise._jupyter.user_code import UserCode
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -23,7 +23,7 @@ from turnwise._record.output_history import OutputHistory
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn
 from turnwise._rerun.causes import Causes, Doubt
-from turnwise._rerun.rerun import Rerun, Rewrites
+from turnwise._rerun.rerun import Rerun, Subject
 from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._secrets import mask
 from turnwise._session.conversation import Conversation
@@ -47,7 +47,7 @@ class _Draft:
     doubts: list[Doubt]  # from reading the code, so that running it can settle them
     causes: Causes
     is_clean: bool
-    rewrites: Rewrites
+    rewritten: Collection[str]  # functions, by name
 
     @property
     def is_script(self) -> bool:
@@ -109,11 +109,7 @@ class Export:
         history, turns = self.record.cells.runs, self.record.turns.turns[:]
         shown = set(self.record.turns.standing(self.conversation.head))
         outputs = CellOutputs(self.document, self.output_history, self.record.cells.withheld, self.is_ours)
-
-        def outputs_of(entry: ExportEntry) -> Outputs:
-            return () if for_script else outputs.of(entry, sources.warnings.append)
-
-        contents = ExportContents(history, turns, shown, self.read, sources, outputs_of, is_clean)
+        contents = ExportContents(history, turns, shown, self.read, sources, outputs, is_clean)
         if (cells := self._cells_on_page()) is None:
             (parts, caveats), left_out = contents.of_history(), "was rewound"
             origin = "the cells that this kernel ran, in the order in which they ran"
@@ -124,6 +120,7 @@ class Export:
         named = {f"cell {n}": it for n, it in enumerate((cells or {}).values(), 1) if it.type == "code"}
         causes = self.rerun.history(named).causes(list(caveats.steps()), left_out=left_out, with_queued=True)
         sources.guesses += caveats.guesses()
+        sources.warnings += dict.fromkeys([*causes.files_left(), *caveats.files_left_by_an_undo()])
         parts = [Code(preamble), *parts] if (preamble := sources.preamble()) else parts
         statements = [it for part in parts if isinstance(part, Code) for it in sources.statements_of(part.source)]
         sources.guesses += needs.unmet(statements, self.code.namespace, for_script=for_script)
@@ -132,21 +129,21 @@ class Export:
         parts, secrets = without_secrets(parts)
         warnings = dict.fromkeys([*secrets, *map(mask, [*sources.warnings, *self._gaps(shown)])])
         doubts = [*causes.doubts(), *map(Doubt, sources.guesses)]
-        return _Draft(path, origin, parts, list(warnings), doubts, causes, is_clean, sources.rewrites())
+        return _Draft(path, origin, parts, list(warnings), doubts, causes, is_clean, sources.rewritten)
 
     def _unsettled(self, cell: Cell, draft: _Draft) -> list[Doubt]:
         """Runs what was written. A variable that differs on every run, or was not compared, proves nothing."""
         from turnwise._rerun.fresh import FreshCell
 
         code = {place: it.source for place, it in enumerate(draft.cells(), 1) if isinstance(it, Code)}
-        with showing_progress(cell) as progress:
+        subject = Subject(folder := draft.path.parent, draft.rewritten, helpers.NAMES)
+        note = "" if folder == self.conversation.folder.resolve() else f"It runs in its own folder, {folder}."
+        with showing_progress(cell, note) as progress:
             if draft.is_script:
-                report = self.rerun.of_script(draft.path, progress, draft.rewrites)
+                report = self.rerun.of_script(draft.path, progress, subject)
             else:
                 labels = [f"its cell {place} (“{one_line(source, 50)}”)" for place, source in code.items()]
-                report = self.rerun.of_cells(
-                    [FreshCell([it]) for it in code.values()], labels, progress, draft.rewrites
-                )
+                report = self.rerun.of_cells([FreshCell([it]) for it in code.values()], labels, progress, subject)
         if report.failure is not None and self.record.cells.withheld.has_any_here():
             report.place, report.failure = report.place.partition("“")[0].strip(" ,("), report.failure.without_words()
         show_report(cell, report, report.text("The export", draft.causes))

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from turnwise._export.caveats import Caveats
-from turnwise._export.parts import Code, ExportEntry, Notes, Outputs, Part, Said, Steps, quoted
+from turnwise._export.outputs import CellOutputs
+from turnwise._export.parts import Code, ExportEntry, Notes, Part, Said, Steps, quoted
 from turnwise._export.source import Sources
 from turnwise._export.turns import TurnWriter
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -35,7 +36,7 @@ class ExportContents:
     shown: Collection[Turn]
     read: Callable[[str], Steps]
     sources: Sources
-    outputs_of: Callable[[ExportEntry], Outputs]
+    outputs: CellOutputs
     is_clean: bool = False  # with no messages or answers
 
     def of_history(self) -> tuple[list[Part], Caveats]:
@@ -123,8 +124,9 @@ class ExportContents:
         """The cell's outputs go with the last of the user's code in it."""
         for index, part in reversed(list(enumerate(parts))):
             if isinstance(part, Code) and part.is_users:
-                source = self.sources.ending_a_cell(part.source)
-                parts[index] = replace(part, source=source, outputs=self.outputs_of(entry))
+                source = self.sources.ending_a_cell(part.source, self.outputs.as_it_ran(entry))
+                outputs = () if self.sources.is_for_script else self.outputs.of(entry, self._warn)
+                parts[index] = replace(part, source=source, outputs=outputs)
                 break
         return parts
 

@@ -56,6 +56,13 @@ class Unwrapping(ast.NodeTransformer):
     def __init__(self, as_python: Callable[[str], str], wanted: Callable[[str], bool]) -> None:
         self._as_python, self._wanted = as_python, wanted
 
+    def body_of(self, cell: list[ast.stmt]) -> str | None:
+        """Of a cell that is one such magic."""
+        match cell:
+            case [ast.Expr(call)] if (magic := magic_in(call)) and self._inside(call):
+                return magic.body
+        return None
+
     def visit_Expr(self, node: ast.Expr) -> ast.stmt | list[ast.stmt]:
         inner = self._inside(node.value)
         return node if inner is None else inner

@@ -12,7 +12,7 @@ from turnwise._namespace.withheld import WithheldCells
 from turnwise._page.document import Document
 from turnwise._record.output_history import OutputHistory
 
-_MAY_SHOW_OURS = re.compile(r"ask|turnwise", re.IGNORECASE)
+_MAY_SHOW_OURS = re.compile(r"\bask|turnwise", re.IGNORECASE)
 _MAGIC = re.compile(r"^[ \t]*%%?([\w-]+)", re.MULTILINE)
 
 
@@ -36,6 +36,11 @@ class CellOutputs:
             warn("Some outputs are left out, since this kernel no longer has them. Run the export to get them.")
             return ()
         return [it for it in outputs if entry.failure is None or it.get("output_type") != "error"]
+
+    def as_it_ran(self, entry: ExportEntry) -> Outputs | None:
+        """All that it showed in this kernel, if that is known."""
+        is_known = not entry.is_edited and "%%capture" not in entry.text
+        return self.history.outputs_if_kept(entry.number, entry.text) if entry.number and is_known else None
 
     def _found(self, entry: ExportEntry) -> list[Json] | None:
         kept = self.history.outputs_if_kept(entry.number, entry.text) if entry.number else None

@@ -5,12 +5,14 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from turnwise._driver import fields
+from turnwise._driver.events import Json
 from turnwise._export import awaiting, helpers, magics
 from turnwise._export.calls import WithoutTurnwise
+from turnwise._export.parts import Outputs
 from turnwise._export.statements import Statement, comment, joined, split
 from turnwise._jupyter.failures import FailedStatement
 from turnwise._record.names import names_in
-from turnwise._rerun.rerun import Rewrites
 
 _PYTHON_MARK = re.compile(r"\A# %%py(thon)?\n", re.IGNORECASE)  # the Turnwise kernel's, for a `%%python` line
 _MAGIC_LINE = re.compile(r"^([ \t]*)(get_ipython\(\)\.\w+\(.*\))$", re.MULTILINE)
@@ -24,18 +26,20 @@ class Sources:
         self.warnings: list[str] = []
         self.guesses: list[str] = []  # warnings that variables may differ, which running the export settles
         self._loop, self._has_plots = awaiting.EventLoop(), "matplotlib.pyplot" in sys.modules
-        self._as_python, self._is_ours, self._for_script = as_python, is_ours, for_script
+        self._as_python, self._is_ours, self.is_for_script = as_python, is_ours, for_script
         self._without_turnwise = WithoutTurnwise(is_ours)
         self._names: set[str] = set()  # that the code uses
         self._futures: list[str] = []
-        self._rewritten: set[str] = set()  # the names of functions
+        self.rewritten: set[str] = set()  # the names of functions
 
     def read(self, source: str, failure: FailedStatement | None) -> list[Statement]:
         statements = split(self._as_python(source), failure)
         statements[0].above = _PYTHON_MARK.sub("", statements[0].above)
         unwrapping = magics.Unwrapping(
-            self._as_python, lambda it: self._for_script or self._without_turnwise.is_mentioned_in(it)
+            self._as_python, lambda it: self.is_for_script or self._without_turnwise.is_mentioned_in(it)
         )
+        if failure is None and (body := unwrapping.body_of([node for it in statements for node in it.nodes])):
+            return self.read(body, None)  # as it was typed, with its comments
         for statement in statements:
             statement.rewrite(unwrapping)
             statement.rewrite(self._without_turnwise)
@@ -51,17 +55,19 @@ class Sources:
 
     def write(self, statements: Sequence[Statement], *, is_plain: bool = False) -> str:
         """In a notebook, magics are as they were typed, unless the code must be `is_plain` Python."""
-        if is_plain := is_plain or self._for_script:
+        if is_plain := is_plain or self.is_for_script:
             for statement in statements:
                 self._make_plain(statement)
         self._names |= names_in(*(node for statement in statements for node in statement.nodes)).reads
-        self._rewritten.update(_functions_in(node for it in statements if it.text is None for node in it.nodes))
+        self.rewritten.update(_functions_in(node for it in statements if it.text is None for node in it.nodes))
         return joined(statements) if is_plain else _as_typed(statements)
 
-    def ending_a_cell(self, source: str) -> str:
-        """A notebook shows and closes its figures after each cell. Any call may have drawn one."""
+    def ending_a_cell(self, source: str, shown: Outputs | None) -> str:
+        """A notebook shows and closes its figures after each cell. Unless `shown` is known, any call may draw one."""
         self._has_plots = self._has_plots or _PLOTS.search(source) is not None
-        if not (self._for_script and self._has_plots and "(" in source):
+        if not (
+            self.is_for_script and self._has_plots and "(" in source and (shown is None or any(map(_is_figure, shown)))
+        ):
             return source
         self._names.add("_show_figures")
         return f"{source}\n_show_figures()"
@@ -75,22 +81,24 @@ class Sources:
     def preamble(self) -> str:
         """Call this last."""
         defined = helpers.FOR_ANY | {
-            names: it for names, it in helpers.FOR_A_SCRIPT.items() if self._for_script or names != ("display",)
+            names: it for names, it in helpers.FOR_A_SCRIPT.items() if self.is_for_script or names != ("display",)
         }
         needed = [source for names, source in defined.items() if self._names.intersection(names)]
         return "\n\n\n".join([*dict.fromkeys(self._futures), *needed])
-
-    def rewrites(self) -> Rewrites:
-        return Rewrites(self._rewritten, helpers.NAMES)
 
     def _make_plain(self, statement: Statement) -> None:
         statement.rewrite(plain := magics.InPlainPython())
         statement.above += "".join(comment(f"{it}\n{it.body or ''}") for it in plain.dropped)
         self.warnings += (f"{it} needs IPython, and is left out." for it in plain.missed)
-        if self._for_script and (futures := list(_futures(statement.nodes))):  # they must come first in a file
+        if self.is_for_script and (futures := list(_futures(statement.nodes))):  # they must come first in a file
             self._futures += map(ast.unparse, futures)
             statement.nodes, statement.text = [it for it in statement.nodes if it not in futures], None
         self._loop.provide_for(statement)
+
+
+def _is_figure(output: Json) -> bool:
+    forms = fields.mapping(output, "data")
+    return any(it.startswith("image/") for it in forms) or "Figure" in fields.text(forms, "text/plain")
 
 
 def _functions_in(nodes: Iterable[ast.stmt]) -> Iterator[str]:

@@ -52,7 +52,7 @@ class TurnWriter:
             self._sources.guesses.append(f"Claude's Python was stopped while it changed {names}, which may differ.")
         if source := self._sources.write(statements, is_plain=is_plain):
             is_marked = not (is_plain or self._is_clean or source.startswith("%%"))
-            source = source if is_plain else self._sources.ending_a_cell(source)
+            source = source if is_plain else self._sources.ending_a_cell(source, None if run.id else run.outputs)
             yield Code(comment("Claude ran:") + source if is_marked else source, run.outputs)
 
     def python(self, source: str, failure: FailedStatement | None, turns: Sequence[Turn]) -> Iterator[Part]:

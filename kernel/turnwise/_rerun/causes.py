@@ -5,6 +5,7 @@ fresh run, it names every such run that is not known to be harmless.
 """
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from msgspec import Struct
 
 from turnwise._record.names import ANYTHING, reached_through
 from turnwise._rerun.effects import OUTSIDE, Column, Effect
+
+_FILE_NAME = re.compile(r"(?<![\w-])[\w-]++\.[a-zA-Z]\w*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,18 @@ class Causes:
     def _why_not_run(self, cell: Piece) -> str:
         run = self._last_runs.get(cell)
         return f"{cell.label} has not run in this kernel" if run is None else run.oddity and f"{run.label} {run.oddity}"
+
+    # What a fresh run cannot show, since the files are still there
+
+    def files_left(self) -> Iterator[str]:
+        """Each that the cells name, and that code which is no longer among them may have written."""
+        named = {cell: files_named_in(" ".join(it.code for it in cell.effects)) for cell in self._cells}
+        unexplained = set().union(*named.values())
+        for run in (it for it in reversed(self._runs) if it.oddity):
+            files = files_named_in(" ".join(it.code for it in run.effects if OUTSIDE in it.may_change)) & unexplained
+            if files := files - (named[run.cell] if run.cell else set()):
+                unexplained -= files
+                yield f"The code needs {', '.join(sorted(files))}, which may be from {run.label}. That {run.oddity}."
 
     # What an export does not repeat
 
@@ -194,6 +209,10 @@ class Causes:
 
     def _with_shared(self, names: set[str]) -> set[str]:
         return reached_through(names, self._shares)
+
+
+def files_named_in(code: str) -> set[str]:
+    return set(_FILE_NAME.findall(code))
 
 
 def _overlap(one: set[str], other: set[str]) -> set[str]:

@@ -13,6 +13,7 @@ import functools
 import inspect
 import itertools
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterable
 from types import BuiltinMethodType, CodeType, FunctionType, MethodWrapperType
 from typing import Any
@@ -76,7 +77,8 @@ class _StateWalk(DigestWalk):
 
     def hash(self) -> bytes:
         try:
-            return self.of(self._value)
+            with warnings.catch_warnings(action="ignore"):  # from other people's code
+                return self.of(self._value)
         except RecursionError:
             self.unread.append((self._value, "it is nested too deeply"))
             return b""
@@ -118,8 +120,9 @@ class _StateWalk(DigestWalk):
         return [self.of(_extras(value)), *(super()._data(value) or [self.of(self._pickled(value))])]
 
     def _pickled(self, value: Any) -> object:
+        own = getattr(value, "__dict__", None)  # first, since a compiled class makes it at the first look
         make, arguments, state, items, pairs = pickling.reduced(value).parts()
-        if is_users(type(value).__module__) and state is not (own := getattr(value, "__dict__", state)):
+        if is_users(type(value).__module__) and state is not own:
             items.append(self._attributes(value, own))  # which its class may keep out of a pickle
         if type(state) is tuple and len(state) == 2 and not pickling.has_own_pickling(type(value)):  # it has slots
             state = (state[0] or {}) | state[1]

@@ -18,7 +18,7 @@ from turnwise._text import one_line
 Step = NotebookCell | CellRun | Turn
 """Something that runs from the top: a cell as it stands, a run's code, or the binding of a turn's answer by `--out`."""
 
-_UNDONE = "was undone, but what it did to a library, a file or a connection stays"
+_UNDONE = "was undone, but may have left a change in a library, a file or a connection"
 
 
 class History:

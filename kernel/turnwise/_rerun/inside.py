@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from msgspec import Struct
 
 from turnwise._errors import RowsError, TurnError, TurnwiseError
+from turnwise._namespace.libraries import is_a
 from turnwise._rerun.answers import KeptAnswer, ShownAnswer
 from turnwise._rerun.fingerprint import Fingerprint, fingerprint
 from turnwise._text import ASK_OPTIONS, one_line
@@ -50,8 +51,14 @@ class RerunResult(Struct, frozen=True):
 
 def fingerprints(variables: Mapping[str, object], rewritten: Collection[str]) -> dict[str, Fingerprint]:
     """Turnwise's own functions and classes are left out, since the fresh process has stand-ins for them."""
-    plain = {name: str(it) if type(it) is ShownAnswer else it for name, it in variables.items()}
-    return {name: fingerprint(value, rewritten) for name, value in plain.items() if not _is_ours(value)}
+    return {name: fingerprint(_plain(it), rewritten) for name, it in variables.items() if not _is_ours(it)}
+
+
+def _plain(value: Any) -> object:
+    """What `x = %ask …` and `x = !ls` give is a plain string or list in an export."""
+    if is_a(value, "IPython.utils.text", "SList"):
+        return list(value)
+    return str(value) if type(value) is ShownAnswer else value
 
 
 def _is_ours(value: object) -> bool:

@@ -37,11 +37,12 @@ _MAX_LINES, _MAX_NAMES = 20, 30
 _UNDEFINED = re.compile(r"name '(\w+)' is not defined")
 
 
-class Rewrites(Struct, frozen=True):
-    """What an export has done to the notebook's code on purpose, by name."""
+class Subject(Struct, frozen=True):
+    """How what is run differs on purpose from the notebook, as an export does."""
 
-    functions: Collection[str] = ()
-    helpers: Collection[str] = ()  # that it defines for itself
+    folder: Path | None = None  # if not the notebook's
+    rewritten: Collection[str] = ()  # functions, by name
+    helpers: Collection[str] = ()  # the names that it defines for itself
 
 
 @dataclass
@@ -79,19 +80,19 @@ class Report:
                 return self.different
         return self.unread
 
-    def text(self, subject: str, causes: Causes) -> str:
-        return mask("\n".join(self._lines(subject, causes)))
+    def text(self, title: str, causes: Causes) -> str:
+        return mask("\n".join(self._lines(title, causes)))
 
-    def _lines(self, subject: str, causes: Causes) -> Iterator[str]:
+    def _lines(self, title: str, causes: Causes) -> Iterator[str]:
         if (failure := self.failure) is not None:
-            yield f"{subject} fails at {self.place}."
+            yield f"{title} fails at {self.place}."
             yield ": ".join(filter(None, [failure.error, one_line(mask(failure.message), 300)]))
             if (undefined := _UNDEFINED.search(failure.message)) and (cause := causes.of(undefined[1])):
                 yield f"Likely cause: {cause}."
         elif self.is_clean:
-            yield f"{subject} runs from the top, with {count(len(self.same), 'variable')} the same as in this kernel."
+            yield f"{title} runs from the top, with {count(len(self.same), 'variable')} the same as in this kernel."
         else:
-            yield f"{subject} runs from the top, but does not end as this kernel has."
+            yield f"{title} runs from the top, but does not end as this kernel has."
         findings = [*(("Differs", it) for it in self.different), *(("Missing", it) for it in self.missing)]
         groups = grouped(findings, lambda it: (it[0], causes.of(it[1])))
         for (kind, cause), group in list(groups.items())[:_MAX_LINES]:
@@ -128,7 +129,7 @@ class Rerun:
         )
 
     def of_cells(
-        self, cells: Sequence["FreshCell"], labels: Sequence[str], progress: Progress, rewrites: Rewrites
+        self, cells: Sequence["FreshCell"], labels: Sequence[str], progress: Progress, subject: Subject
     ) -> Report:
         def run(process: "FreshProcess", again: str) -> "RerunResult":
             def on_cell(index: int) -> None:
@@ -139,32 +140,32 @@ class Rerun:
             return process.run_cells(cells, on_cell)
 
         report = self._compared(
-            run, lambda index: "\n".join(piece for it in cells[index:] for piece in it.pieces), rewrites
+            run, lambda index: "\n".join(piece for it in cells[index:] for piece in it.pieces), subject
         )
         report.place = labels[report.failure.place] if report.failure else ""
         return report
 
-    def of_script(self, script: Path, progress: Progress, rewrites: Rewrites) -> Report:
+    def of_script(self, script: Path, progress: Progress, subject: Subject) -> Report:
         def run(process: "FreshProcess", again: str) -> "RerunResult":
             progress(f"{again}Running {script.name}…")
             return process.run_script(script)
 
         lines = script.read_text("utf-8").split("\n")
-        report = self._compared(run, lambda number: "\n".join(lines[number - 1 :]), rewrites)
+        report = self._compared(run, lambda number: "\n".join(lines[number - 1 :]), subject)
         if report.failure is not None:
             report.place = f"line {report.failure.place}, “{one_line(mask(lines[report.failure.place - 1]), 60)}”"
         return report
 
     def _compared(
-        self, run: Callable[["FreshProcess", str], "RerunResult"], code_from: Callable[[int], str], rewrites: Rewrites
+        self, run: Callable[["FreshProcess", str], "RerunResult"], code_from: Callable[[int], str], subject: Subject
     ) -> Report:
         """After a failure, a variable that the rest of the code names is not compared."""
         from turnwise._rerun.fresh import FreshProcess  # these are not needed at the kernel's start
         from turnwise._rerun.inside import Orders, fingerprints
 
         conversation, stopped = self.record.conversation, threading.Event()
-        orders = Orders(self._answers(), self.our_magics(), rewrites.functions)
-        process = FreshProcess(conversation.folder, orders, stopped)
+        orders = Orders(self._answers(), self.our_magics(), subject.rewritten)
+        process = FreshProcess(subject.folder or conversation.folder, orders, stopped)
         with conversation.job("a fresh run", stopped.set):
             first = run(process, "")
             report, fresh, live = Report(first.failure), first.variables, self.shell.users_variables()
@@ -172,8 +173,8 @@ class Rerun:
                 unreached = words_in(code_from(first.failure.place))
                 live = {name: it for name, it in live.items() if fresh and name not in unreached}
             else:
-                report.only_fresh = [name for name in fresh if name not in live and name not in rewrites.helpers]
-            here, again = fingerprints(live, rewrites.functions), fresh
+                report.only_fresh = [name for name in fresh if name not in live and name not in subject.helpers]
+            here, again = fingerprints(live, subject.rewritten), fresh
             if any(_differ(it, fresh[name]) for name, it in here.items() if name in fresh):
                 second = run(process, "Once more, to see what differs on every run. ")
                 if second.failure is not None and first.failure is None:
