@@ -19,6 +19,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support import layouts
+from turnwise._cli.project import Project, grant_trust
 from turnwise._namespace.describe import describe, summary
 from turnwise._namespace.secret_search import learn_from
 from turnwise._secrets import MASK, holds_secret, learn_from_code, mask, mask_json, masking, sources
@@ -380,3 +382,13 @@ def test_json_keeps_its_shape_and_its_pictures():
     picture = "AAAA1AAA" * 1000
     given = {"rows": [{"api_key": "unknown-1", "n": 1, "note": "AAAA1AAA"}], "data": picture}
     assert mask_json(given) == {"rows": [{"api_key": MASK, "n": 1, "note": MASK}], "data": picture}
+
+
+def test_a_trusted_subfolders_instructions_that_gain_a_secret_call_for_a_new_cli(env, folder):
+    layouts.write(folder, {".claude/settings.json": {"env": {"A": "1"}}, "sub/CLAUDE.md": "Be brief."})
+    grant_trust(folder, env)
+    (project := Project.read(folder, env, masks=True)).callbacks(())
+    (folder / "sub/CLAUDE.md").write_text("Be very brief.")
+    assert not project.is_outdated()
+    (folder / "sub/CLAUDE.md").write_text("password = Zq8-typed-since")
+    assert project.is_outdated()

@@ -45,7 +45,7 @@ class Snapshot:
         """Those with a secret that the CLI would load by itself once Claude works on a file."""
         if not (self.masks and self.trust.trusted):
             return []
-        finder = InstructionFinder(Places.find(self.places.folder, self.places.env), self.filters)
+        finder = InstructionFinder(self.places, self.filters)
         places = exclusions.places_with_instructions(self.places)
         below = (it for place in places for it in finder.sources_in(place, uses_agents_md=True))
         sources = (it for it in (*below, *self.instructions.scoped) if not finder.leads_out(it.path, it.place))
@@ -66,7 +66,7 @@ class Snapshot:
     def starts_the_same_cli_as(self, other: "Snapshot") -> bool:
         if self.trust.trusted != other.trust.trusted or self.instructions.links_out != other.instructions.links_out:
             return False
-        if self.masked != other.masked:
+        if (self.masked, self.masked_later) != (other.masked, other.masked_later):
             return False
         if self.trust.trusted:
             return self.trust.inventory.digests == other.trust.inventory.digests
