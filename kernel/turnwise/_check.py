@@ -22,6 +22,8 @@ from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput, ToolSpec
 from turnwise._tools.capture import Capture
 from turnwise._tools.tool import ANY_PYTHON, NOT_SHARING, CallPlan, OutputArea, PreviewedTool
+from turnwise._views import markup
+from turnwise._views.blocks import Line
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Check:
         await cell.catch_up(serve=False)
         cells, note = self.cells()
         with showing_progress(cell, note) as progress:
-            report, text = self.run(cells, progress, by_id=False)
-        show_report(cell, report, text)
+            report, lines = self.run(cells, progress, by_id=False)
+        show_report(cell, report, lines)
 
     def cells(self) -> tuple[list[NotebookCell], str]:
         """With a note, if they are not the page's."""
@@ -51,7 +53,7 @@ class Check:
                 ) from None
         return list(saved.values()), "No page is connected, so these are the cells as they were last saved."
 
-    def run(self, cells: Sequence[NotebookCell], progress: Progress, *, by_id: bool) -> tuple[Report, str]:
+    def run(self, cells: Sequence[NotebookCell], progress: Progress, *, by_id: bool) -> tuple[Report, list[Line]]:
         """A withheld cell and its error are not quoted, since Claude can read the report."""
         from turnwise._rerun.fresh import FreshCell
 
@@ -69,7 +71,7 @@ class Check:
         for _, cell in code:
             steps += [*history.answers_bound_by(cell), cell]
         causes = history.causes(steps)
-        return report, "\n".join([report.text("The notebook", causes), *causes.files_left()])
+        return report, [*report.lines("The notebook", causes), *(Line(it, markup.AMBER) for it in causes.files_left())]
 
     def _pieces(self, cell: NotebookCell, history: History) -> list[str]:
         """A message stands as the binding of its answer. It still takes a number, since `Out[3]` goes by those."""
@@ -116,7 +118,8 @@ class CheckNotebook(PreviewedTool):
         try:
             write(f"{SIDE_EFFECTS}\n")
             with self._interrupts.raising():
-                report, text = self._check.run(cells, lambda it: write(f"\r{it:<120}"), by_id=True)
+                report, lines = self._check.run(cells, lambda it: write(f"\r{it:<120}"), by_id=True)
+            text = "\n".join(it.text for it in lines)
             write(f"\r{'':<120}\r{text}\n")
         finally:
             capture.finish()

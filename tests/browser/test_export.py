@@ -106,7 +106,7 @@ def test_the_same_python_counts_each_time_that_it_ran(lab, model):
     said = run_again(lab, 0, 1, 2, 3, 1, 2, 3, 4)
     assert "The export" not in said
     said = run_again(lab, 3, 5)
-    assert "Claude's Python (“import math halve()”) ran" in said
+    assert "Claude's Python (“import math ↵ halve()”) ran" in said
     run_again(lab, 1, 2, 3)
     lab.evaluate("panel.model.sharedModel.deleteCell(3)")
     assert "halve()”) is from a cell that was deleted" in run_again(lab, 5)

@@ -1,6 +1,6 @@
 """Where this kernel's runs are not what the notebook's cells would do: the likely cause, and an export's doubts."""
 
-import contextlib
+import os
 import random
 
 import matplotlib.pyplot as plt
@@ -49,14 +49,24 @@ def test_the_cause_is_what_went_into_the_variable(runs, expected):
 
 ANALYSIS = [
     "import os, numpy as np, pandas as pd, matplotlib.pyplot as plt\n%matplotlib inline\nRATE = 2",
-    "np.random.seed(0)\ndf = pd.read_csv('sales.csv')\nlines = iter(df.a)\nsame = df",
+    "from pandas import options\nnp.random.seed(0)\nstyle(options)\n"
+    "df = pd.read_csv('sales.csv')\nlines = iter(df.a)\nsame = df",
     "def shuffled():\n    return df.sample(frac=1)",
     "df['b'] = df.a * RATE\ndf.head()",
     "top = df.groupby('a').sum()\ntop.columns = ['c']",
     "with open('notes') as file:\n    notes = file.read()\nfor n in range(2):\n    draw = shuffled()",
     "df.plot()\nplt.title('Sales')",
 ]
-LIVE = {"os": contextlib, "np": np, "pd": pd, "plt": plt, "RATE": 2, "lines": iter([]), "shuffled": lambda: None}
+LIVE = {
+    "os": os,
+    "style": pd.set_option,
+    "np": np,
+    "pd": pd,
+    "plt": plt,
+    "RATE": 2,
+    "lines": iter([]),
+    "shuffled": lambda: None,
+}
 LIVE |= dict.fromkeys(["df", "same", "top", "draw"], pd.DataFrame())
 ALL = range(len(ANALYSIS))
 
@@ -93,6 +103,7 @@ def test_runs_that_are_known_to_be_harmless_raise_no_doubt(runs):
         "same['a'] = 0",
         "print(list(lines))",
         "RATE = 3",
+        "options.mode = 1",
         "%cd ..",
         "!rm notes",
         "%%writefile notes\nx = 1",

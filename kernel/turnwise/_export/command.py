@@ -146,7 +146,7 @@ class Export:
                 report = self.rerun.of_cells([FreshCell([it]) for it in code.values()], labels, progress, subject)
         if report.failure is not None and self.record.cells.withheld.has_any_here():
             report.place, report.failure = report.place.partition("“")[0].strip(" ,("), report.failure.without_words()
-        show_report(cell, report, report.text("The export", draft.causes))
+        show_report(cell, report, report.lines("The export", draft.causes))
         if not report.is_clean or report.varying:
             return draft.doubts
         return [it for it in draft.doubts if not set(report.unread).isdisjoint(it.names)]

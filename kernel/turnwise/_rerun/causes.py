@@ -4,12 +4,12 @@ That is read from the code, for two uses. Once a fresh run has shown that a vari
 fresh run, it names every such run that is not known to be harmless.
 """
 
+import functools
 import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from msgspec import Struct
 
@@ -47,11 +47,16 @@ class Causes:
         self._last_runs = {run.cell: run for run in runs}
         self._effects = [effect for piece in (*cells, *runs) for effect in piece.effects]
         self._uses, self._holds, self._shares = (defaultdict[str, set[str]](set) for _ in range(3))
+        rebound = {name for it in self._effects if not it.is_from_a_library for name in it.binds}
+        self._libraries = {name for it in self._effects for name in it.binds} - rebound - {ANYTHING}
+        self._read, self._changed = functools.cache(self._find_read), functools.cache(self._find_changed)
         for effect in self._effects:
             for name in effect.binds | effect.changes:
                 self._uses[name] |= effect.when_called
                 self._holds[name] |= effect.shares | effect.when_called
-                for other in itertools.filterfalse(immutable, () if effect.is_definition else effect.shares):
+                for other in itertools.filterfalse(
+                    immutable, () if effect.is_definition else effect.shares - self._libraries
+                ):
                     self._shares[name].add(other)
                     self._shares[other].add(name)
         self._functions = {name for it in self._effects if it.is_definition and it.replaces for name in it.binds}
@@ -171,11 +176,11 @@ class Causes:
                     break
             earlier += [(run.cell, written, read)] if effects else []
 
-    @cached_property
+    @functools.cached_property
     def _reach_outside(self) -> list[Piece]:
-        return [cell for cell in self._cells if any(OUTSIDE in it.may_change for it in cell.effects)]
+        return [cell for cell in self._cells if any(OUTSIDE in self._changed(it) for it in cell.effects)]
 
-    @cached_property
+    @functools.cached_property
     def _constant(self) -> set[str]:
         """The code of the statements that do the same however often they run, as `import os` and `limit = 5` do."""
         binders, changed = defaultdict[str, set[str]](set), set[str]()
@@ -193,15 +198,16 @@ class Causes:
 
     # Through functions, and other names for the same object
 
-    def _read(self, effect: Effect) -> set[str]:
+    def _find_read(self, effect: Effect) -> set[str]:
         return effect.reads | self._used_through(effect.may_change)
 
     def _written(self, effect: Effect) -> set[str]:
         return effect.binds | self._changed(effect)
 
-    def _changed(self, effect: Effect) -> set[str]:
+    def _find_changed(self, effect: Effect) -> set[str]:
         passed = itertools.filterfalse(self._immutable, effect.may_change)
-        return self._with_shared({*effect.changes, *passed, *self._used_through(effect.may_change)}) - self._functions
+        names = self._with_shared({*effect.changes, *passed, *self._used_through(effect.may_change)}) - self._functions
+        return {OUTSIDE if it in self._libraries else it for it in names}  # as after `from matplotlib import rcParams`
 
     def _used_through(self, names: set[str]) -> set[str]:
         """What the functions that these hold use, the methods of an object's class included."""

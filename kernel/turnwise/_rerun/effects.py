@@ -51,7 +51,7 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.JoinedStr)
 
 
-class Effect(Struct, frozen=True, kw_only=True):
+class Effect(Struct, frozen=True, eq=False, kw_only=True):
     """Of one statement. Each set has names of variables."""
 
     code: str = ""  # equal for the same statement, whatever its layout
@@ -63,6 +63,7 @@ class Effect(Struct, frozen=True, kw_only=True):
     shares: set[str] = set()  # what it binds may be these, or hold a part of them
     when_called: set[str] = set()  # what the functions that it defines use
     is_definition: bool = False  # or an import
+    is_from_a_library: bool = False  # what it imports
     moves: bool = False  # to another folder, from wherever it is
     sets_column: Column | None = None  # and nothing else, as `df["b"] = df.a * 2` does
     reads_columns: set[Column] = set()  # with None for the key where it reads the whole
@@ -97,7 +98,9 @@ class EffectReader:
         names, nodes = names_in(statement), list(_evaluated(statement))
         binds = names.binds | names.deletes | ({ANYTHING} if names.imports_all else set())
         if isinstance(statement, _IMPORTS):  # a second import leaves a module as it was, so it replaces nothing
-            return Effect(code=ast.unparse(statement), binds=binds, reads={OUTSIDE}, is_definition=True)
+            module = getattr(statement, "module", None) or statement.names[0].name
+            code, is_installed = ast.unparse(statement), not is_users(module)
+            return Effect(code=code, binds=binds, reads={OUTSIDE}, is_definition=True, is_from_a_library=is_installed)
         is_definition = isinstance(statement, _DEFINITIONS)
         used = {it.id for it in nodes if isinstance(it, ast.Name)} & names.reads if is_definition else names.reads
         reads, calls = self._own(used), [it for it in nodes if isinstance(it, ast.Call)]

@@ -27,7 +27,6 @@ from turnwise._record.values.digest import Bytes, DigestWalk, Unreadable, compar
 
 _PADDING = frozenset({"NOP", "PUSH_NULL", "EXTENDED_ARG", "NOT_TAKEN"})
 _LINE = "__firstlineno__"
-_DECLARATIONS = ("__annotations__", "__pydantic_fields__")  # of a class's fields
 
 
 class Likeness(enum.Enum):
@@ -147,7 +146,9 @@ class _StateWalk(DigestWalk):
         if isinstance(value, BuiltinMethodType | MethodWrapperType) and not inspect.ismodule(value.__self__):
             return value.__name__, value.__self__
         if inspect.isclass(value) and is_users(value.__module__):
-            return value.__name__, value.__bases__, members(value), [vars(value).get(it) for it in _DECLARATIONS]
+            fields = inspect.get_annotations(value), vars(value).get("__pydantic_fields__")
+            held = {name: it for name, it in members(value).items() if not name.startswith("__annotate")}
+            return value.__name__, value.__bases__, held, fields
         return super()._definition(value)
 
     def _function(self, function: FunctionType) -> object:

@@ -134,7 +134,7 @@ class History:
         if self._log.withheld.covers(cell_id or "", text):
             return name
         lines = (it for it in mask(text).splitlines() if it.strip() and not it.lstrip().startswith(("#", "%%py")))
-        return f"{name} (“{one_line(' '.join(lines) or mask(text), 50)}”)"
+        return f"{name} (“{one_line(' ↵ '.join(lines) or mask(text), 50)}”)"
 
 
 def binding(turn: Turn) -> str:

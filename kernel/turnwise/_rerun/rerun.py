@@ -23,6 +23,8 @@ from turnwise._rerun.fingerprint import Fingerprint, Likeness
 from turnwise._rerun.history import History
 from turnwise._secrets import mask
 from turnwise._text import count, cut_middle, one_line
+from turnwise._views import markup
+from turnwise._views.blocks import Line
 
 if TYPE_CHECKING:
     from turnwise._rerun.fresh import FreshCell, FreshProcess
@@ -80,10 +82,14 @@ class Report:
                 return self.different
         return self.unread
 
-    def text(self, title: str, causes: Causes) -> str:
-        return mask("\n".join(self._lines(title, causes)))
+    def lines(self, title: str, causes: Causes) -> list[Line]:
+        """The verdict, what else is amiss, and what was not compared."""
+        colour = markup.GREEN if self.is_clean else markup.RED if self.failure else markup.AMBER
+        texts = [self._verdict(title, causes), self._findings(causes), self._gaps()]
+        parts = zip(map("\n".join, texts), (colour, markup.AMBER, markup.GREY), strict=True)
+        return [Line(mask(text), colour) for text, colour in parts if text]
 
-    def _lines(self, title: str, causes: Causes) -> Iterator[str]:
+    def _verdict(self, title: str, causes: Causes) -> Iterator[str]:
         if (failure := self.failure) is not None:
             yield f"{title} fails at {self.place}."
             yield ": ".join(filter(None, [failure.error, one_line(mask(failure.message), 300)]))
@@ -93,6 +99,8 @@ class Report:
             yield f"{title} runs from the top, with {count(len(self.same), 'variable')} the same as in this kernel."
         else:
             yield f"{title} runs from the top, but does not end as this kernel has."
+
+    def _findings(self, causes: Causes) -> Iterator[str]:
         findings = [*(("Differs", it) for it in self.different), *(("Missing", it) for it in self.missing)]
         groups = grouped(findings, lambda it: (it[0], causes.of(it[1])))
         for (kind, cause), group in list(groups.items())[:_MAX_LINES]:
@@ -102,6 +110,8 @@ class Report:
         for cause, names in grouped(self.varying, lambda it: causes.of(it, guess=False)).items():
             besides = f" Besides that, {cause}." if cause else ""
             yield f"Different on every run, as without a seed or with a clock: {_listed(names)}.{besides}"
+
+    def _gaps(self) -> Iterator[str]:
         if self.unread:
             yield f"Could not be compared in full: {_listed(self.unread)}."
         if self.only_fresh:

@@ -1,11 +1,10 @@
 """A fresh run in the cell that asked for it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from turnwise._cell.cell import Cell
 from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report
-from turnwise._views import markup
 from turnwise._views.blocks import Line
 
 
@@ -25,8 +24,7 @@ def showing_progress(cell: Cell, note: str = "") -> Iterator[Progress]:
         cell.display.hint(None)
 
 
-def show_report(cell: Cell, report: Report, text: str) -> None:
-    cell.say(text, markup.GREEN if report.is_clean else markup.RED if report.failure else markup.AMBER)
-    if report.traceback:
-        cell.display.add(Line("Traceback", detail=report.traceback))
-        cell.display.paint()
+def show_report(cell: Cell, report: Report, lines: Sequence[Line]) -> None:
+    for line in [*lines, Line("Traceback", detail=report.traceback)] if report.traceback else lines:
+        cell.display.add(line)
+    cell.display.paint()
