@@ -39,7 +39,7 @@ def test_claude_gets_the_tables_by_a_mention_and_one_table_by_its_tool(kernel, m
     assert 'table "Order Lines" (' in model.result() and "email" not in model.result()
     kernel.run(model.scene(call("describe_variable", name="rows", table="a")))
     assert "rows is not a database" in model.result()
-    assert "@con.clients: The database has no such table." in kernel.run("See @con.clients").text
+    assert "@con.clients: No such table was found." in kernel.run("See @con.clients").text
     kernel.run("%%python\ncon.close()")
     assert "@con: The database could not be read. Cannot operate on a closed" in kernel.run("See @con").text
 

@@ -6,13 +6,15 @@ import sqlite3
 import threading
 
 import duckdb
+import pandas as pd
 import pytest
 import sqlalchemy as sa
 import sqlalchemy.orm
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from support.databases import SHOP, assert_shows_the_shop, look, press_stop
 from turnwise._namespace import mentions
-from turnwise._namespace.databases import sqlite, survey
+from turnwise._namespace.databases import look_at, sqlite, survey
 from turnwise._namespace.describe import MAX_CHARACTERS, summary
 from turnwise._namespace.members import NamedTable
 
@@ -103,6 +105,24 @@ def test_a_tables_name_is_never_a_query(con):
     assert con.execute("SELECT count(*) FROM customers").fetchall() == [(1,)]
 
 
+@pytest.mark.parametrize("name", ["order", "Group", "current_date", "user", "left", "index", "null", "true", "year"])
+def test_names_are_written_so_that_a_query_finds_them(con, name):
+    con.execute(f'CREATE TABLE "{name}" AS SELECT 7 AS "{name}"')
+    _, table, column, *_ = look(NamedTable(con, name)).splitlines()[2].replace("(", "").replace(")", "").split()
+    assert con.execute(f"SELECT {column} FROM {table}").fetchall() == [(7,)]
+
+
+def test_a_table_made_from_a_categorical_column_gives_none_of_its_values():
+    frame = pd.DataFrame({"patient": pd.Categorical(["Ada", "O'Neil (Bo)"])})
+    (con := duckdb.connect()).from_df(frame).create("visits")
+    assert "table visits (patient ENUM)\n" in look(con)
+
+
+def test_a_table_that_a_second_connection_cannot_see_is_not_said_to_be_missing():
+    (con := duckdb.connect()).execute("CREATE TEMP TABLE scratch (a INTEGER)")
+    assert "Temporary tables" in look_at(NamedTable(con, "scratch")).problem()
+
+
 def test_a_mention_can_name_a_table(con):
     found = mentions.variables('@con.main.customers and @con["order lines"]', {"con": con})
     first, second = map(look, found.values.values())
@@ -153,7 +173,7 @@ def test_sqlalchemy_keeps_the_transaction_on_a_pools_only_connection(folder, kin
         assert_shows_the_shop(look(connection))
         assert not connection.in_transaction()
         connection.exec_driver_sql("INSERT INTO customers VALUES (2, 'b', '')")
-        for value in (engine, connection, sa.orm.Session(engine)):
+        for value in (engine, connection, sa.orm.Session(engine), sa.orm.scoped_session(sa.orm.sessionmaker(engine))):
             assert_shows_the_shop(look(value))
         assert connection.exec_driver_sql("SELECT count(*) FROM customers").scalar() == 2
         connection.rollback()
@@ -193,5 +213,6 @@ def test_a_look_at_a_mistyped_path_creates_no_file(folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
     assert_shows_the_shop(look(right))
     assert f"There is no file {folder}/shpo.db" in look(mistyped)
+    assert "There is no file" in look(create_async_engine(f"sqlite+aiosqlite:///{folder}/shpo.db"))
     assert not (folder / "shpo.db").exists()
     mistyped.connect().close()  # the user still can

@@ -13,6 +13,7 @@ _DATABASES = (
     ("sqlalchemy.engine", "Engine"),
     ("sqlalchemy.engine", "Connection"),
     ("sqlalchemy.orm", "Session"),
+    ("sqlalchemy.orm", "scoped_session"),
     ("sqlalchemy.ext.asyncio", "AsyncEngine"),
     ("sqlalchemy.ext.asyncio", "AsyncConnection"),
     ("sqlalchemy.ext.asyncio", "AsyncSession"),

@@ -33,7 +33,7 @@ _POSTGRESQL_LIMITS = ("SET LOCAL lock_timeout = '200ms'", f"SET LOCAL statement_
 def read(value: Any, survey: Survey) -> None:
     if is_a(value, "sqlalchemy.ext.asyncio", "AsyncSession"):
         value = value.sync_session
-    if is_a(value, "sqlalchemy.orm", "Session"):
+    if is_a(value, "sqlalchemy.orm", "Session") or is_a(value, "sqlalchemy.orm", "scoped_session"):
         value = value.get_bind()
     engine = value.sync_engine if hasattr(value, "sync_engine") else value.engine
     url, dialect = engine.url, engine.dialect
@@ -116,6 +116,8 @@ def _inspect(engine: Any, survey: Survey) -> None:
     with contextlib.ExitStack() as stack:
         if engine.dialect.is_async or _shares_one_connection(engine.pool) or _is_all_in_use(engine.pool):
             engine = stack.enter_context(_spare(engine))
+        if engine.dialect.name in _IN_THIS_PROCESS:
+            stack.enter_context(_creating_no_file(engine))
         if engine.dialect.is_async:
             asyncio.run(read_async(sys.modules["sqlalchemy.ext.asyncio"].AsyncEngine(engine)))
         else:

@@ -5,6 +5,7 @@ leaves a half-read cursor as it is.
 """
 
 import contextlib
+import functools
 import sys
 import time
 from collections import defaultdict
@@ -55,6 +56,23 @@ def _rows(connection: Any, query: str, *parameters: str) -> list[Any]:
         return list(cursor.execute(query, parameters))
 
 
+def _quote(name: str) -> str:
+    return quoted(name, _is_keyword)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_keyword(word: str) -> bool:
+    """Python cannot get SQLite's list of them, so the word is tried as a name, in an empty database."""
+    if not word.replace("_", "").isalpha():
+        return False
+    sqlite3 = sys.modules["sqlite3"]
+    with contextlib.closing(sqlite3.connect(":memory:")) as empty:
+        try:
+            return _rows(empty, f'WITH "{word}" ("{word}") AS (SELECT 7) SELECT {word} FROM {word}') != [(7,)]
+        except sqlite3.OperationalError:
+            return True
+
+
 class _SqliteCatalog:
     def __init__(self, connection: Any, deadline: float) -> None:
         self._connection, self._deadline = connection, deadline
@@ -72,9 +90,9 @@ class _SqliteCatalog:
         for _, schema, _ in self.rows("PRAGMA database_list"):
             master = '"{}".sqlite_master'.format(schema.replace('"', '""'))
             found = self.rows(f"SELECT name, type FROM {master} WHERE type IN ('table', 'view')")
-            prefix = "" if schema == "main" else f"{quoted(schema)}."
+            prefix = "" if schema == "main" else f"{_quote(schema)}."
             yield [
-                Relation(prefix + quoted(name), (schema, name), kind) for name, kind in found if name[:7] != "sqlite_"
+                Relation(prefix + _quote(name), (schema, name), kind) for name, kind in found if name[:7] != "sqlite_"
             ]
 
     def definition(self, relation: Relation) -> Definition:
@@ -82,17 +100,17 @@ class _SqliteCatalog:
         query = 'SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?, ?) WHERE hidden != 1'
         found, keys = self.rows(query, name, schema), []
         if primary := sorted((place, column) for column, _, _, place in found if place):
-            keys.append(key("PRIMARY KEY", (quoted(column) for _, column in primary)))
+            keys.append(key("PRIMARY KEY", (_quote(column) for _, column in primary)))
         query = """SELECT name FROM pragma_index_list(?, ?) WHERE "unique" AND origin != 'pk' AND NOT partial"""
         for (index,) in self.rows(query, name, schema):
             columns = [it for (it,) in self.rows("SELECT name FROM pragma_index_info(?, ?)", index, schema)]
             if all(columns):  # an expression has no name
-                keys.append(key("UNIQUE", map(quoted, columns)))
+                keys.append(key("UNIQUE", map(_quote, columns)))
         foreign = defaultdict(list)
         query = 'SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?, ?) ORDER BY id DESC, seq'
         for number, target, source, to in self.rows(query, name, schema):
             foreign[number, target].append((source, to))
         for (_, target), pairs in foreign.items():
-            sources, targets = [quoted(it) for it, _ in pairs], [quoted(it) for _, it in pairs if it]
-            keys.append(key("FOREIGN KEY", sources, quoted(target), targets))
-        return Definition([Column(quoted(column), kind, bool(required)) for column, kind, required, _ in found], keys)
+            sources, targets = [_quote(it) for it, _ in pairs], [_quote(it) for _, it in pairs if it]
+            keys.append(key("FOREIGN KEY", sources, _quote(target), targets))
+        return Definition([Column(_quote(column), kind, bool(required)) for column, kind, required, _ in found], keys)

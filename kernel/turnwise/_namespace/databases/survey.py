@@ -20,6 +20,7 @@ MAX_TABLES_IN_FULL = 30  # of a database with more, only the names are given
 _MAX_NAMESAKES = 3
 _MAX_SCHEMAS = 30
 _WAKE_SECONDS = 0.05
+_VALUES_IN_A_TYPE = re.compile(r"\((?:'(?:[^']|'')*'(?:, ?)?)+\)")  # an ENUM made from a frame's column holds its data
 _HOW_TO_ASK = "describe_variable with `table` gives one table in full, or the names that hold a word."
 
 
@@ -57,8 +58,10 @@ class Catalog(Protocol):
     def definition(self, relation: Relation) -> Definition: ...
 
 
-def quoted(name: str) -> str:
-    return name if re.fullmatch(r"[^\W\d]\w*", name) else '"' + name.replace('"', '""') + '"'
+def quoted(name: str, is_keyword: Callable[[str], bool]) -> str:
+    """Unquoted, a column called `order` fails a query, and one called `current_date` gives today."""
+    is_plain = re.fullmatch(r"[^\W\d]\w*", name) and not is_keyword(name)
+    return name if is_plain else '"' + name.replace('"', '""') + '"'
 
 
 def key(kind: str, columns: Iterable[str], target: str = "", target_columns: Sequence[str] = ()) -> str:
@@ -130,7 +133,7 @@ class Survey:
     def problem(self) -> str:
         if self._problem:
             return f"The database could not be read. {self._problem}"
-        return "The database has no such table." if self.wanted and not self._chosen() else ""
+        return f"No such table was found. {self.caveat}".strip() if self.wanted and not self._chosen() else ""
 
     def _check_time(self) -> None:
         if self._is_given_up or time.monotonic() > self.deadline:
@@ -186,7 +189,10 @@ class Survey:
             return f"{start}: its columns could not be read. {definition}"
         keys = one_line("".join(f"; {it}" for it in definition.keys), max(room // 3, 200))
         columns = (
-            one_line(f"{it.name} {one_line(it.type, 100)} {'NOT NULL' if it.is_required else ''}", 300)
+            one_line(
+                f"{it.name} {one_line(_VALUES_IN_A_TYPE.sub('', it.type), 100)} {'NOT NULL' if it.is_required else ''}",
+                300,
+            )
             for it in definition.columns
         )
         return f"{start} ({_as_many_as_fit(columns, len(definition.columns), room - len(keys), 'more columns')}{keys})"
