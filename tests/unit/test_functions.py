@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from pydantic import Field
 
 import turnwise
+from turnwise._session.function_output import FunctionOutput
 from turnwise._session.functions import Function
 
 
@@ -95,3 +97,11 @@ def test_the_function_comes_back_and_only_it_is_read_only():
 def test_a_secret_in_a_default_or_the_docstring_is_not_told():
     spec = Function(defined("def f(url: str = 'db://me:hunter22@host'): 'Uses db://me:hunter22@host'")).spec
     assert "hunter22" not in f"{spec.description} {spec.parameters}"
+
+
+def test_each_call_in_a_session_draws_a_figure_of_its_own():
+    pyplot.close("all")
+    for _ in range(2):
+        with (output := FunctionOutput()).listening():
+            (line,) = pyplot.plot([1, 2])
+        assert (len(output.pictures(None)), len(line.axes.lines)) == (1, 1)

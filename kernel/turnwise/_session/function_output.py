@@ -17,25 +17,28 @@ _listening = 0  # how many calls are running, in all threads
 
 
 class FunctionOutput:
-    """Make it just before the call."""
+    """Of one call."""
 
     def __init__(self) -> None:
         self.printed: list[str] = []
-        self._earlier_figures = _open_figures()
+        self._figures: list[Any] = []
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
-        token = _printed.set(self.printed)
+        earlier_figures, token = _open_figures(), _printed.set(self.printed)
         _tap_streams(+1)
         try:
             yield
         finally:
             _tap_streams(-1)
             _printed.reset(token)
+            self._figures = [it for it in _open_figures() if it not in earlier_figures]
+            for figure in self._figures:  # as after a cell, or the next call would draw into this one's figure
+                sys.modules["matplotlib.pyplot"].close(figure)
 
     def pictures(self, result: object) -> tuple[Image, ...]:
         """The figures that the call left open in pyplot, and a figure or an image that it returned."""
-        figures = [it for it in _open_figures() if it not in self._earlier_figures]
+        figures = list(self._figures)
         if isinstance(result, _class("matplotlib.figure", "Figure")) and result not in figures:
             figures.append(result)
         pictures = [images.from_figure(it) for it in figures[-_MAX_IMAGES:]]
