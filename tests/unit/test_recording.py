@@ -10,6 +10,8 @@ import pytest
 
 from turnwise import TurnwiseError
 from turnwise import _jsonl as jsonl
+from turnwise._driver.events import Decided, Decider
+from turnwise._record import recorded
 from turnwise._record.facts.kind import steady
 from turnwise._record.stored import moving
 from turnwise._record.stored.recording import Recording
@@ -23,6 +25,12 @@ def test_format_1_says_by_its_words_that_nobody_could_be_asked(folder):
     turn["events"] = [{"type": "decision", "id": "call", "allowed": False, "text": note} for note in notes]
     (path := folder / "x").write_text(json.dumps(turn))
     assert [it.by.name for it in Recording(path).since()[0].contents] == ["NOBODY", "USER"]
+
+
+@pytest.mark.parametrize("by", Decider)
+def test_a_refusal_can_be_recorded_whoever_made_it(by):
+    event = recorded.event_of(Decided("call", False, "Its arguments do not fit.", by))
+    assert (event.allowed, event.text) == (False, "Its arguments do not fit.")
 
 
 @pytest.mark.parametrize(

@@ -205,6 +205,7 @@ def event_of(content: e.Content) -> Event | None:
         case e.ToolCall(id, name, arguments):
             return _Call(id, name, arguments, parent=parent)
         case e.Decided(id, allowed, text, by):
+            by = e.Decider.RULE if by is e.Decider.TOOL else by  # format 2 has no word for a tool's own refusal
             return _Decision(id, allowed, text, msgspec.convert(by.name.lower(), _By))
         case e.ToolResult(id, text, failed, images):
             pictures = [(image.media_type, image.base64) for image in images]
