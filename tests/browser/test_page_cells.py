@@ -160,6 +160,7 @@ def test_the_bundled_analysis_is_repaired_and_documented(lab, model, folder):
     expect(lab.finish(4)).to_contain_text("Revenue is now a number")
     cells = lab.saved()
     assert (cells[3].source[:11], text_of(cells[5])) == ("## Cleaning", "{'north': 18.0, 'south': 7.5}")
+    assert [it.execution_count for it in cells[1:3]] == [1, 2]  # only the cells that it repairs run again
 
 
 def test_the_page_has_the_last_word_on_what_is_edited_and_run(lab, model):

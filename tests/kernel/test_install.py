@@ -75,6 +75,7 @@ def test_with_no_login_the_demo_runs_offline_and_keeps_the_users_edits(env, fold
         lab.api(port, "/kernels", "POST", b'{"name": "turnwise"}')
         assert "No login was found" in log.read_text()
         assert "scripted local model" in log.read_text()
+        assert "apputils-extension:announcements" in lab.page_source(port)  # as a disabled extension
         cli = machine.cli_of(None)
         assert (cli.environ()["TURNWISE_OFFLINE"], Path(cli.cwd())) == ("1", place)
     assert (place / "2-magics.ipynb").read_text() == "edited"

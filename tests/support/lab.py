@@ -46,6 +46,12 @@ def api(port, path, method="GET", body=None):
         return json.loads(response.read() or "null")
 
 
+def page_source(port):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://127.0.0.1:{port}/lab?token={TOKEN}") as response:
+        return response.read().decode()
+
+
 @contextlib.contextmanager
 def serving(command, port, folder, env):
     """Yields the path of the server's log."""

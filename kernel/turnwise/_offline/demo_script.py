@@ -199,7 +199,7 @@ _SCENES: dict[str, _Scene] = {
             (
                 "`units * price` repeats the text of each price, and one order is counted twice.",
                 "edit_cells",
-                {"edits": _REPAIR, "run": True, "to": "repair-total"},
+                {"edits": _REPAIR, "run": True, "from": "repair-clean", "to": "repair-total"},
             ),
         ],
         "Revenue is now a number, each order counts once, and a note says why.",

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import json
 import os
 import shutil
 import signal
@@ -21,6 +22,8 @@ _OFFLINE_NOTICE = (
     "OFFLINE: answers come from a scripted local model, not from Claude. The CLI and the tools are real.\n"
     "To talk to Claude, run `turnwise cli auth login` and start the demo again without --offline."
 )
+# JupyterLab's question about its news would lie over the field of the box.
+_PAGE_CONFIG = {"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True}}
 
 
 def notebooks() -> list[Path]:
@@ -42,7 +45,10 @@ def run(folder: str | None, lab_arguments: list[str], *, offline: bool) -> int:
         env, specs = dict(os.environ), stack.enter_context(tempfile.TemporaryDirectory())
         kernelspec.write(kernel := Path(specs, "kernels", kernelspec.NAME))
         kernelspec.install_extension_beside(kernel)
-        env["JUPYTER_PATH"] = os.pathsep.join(filter(None, [specs, env.get("JUPYTER_PATH")]))
+        (config := Path(specs, "labconfig")).mkdir()
+        (config / "page_config.json").write_text(json.dumps(_PAGE_CONFIG))
+        for name in ("JUPYTER_PATH", "JUPYTER_CONFIG_PATH"):
+            env[name] = os.pathsep.join(filter(None, [specs, env.get(name)]))
         if offline:
             env = _pointed_at(stack.enter_context(ScriptedModel(script)), env)
             print(_OFFLINE_NOTICE, flush=True)
