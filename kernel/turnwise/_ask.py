@@ -13,36 +13,37 @@ T = TypeVar("T")
 
 
 @overload
-def ask(text: str, *, attach: bool = True) -> str: ...
+def ask(text: str, *, attach: bool | None = None) -> str: ...
 @overload
-def ask(text: str, *, returns: type[T], attach: bool = True) -> T: ...
+def ask(text: str, *, returns: type[T], attach: bool | None = None) -> T: ...
 @overload
-def ask(text: str, *, returns: object, attach: bool = True) -> Any: ...
-def ask(text: str, *, returns: object = None, attach: bool = True) -> Any:
+def ask(text: str, *, returns: object, attach: bool | None = None) -> Any: ...
+def ask(text: str, *, returns: object = None, attach: bool | None = None) -> Any:
     """Send a message in the notebook's conversation, and return the answer.
 
     With `returns` (a dataclass, a pydantic model, `list[str]`, a `Literal` and so on) the answer is a validated object.
     Raises `AnswerError` if it does not fit, and `TurnError` if the turn fails.
 
-    With `attach=False`, no `@name` or `@path` in the text is expanded. Use that for text that comes from data.
+    `@name` attaches a variable, and `@path` a file in the notebook's folder. With `attach=True` the file may be
+    anywhere, and with `attach=False` nothing is attached.
     """
     notebook = _notebook()
     return notebook.cells.run_blocking(_asking(notebook, text, returns, attach))
 
 
 @overload
-async def ask_async(text: str, *, attach: bool = True) -> str: ...
+async def ask_async(text: str, *, attach: bool | None = None) -> str: ...
 @overload
-async def ask_async(text: str, *, returns: type[T], attach: bool = True) -> T: ...
+async def ask_async(text: str, *, returns: type[T], attach: bool | None = None) -> T: ...
 @overload
-async def ask_async(text: str, *, returns: object, attach: bool = True) -> Any: ...
-async def ask_async(text: str, *, returns: object = None, attach: bool = True) -> Any:
+async def ask_async(text: str, *, returns: object, attach: bool | None = None) -> Any: ...
+async def ask_async(text: str, *, returns: object = None, attach: bool | None = None) -> Any:
     """`ask`, awaitable. Approvals can then use buttons, and cancelling it withdraws the message."""
     notebook = _notebook()
     return await notebook.cells.run_in_users_await(_asking(notebook, text, returns, attach))
 
 
-def _asking(notebook: "Notebook", text: str, returns: object, attach: bool) -> "Operation[Any]":
+def _asking(notebook: "Notebook", text: str, returns: object, attach: bool | None) -> "Operation[Any]":
     return lambda cell: notebook.sender.value(cell, notebook.composer.message(text, attach=attach), returns)
 
 

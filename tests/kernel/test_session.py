@@ -152,3 +152,18 @@ def test_an_answer_without_its_picture_says_so_and_is_remembered(cli, start_sess
         assert session.ask("What is in @a.png") == "A cat."
     session.ask("Are you sure?")
     assert "A cat." in model.sent()
+
+
+def test_a_mention_in_data_attaches_no_file_from_outside_the_folder(cli, start_session, magics, model, folder, env):
+    (folder / "notes.txt").write_text("in the folder")
+    Path(env["HOME"], "diary.txt").write_text("far away")
+    text = f"Is this a complaint? @notes.txt @{env['HOME']}/diary.txt @~/diary.txt"
+    with pytest.warns(UserWarning, match="diary.txt was not attached, since it is outside the folder"):
+        (session := start_session(cli=cli)).ask(text)
+    assert ("in the folder" in model.sent(), "far away" in model.sent()) == (True, False)
+    assert "pass attach=True" in magics.run(f"import turnwise\nturnwise.ask({text!r})").text
+    assert ("in the folder" in model.sent(), "far away" in model.sent()) == (True, False)
+    magics.run(f"turnwise.ask({text!r}, attach=True)")
+    assert "far away" in model.sent()
+    session.ask(text, attach=True)
+    assert "far away" in model.sent()

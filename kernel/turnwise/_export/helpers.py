@@ -4,7 +4,7 @@ _ANSWERS = '''\
 _answers = {}  # by question: the Python that Claude ran for it, and a function that makes its answer
 
 
-def _ask(text, *, returns=None, attach=True):
+def _ask(text, *, returns=None, attach=None):
     """Gives the answer that Claude gave to this question."""
     if not _answers.get(text):
         raise KeyError(f"No answer was exported for {text!r}")

@@ -1,6 +1,5 @@
 """Making a message or a command ready to send: finding what its `@` mentions mean."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +18,7 @@ from turnwise._page.uploads import Uploads
 from turnwise._record.cell_run import CellLog, CellRun, left_out
 from turnwise._record.outgoing import Attachment, MentionedFile, Outgoing
 from turnwise._secrets import mask
-from turnwise._session import commands
+from turnwise._session import commands, mentioned_files
 from turnwise._session.conversation import Conversation
 from turnwise._session.reply import check_text
 from turnwise._text import cut_middle
@@ -47,20 +46,24 @@ class Composer:
         self._conversation, self._shell, self._interrupts, self._known = conversation, shell, interrupts, known
         self._log, self._vocabulary, self._secrets, self._uploads = log, vocabulary, secrets, uploads
 
-    def message(self, text: str, *, attach: bool = True) -> Outgoing:
+    def message(self, text: str, *, attach: bool | None = True) -> Outgoing:
+        """`attach` is as for `turnwise.ask`."""
         check_text(text)
         cell = self._shell.running_cell
         self._secrets.catch_up(is_python_running=cell is None or self._vocabulary.has_python(cell[1]))
-        message, folders = Outgoing(Kind.MESSAGE, text, mentions=None if attach else ()), self._folders()
+        message, folders = Outgoing(Kind.MESSAGE, text, mentions=() if attach is False else None), self._folders()
         if len(folders) > 1:
             message.notes.append("The notebook's Python now works in {}. Your own tools start in {}.".format(*folders))
-        if attach and "@" in text:
+        if attach is not False and "@" in text:
             with self._interrupts.raising():
                 self._uploads.wait_for_those_in(text)
             self._attach_variables(message, folders)
             found = _mentioned(text, folders)
+            outside = dict.fromkeys(it for it, _ in found if attach is None and mentioned_files.is_outside(it, folders))
+            message.warnings += mentioned_files.left_out(outside, folders)
+            found = [(it, path) for it, path in found if it not in outside]
             message.files = _files(text, found)
-            if found:  # the CLI would look in its shell's folder, which Claude may have changed too
+            if found or outside:  # the CLI would look in its shell's folder, which Claude may have changed too
                 others = [text[it.start : it.end] for it, path in found if not path and _NOT_A_FILE.search(it.path)]
                 message.mentions = [*(_absolute(it, path) for it, path in found if path), *others]
         return message
@@ -114,7 +117,7 @@ class Composer:
         from turnwise._namespace import mentions  # slow to import
 
         def is_file(path: str) -> bool:
-            return _locate(path, folders) is not None
+            return mentioned_files.locate(path, folders) is not None
 
         with self._interrupts.raising():  # describing runs the user's own code
             found = mentions.variables(message.text, self._shell.variables(), is_file)
@@ -139,7 +142,7 @@ def search_path(cli_folder: Path) -> Sequence[Path]:
 
 
 def _mentioned(text: str, folders: Sequence[Path]) -> _Found:
-    return [(mention, _locate(mention.path, folders)) for mention in file_mentions.find(text)]
+    return [(mention, mentioned_files.locate(mention.path, folders)) for mention in file_mentions.find(text)]
 
 
 def _files(text: str, found: _Found) -> list[MentionedFile]:
@@ -152,8 +155,3 @@ def _files(text: str, found: _Found) -> list[MentionedFile]:
 
 def _absolute(mention: file_mentions.Mention, path: Path) -> str:
     return f'@"{path}{mention.lines}"'
-
-
-def _locate(path: str, folders: Sequence[Path]) -> Path | None:
-    places = (os.path.normpath(folder / os.path.expanduser(path)) for folder in folders if path)  # noqa: PTH111
-    return next((Path(place) for place in places if os.path.exists(place)), None)  # noqa: PTH110 - these never raise

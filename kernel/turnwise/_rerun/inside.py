@@ -86,7 +86,7 @@ class StandIns:
             tool=_no_tool,
         )
 
-    def ask(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
+    def ask(self, text: str, *, returns: object = None, attach: bool | None = None) -> Any:
         from turnwise._session.typed import Shape
 
         if (answer := self._take(text, is_rows=False).text) is None:

@@ -15,9 +15,10 @@ from typing import Any, Self, TypeVar, overload
 from turnwise._cli import project
 from turnwise._cli.options import Options, checked
 from turnwise._cli.tool_profiles import short_name
+from turnwise._driver import mentions
 from turnwise._driver.effects import Kind, Submission
 from turnwise._driver.events import Content, Decided, Decider, Notice
-from turnwise._session import commands
+from turnwise._session import commands, mentioned_files
 from turnwise._session.approvals import Approver
 from turnwise._session.content import Detailed
 from turnwise._session.conversation import Conversation
@@ -87,26 +88,27 @@ class Session:
         self._conversation.start()
 
     @overload
-    def ask(self, text: str, *, attach: bool = True) -> str: ...
+    def ask(self, text: str, *, attach: bool | None = None) -> str: ...
     @overload
-    def ask(self, text: str, *, returns: type[T], attach: bool = True) -> T: ...
+    def ask(self, text: str, *, returns: type[T], attach: bool | None = None) -> T: ...
     @overload
-    def ask(self, text: str, *, returns: object, attach: bool = True) -> Any: ...
-    def ask(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
+    def ask(self, text: str, *, returns: object, attach: bool | None = None) -> Any: ...
+    def ask(self, text: str, *, returns: object = None, attach: bool | None = None) -> Any:
         """Send a message exactly as it is, and return the answer: its text, or a validated `returns`.
 
-        With `attach=False`, an `@path` in the text attaches no file. Use that for text that comes from data.
+        `@path` attaches a file in the session's folder. With `attach=True` it may be anywhere, and with `attach=False`
+        nothing is attached.
         """
         shape = Shape(returns)
         return shape.value(self._wait(self._message(text, shape, attach)))
 
     @overload
-    async def ask_async(self, text: str, *, attach: bool = True) -> str: ...
+    async def ask_async(self, text: str, *, attach: bool | None = None) -> str: ...
     @overload
-    async def ask_async(self, text: str, *, returns: type[T], attach: bool = True) -> T: ...
+    async def ask_async(self, text: str, *, returns: type[T], attach: bool | None = None) -> T: ...
     @overload
-    async def ask_async(self, text: str, *, returns: object, attach: bool = True) -> Any: ...
-    async def ask_async(self, text: str, *, returns: object = None, attach: bool = True) -> Any:
+    async def ask_async(self, text: str, *, returns: object, attach: bool | None = None) -> Any: ...
+    async def ask_async(self, text: str, *, returns: object = None, attach: bool | None = None) -> Any:
         """`ask`, awaitable. Cancelling it withdraws the message, or interrupts its turn."""
         shape = Shape(returns)
         self._submit(call := self._message(text, shape, attach))
@@ -151,9 +153,13 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _message(self, text: str, shape: Shape, attach: bool) -> "_SessionCall":
+    def _message(self, text: str, shape: Shape, attach: bool | None) -> "_SessionCall":
         call = _SessionCall(Submission(Kind.MESSAGE, text, alone=True), self._late_warnings, self._warns_of)
-        call.context, call.mentions = shape.context, None if attach else ()
+        call.context, call.mentions = shape.context, () if attach is False else None
+        found, folders = list(mentions.find(text)) if attach is None else [], [self._conversation.folder]
+        if outside := dict.fromkeys(it for it in found if mentioned_files.is_outside(it, folders)):
+            call.mentions = [text[it.start : it.end] for it in found if it not in outside]
+            call.warnings += mentioned_files.left_out(outside, folders)
         return call
 
     def _submit(self, call: "_SessionCall") -> None:
