@@ -1,6 +1,6 @@
 """The kernel's half alone, with a page that is missing, silent, older or wrong."""
 
-from support.model import Gate, call
+from support.model import PATIENCE, Gate, call
 
 TOUCH = call("Bash", command="touch made")
 
@@ -34,6 +34,21 @@ def test_a_closed_page_fails_a_call_and_its_request_waits_with_no_prompt_to_take
     assert "did not answer within 5 s" in model.result()
     page.send("answer", id=id, action="allow")
     assert (kernel.finish(cell).prompts, (folder / "made").exists()) == ([], True)
+
+
+def test_a_message_does_without_the_nearby_cells_until_a_silent_page_speaks_again(kernel, model):
+    (page := Page(kernel)).until("status")
+    for text in ("one", "two"):
+        kernel.run(text)
+    (missed,) = [it for it in kernel.to_pages if it["kind"] == "call"]
+    page.send("reply", id=missed["id"], value={})
+    kernel.client.control_channel.send(kernel.client.session.msg("kernel_info_request", {}))
+    kernel.client.get_control_msg(timeout=PATIENCE)  # so the late reply has been heard
+    cell = kernel.start("three", cell_id="here")
+    cells = [{"id": id, "cell_type": "markdown", "source": f"# {id}"} for id in ("above", "here")]
+    page.send("reply", id=page.until("call", lambda it: it != missed)["id"], value={"cells": cells})
+    kernel.finish(cell)
+    assert "# above" in model.newest()
 
 
 def test_a_stop_and_a_tools_refusal_are_not_called_denials(kernel, model):

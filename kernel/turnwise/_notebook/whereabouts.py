@@ -40,7 +40,9 @@ class Whereabouts:
     def add_to(self, message: Outgoing, origin: Origin, *, is_shared: bool, after_commands: bool) -> None:
         """A command that goes ahead of the message may clear the conversation."""
         id = message.place.cell_id if message.place else origin.cell
-        cells, imported = self._document.down_to(id, _LOOKED_AT) if is_shared and id else [], _versions()
+        is_needed = message.place is not None  # a message from the box is about that cell
+        cells = self._document.down_to(id, _LOOKED_AT, is_needed=is_needed) if is_shared and id else []
+        imported = _versions()
         if not (cells or imported):
             return
         numbers = [] if after_commands else list(self._remembered_numbers())

@@ -15,6 +15,7 @@ from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.pages import CALL_SECONDS, NoPage, Page, Pages
 
 MAX_FILE_BYTES = 200 * 2**20
+_GLANCE_SECONDS = 3
 
 
 class PageState(Struct, frozen=True):
@@ -60,14 +61,14 @@ class Document:
             return None
         return list(map(str, ids)) if isinstance(ids, list) else None
 
-    def down_to(self, id: str, most: int) -> list[NotebookCell]:
-        """That cell and those just above it, if a page has it. A page that was silent is not waited for again."""
-        if (page := self._pages.current()) is None or page is self._silent_page:
+    def down_to(self, id: str, most: int, *, is_needed: bool) -> list[NotebookCell]:
+        """That cell and those just above it, if a page has it. Unless they are needed, a slow page is done without."""
+        if not (is_needed or self._pages.is_responsive()):
             return []
+        seconds = CALL_SECONDS if is_needed else _GLANCE_SECONDS
         try:
-            reply = self._pages.call("cells", whole=[], down_to=id, most=most)
+            reply = self._pages.call("cells", within=seconds, whole=[], down_to=id, most=most)
         except TurnwiseError:
-            self._silent_page = page
             return []
         cells = _cells(reply) if isinstance(reply, dict) else {}
         return list(cells.values())[: list(cells).index(id) + 1][-most:] if id in cells else []

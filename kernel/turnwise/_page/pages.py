@@ -53,6 +53,7 @@ class Pages:
         self._handlers: defaultdict[str, list[Handler]] = defaultdict(list)
         self._calls: dict[str, Future[object]] = {}
         self._begun: set[str] = set()  # of those calls
+        self._overdue: set[str] = set()  # the pages that have missed a deadline, and said nothing since
         self._queuers: dict[str, str] = {}  # by the session of a server that runs cells: the page that last asked it to
         self._lock = threading.Lock()  # for the next two
         self._unanswered: set[Page] | None = None  # during a roll call
@@ -106,18 +107,23 @@ class Pages:
         if self._pages:
             self._send({"kind": kind, **fields})
 
+    def is_responsive(self) -> bool:
+        """Whether there is a current page, and it has spoken since it last missed a deadline."""
+        return (page := self.current()) is not None and page.id not in self._overdue
+
     @blocking
-    def call(self, op: str, **arguments: object) -> object:
+    def call(self, op: str, *, within: float = CALL_SECONDS, **arguments: object) -> object:
         """Blocks until the current page has answered. Raises TurnwiseError with what the page said."""
         if (page := self.current()) is None:
             raise NoPage("No notebook page is connected, as one is in JupyterLab and Notebook 7.")
         future = self._calls[id := uuid4().hex] = Future[object]()
-        seconds = _GONE_SECONDS if page.id in self._gone else CALL_SECONDS
+        seconds = min(within, _GONE_SECONDS) if page.id in self._gone else within
         try:
             self.broadcast("call", page=page.id, id=id, op=op, arguments=arguments)
             wait([future], seconds)
             return future.result(WORK_SECONDS if id in self._begun else 0)
         except TimeoutError:
+            self._overdue.add(page.id)
             seconds += WORK_SECONDS if id in self._begun else 0
             raise NoPage(f"The notebook's page did not answer within {seconds} s. It may be closed.") from None
         finally:
@@ -131,6 +137,7 @@ class Pages:
 
     @no_blocking("control")
     def receive(self, session: str, data: Json) -> None:
+        self._overdue.discard(session)
         match data:
             case {"kind": "hello"} if data.get("protocol") != PROTOCOL:
                 return  # it is treated as no page at all
