@@ -1,5 +1,7 @@
 """`%btw`."""
 
+import re
+
 from support.model import Gate
 
 
@@ -18,3 +20,27 @@ def test_a_side_question_sees_the_conversation_as_it_stands_and_is_not_remembere
     magics.run("%btw and now?")
     assert ("and now?" in model.sent(), "the undone message" in model.sent()) == (True, False)
     assert "is empty" in magics.attempt("%btw").error
+
+
+def test_a_side_question_calls_no_model_over_the_budget_or_under_strict_replay(start_kernel, model):
+    kernel = start_kernel(TURNWISE_MAX_BUDGET_USD="0.0001")
+    kernel.run("%replay")
+    kernel.attempt("spend it")
+    calls = len(model.prompts)
+    assert "max_budget_usd" in kernel.attempt("%btw more?").error
+    kernel.run("%config Turnwise.max_budget_usd = 5")
+    kernel.run("recorded")
+    kernel.run("%replay --strict")
+    assert "--strict forbids" in kernel.attempt("%btw more?").error
+    assert len(model.prompts) == calls + 1
+
+
+def test_what_side_questions_cost_is_counted_with_the_next_turn(cli, kernel):
+    def spent():
+        return float(re.search(r"has spent \$([\d.]+\d)", kernel.run("%usage").text)[1])
+
+    kernel.run("hello")
+    before = spent()
+    for _ in range(3):
+        kernel.run("%btw again?")
+    assert spent() > 2 * before > 0
