@@ -2,10 +2,10 @@
 
 import re
 
-from nbformat.v4 import new_code_cell, new_markdown_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 from playwright.sync_api import expect
 
-from support.lab import Lab, button
+from support.lab import Lab, button, text_of
 from support.model import call, python
 
 DOT = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -34,10 +34,12 @@ def test_cell_edits_and_runs_are_taken_back(lab, model):
     lab.set_source("c0", "mine")
     asking = lab.start(5)
     expect(asking).to_contain_text("the cell “total = 1” has changed since")
-    expect(asking).to_contain_text("the outputs of the cell “total = 1”")
+    expect(asking).not_to_contain_text("the outputs of")
     button(asking, "Yes").click()
     expect(lab.finish(3)).to_contain_text("Undid")
     assert [(cell.id, cell.cell_type, cell.source) for cell in lab.saved()] == before
+    assert (text_of(edited := lab.saved()[0]), edited.execution_count) == ("1", 1)
+    expect(lab.output(0)).to_have_text(re.compile("1$"))
     expect(lab.run(4)).to_contain_text(re.compile(r"1$"))
 
 
@@ -112,7 +114,7 @@ def test_an_added_cell_that_was_merged_is_named(lab, model):
     assert "It cannot take back:\n• the cell “b = 2”: added, since it is not in this tab" in lab.run(3).inner_text()
 
 
-def test_a_deleted_cell_comes_back_whole(lab, model):
+def test_a_deleted_or_edited_cell_comes_back_whole_and_no_more_trusted(lab, model):
     picture = new_markdown_cell("![dot](attachment:dot.png)", attachments={"dot.png": {"image/png": DOT}})
     picture.metadata.tags = ["figure"]
     code = new_code_cell("%%python\nprint('kept')", metadata={"tags": ["parameters"]})
@@ -129,3 +131,24 @@ def test_a_deleted_cell_comes_back_whole(lab, model):
     expect(lab.page.locator(".jp-MarkdownCell img")).to_have_attribute("src", re.compile("^data:image/png"))
     expect(lab.page.locator(".jp-Notebook")).not_to_contain_text("cannot take back")
     assert (lab.saved()[1:3], before[1].outputs[0].text) == (before, "kept\n")
+
+    def showing(source, data):
+        return new_code_cell(f"%%python\n{source}", execution_count=70, outputs=[new_output("display_data", data)])
+
+    strangers = showing("fit = 1", {"text/html": "<b onclick='1'>An hour's fit</b>"})
+    huge = showing("huge = 1", {"text/plain": "huge", "application/x-data": "x" * 3_000_000})
+    edits = [{"op": "replace", "id": id, "source": "%%python\n0"} for id in ("d1", "d2", "d3")]
+    deleting = call("edit_cells", edits=[{"op": "delete", "id": "d2"}])
+    scene = model.scene(call("read_cells"), call("edit_cells", edits=edits, run=True), deleting, "Edited.")
+    allow = "%config Turnwise.allowed_tools = ['edit_cells', 'run_cells']"
+    lab.refill(allow, strangers, strangers, huge, scene, "%undo --yes", ids="d")
+    before = lab.saved()[1:3]
+    lab.run(0)
+    lab.start(4)
+    expect(notebook := lab.page.locator(".jp-Notebook")).to_contain_text("1 cell deleted")
+    lab.until_idle()
+    lab.start(4)
+    expect(notebook).to_contain_text("Undid")
+    expect(notebook).to_contain_text("the outputs of the cell “huge = 1”, which were too large to keep")
+    expect(notebook.locator("b:not([onclick])", has_text="An hour's fit")).to_have_count(2)
+    assert (lab.saved()[1:3], lab.saved()[3].outputs) == (before, [])

@@ -18,7 +18,9 @@ export function serveCells(connection) {
     hasStableIds(panel.context) ? [...panel.context.model.cells].map((it) => it.id) : null,
   );
   connection.serve('stored_cell', ({ id }) => {
-    const cell = panel.context.model.sharedModel.cells.find((it) => it.id === id)?.toJSON() ?? null;
+    const model = [...panel.context.model.cells].find((it) => it.id === id);
+    const cell = model?.toJSON() ?? null;
+    if (cell?.cell_type === 'code') cell.metadata.trusted = model?.trusted; // the metadata can be out of date
     return JSON.stringify(cell).length < MAX_REPLY_CHARACTERS ? cell : null;
   });
   connection.serve('cells', ({ whole, down_to, most }) => {

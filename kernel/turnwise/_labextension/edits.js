@@ -7,7 +7,7 @@ import { Touched } from './touched.js';
 /** @import { ICodeCellModel } from '@jupyterlab/cells' */
 /** @import { ISharedCell, ISharedCodeCell, YNotebook } from '@jupyter/ydoc' */
 /** @import { Connection } from './connection.js' */
-/** @import { Edit, Panel } from './types.d.ts' */
+/** @import { Edit, Panel, Run } from './types.d.ts' */
 
 /** @param {Connection} connection */
 export function serveEdits(connection) {
@@ -106,7 +106,7 @@ function asOneStep(panel, edits) {
   undoManager.stopCapturing();
   undoManager.captureTimeout = Number.POSITIVE_INFINITY;
   try {
-    for (const change of edits) apply(doc, change);
+    for (const change of edits) apply(panel, change);
   } catch (error) {
     if (undoManager.undoStack.at(-1) !== lastStep) doc.undo();
     throw new Error(`The page failed (${error}), so nothing was changed.`);
@@ -117,10 +117,11 @@ function asOneStep(panel, edits) {
 }
 
 /**
- * @param {YNotebook} doc
+ * @param {Panel} panel
  * @param {Edit} change
  */
-function apply(doc, change) {
+function apply({ context: { model } }, change) {
+  const doc = /** @type {YNotebook} */ (model.sharedModel);
   const indexOf = (/** @type {string | null} */ id) => doc.cells.findIndex((cell) => cell.id === id);
   const index = indexOf(change.id);
   if (change.op === 'insert') {
@@ -129,6 +130,8 @@ function apply(doc, change) {
   } else if (change.op === 'replace') {
     // In the notebook's transaction, or it would go to the cell's own undo history.
     doc.transact(() => rewrite(doc.getCell(index), change.source));
+    const { run } = change;
+    if (run) doc.transact(() => showAgain(/** @type {ICodeCellModel} */ (model.cells.get(index)), run));
   } else {
     const old = doc.getCell(index).toJSON();
     doc.deleteCell(index);
@@ -153,4 +156,16 @@ function rewrite(cell, source) {
   const code = /** @type {ISharedCodeCell} */ (cell);
   code.setOutputs([]); // they would pass for the new code's
   code.execution_count = null;
+}
+
+/**
+ * @param {ICodeCellModel} model
+ * @param {Run} run
+ */
+function showAgain(model, { outputs, execution_count, trusted }) {
+  model.trusted = trusted; // a run since then must not vouch for a stranger's outputs
+  model.setMetadata('trusted', trusted);
+  model.sharedModel.setOutputs(outputs);
+  model.executionCount = execution_count;
+  Object.assign(model, { isDirty: false }); // the class has a setter, which the interface leaves out
 }

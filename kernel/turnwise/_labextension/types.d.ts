@@ -73,9 +73,16 @@ export interface Repaint {
   outputs: Record<string, IOutput>;
 }
 
+/** What a cell showed before an edit, which an undo gives back. */
+export interface Run {
+  outputs: IOutput[];
+  execution_count: number | null;
+  trusted: boolean;
+}
+
 export type Edit =
   | { op: 'insert'; id: string; after: string | null; type: string; source: string; rest?: object }
-  | { op: 'replace'; id: string; source: string }
+  | { op: 'replace'; id: string; source: string; run?: Run | null }
   | { op: 'move'; id: string; after: string | null }
   | { op: 'delete'; id: string };
 

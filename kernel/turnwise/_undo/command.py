@@ -70,7 +70,7 @@ class Undo:
         commands = (turn.prompt for turn in turns if turn.kind is Kind.COMMAND)
         plan.cannot += (f"the setting from {one_line(it)}" for it in commands if it.startswith(_SETTINGS))
         runs = [run for changes in made for run in changes.runs]
-        if ran := {run.id for run in runs if run.id}:
+        if ran := {run.id for run in runs if run.id and plan.reset_cells.get(run.id, run.number) == run.number}:
             plan.cannot.append(f"the outputs of {count(len(ran), 'cell')} that Claude ran")
         plan.ran_python = bool(runs)
         return plan

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._namespace.notebook_cells import NotebookCell
@@ -23,14 +24,20 @@ class CellChange(Struct, frozen=True):
     before: NotebookCell | None  # as the batch found it
     left: str | None  # its source, unless it was deleted
     order: Sequence[str]  # of all the cells, as the batch found them
-    stored: Json | None = None  # all of a cell that was deleted
+    stored: Json | None = None  # all of the cell as the batch found it, if it lost more than text and is not too large
 
 
-def changes_by(edits: Sequence[Json], since: PageState, deleted: Mapping[str, Json | None]) -> list[CellChange]:
+def losing_more_than_text(edits: Sequence[Json], since: PageState) -> set[str]:
+    """The ids of the cells that are deleted, and of those whose outputs or number an edit clears."""
+    found = ((it["op"], since.cells[it["id"]]) for it in edits if it["id"] in since.cells)
+    return {cell.id for op, cell in found if op == "delete" or (op == "replace" and _shows_a_run(cell))}
+
+
+def changes_by(edits: Sequence[Json], since: PageState, stored: Mapping[str, Json | None]) -> list[CellChange]:
     order, sources = list(since.cells), {id: cell.source for id, cell in since.cells.items()}
     left = sources | {it["id"]: it.get("source") for it in edits if it["op"] != "move"}
     return [
-        CellChange(it["id"], it["op"], since.cells.get(it["id"]), left[it["id"]], order, deleted.get(it["id"]))
+        CellChange(it["id"], it["op"], since.cells.get(it["id"]), left[it["id"]], order, stored.get(it["id"]))
         for it in edits
     ]
 
@@ -96,13 +103,16 @@ def _text_edits(own: Sequence[CellChange], present: NotebookCell | None, plan: U
     if source not in (own[-1].left, before and before.source) or _was_edited_in_between(own):
         plan.overwrites.append(f"{name} has changed since, and that change will be lost")
     if before is None:
+        plan.reset_cells[id] = None
         return [{"op": "delete", "id": id}]
-    stored = own[-1].stored
-    if present is None and stored is None:
+    if present is not None and source == before.source and (_shows_a_run(present) or not _shows_a_run(before)):
+        return []
+    run, plan.reset_cells[id] = _first_run(own), before.number
+    if present is None and own[-1].stored is None:
         plan.cannot.append(f"any outputs, attachments or tags of {name}, which comes back as text alone")
-    elif before.outputs and (joined(stored.get("source")) if stored and not present else source) != before.source:
-        plan.cannot.append(f"the outputs of {name}. Run it to get them again")
-    return [{"op": "replace", "id": id, "source": before.source}] if source not in (None, before.source) else []
+    elif before.outputs and not run:
+        plan.cannot.append(f"the outputs of {name}, which were too large to keep. Run it to get them again")
+    return [] if present is None else [{"op": "replace", "id": id, "source": before.source, "run": run}]
 
 
 def _placings(groups: Sequence[Sequence[CellChange]], now: Mapping[str, NotebookCell]) -> list[Json]:
@@ -111,24 +121,39 @@ def _placings(groups: Sequence[Sequence[CellChange]], now: Mapping[str, Notebook
     moved = {own[0].id for own in groups if any(it.op == "move" for it in own)}
     missing = {own[0].id for own in groups if own[0].id not in now and _verb(own) != "moved"}
     astray = {own[0].id: own[0] for own in groups if own[0].id in ((moved & now.keys()) | missing) - added}
-    stored = {own[0].id: own[-1].stored for own in groups}
+    rest = {own[0].id: _rest(own) for own in groups if own[0].id in astray}
     earliest, settled = groups[0][0].order, now.keys() - added - astray.keys()
     edits = []
     for id in sorted(astray, key=lambda id: earliest.index(id) if id in earliest else len(earliest)):
         order, cell = earliest if id in earliest else astray[id].order, astray[id].before
         assert cell is not None
         after = next((it for it in reversed(order[: order.index(id)]) if it in settled), None)
-        insert = {"op": "insert", "type": cell.type, "source": cell.source, "rest": _rest(stored.get(id), cell)}
+        insert = {"op": "insert", "type": cell.type, "source": cell.source, "rest": rest[id]}
         edits.append({"id": id, "after": after} | ({"op": "move"} if id in now else insert))
         settled.add(id)
     return edits
 
 
-def _rest(stored: Json | None, cell: NotebookCell) -> Json:
-    """All but its text. Outputs from a later text would pass for this one's."""
-    if stored is not None and cell.type == "code" and joined(stored.get("source")) != cell.source:
-        return stored | {"outputs": [], "execution_count": None}
-    return stored or {}
+def _rest(own: Sequence[CellChange]) -> Json:
+    """All but the text of a deleted cell. Outputs from a later text would pass for the first one's."""
+    if (last := own[-1].stored) is None or last.get("cell_type") != "code":
+        return last or {}
+    run = _first_run(own) or {"outputs": [], "execution_count": None, "trusted": False}
+    metadata = fields.mapping(last, "metadata") | {"trusted": run.pop("trusted")}
+    return last | run | {"metadata": metadata}
+
+
+def _first_run(own: Sequence[CellChange]) -> Json | None:
+    """What a code cell showed before Claude changed its text, and whether the page trusted that."""
+    before, stored = own[0].before, next((it.stored for it in own if it.op != "move"), None)
+    if not (before and stored) or before.type != "code" or joined(stored.get("source")) != before.source:
+        return None
+    is_trusted = fields.mapping(stored, "metadata").get("trusted") is True
+    return {"outputs": stored.get("outputs"), "execution_count": stored.get("execution_count"), "trusted": is_trusted}
+
+
+def _shows_a_run(cell: NotebookCell) -> bool:
+    return bool(cell.outputs) or cell.number is not None
 
 
 def _edit(document: Document, edits: list[Json], planned_for: Mapping[str, NotebookCell]) -> None:

@@ -19,6 +19,8 @@ class UndoPlan:
     left_alone: list[str] = field(default_factory=list)  # variables with a part that can be neither kept nor read
     cannot: list[str] = field(default_factory=list)
     ran_python: bool = False
+    # By id, the cells whose outputs go back with their text, and the number that each then shows.
+    reset_cells: dict[str, int | None] = field(default_factory=dict)
     steps: list[tuple[str, Callable[[], None]]] = field(default_factory=list, compare=False)  # each with its subject
 
     def carry_out(self) -> list[str]:

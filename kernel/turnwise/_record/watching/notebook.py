@@ -83,13 +83,13 @@ class NotebookWatcher:
 
     def edit_cells(self, edits: Sequence[Json], since: PageState) -> None:
         """All or nothing. A page that did not answer may have made them."""
-        deleted = {it["id"]: self.document.stored_cell(it["id"]) for it in edits if it["op"] == "delete"}
+        stored = {id: self.document.stored_cell(id) for id in cells.losing_more_than_text(edits, since)}
         try:
             self.document.edit(edits, since)
         except NoPage:
-            self.turns.open.cells += cells.changes_by(edits, since, deleted)
+            self.turns.open.cells += cells.changes_by(edits, since, stored)
             raise
-        self.turns.open.cells += cells.changes_by(edits, since, deleted)
+        self.turns.open.cells += cells.changes_by(edits, since, stored)
 
     def bind(self, turn: Turn, name: str, *, in_background: bool) -> None:
         """For `--out`, on whichever thread finishes the turn."""
