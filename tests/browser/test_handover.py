@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import subprocess
+import sys
 from unittest.mock import ANY
 
 import nbformat
@@ -12,9 +13,17 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 from playwright.sync_api import expect
 
 from support import machine
-from support.lab import button, own_lab, text_of
+from support.lab import api, button, own_lab, text_of
 from support.model import Gate, call, python
+from turnwise._offline.server import Answer
 
+LONG_CELL = """import os, time
+print('started')
+while not os.path.exists('go'):
+    time.sleep(0.05)
+os.remove('go')
+(answer := 42)"""
+RESTARTED_IN_A_CELL = re.compile(r"Traceback.*\n(?: .*\n)+zmq.error.ZMQError")  # ipykernel replies on a closed socket
 _names = (f"notebook-{number}.ipynb" for number in itertools.count())
 
 
@@ -28,7 +37,7 @@ def shared(tmp_path_factory):
 def lab(shared):
     yield shared[0]
     shared[0].shut_down_kernels()
-    assert "Traceback" not in shared[0].log.read_text()
+    assert not re.search("Traceback|UNKNOWN CONTROL", RESTARTED_IN_A_CELL.sub("", shared[0].log.read_text()))
 
 
 @pytest.fixture
@@ -48,7 +57,7 @@ def ask(lab, text):
     field = lab.page.get_by_role("textbox", name="Ask Claude")
     field.fill(text)
     field.press("Enter")
-    return entries(lab).last
+    return entries(lab).nth(entries(lab).count() - 1)
 
 
 def entries(lab):
@@ -98,6 +107,7 @@ def test_the_box_is_a_whole_turn_that_knows_the_cell_and_adds_none(lab, model):
     expect(first).to_contain_text("Changed it.")
     assert re.search(r"\bc0\b", model.sent()) and re.search(r"(?<!= )0\.25 \* 4", model.sent())
     expect(ask(lab, "%undo --yes")).to_contain_text("Undid")
+    lab.until_idle()
     expect(ask(lab, "and @rate")).to_contain_text("echo: and @rate")
     assert "1.0" in model.newest()
 
@@ -111,38 +121,92 @@ def test_the_box_is_a_whole_turn_that_knows_the_cell_and_adds_none(lab, model):
     button(entries(lab).nth(2), "Keep as a cell").click()
     cells = lab.saved(name)
     assert [it.source for it in cells[1:]] == ["%load_ext turnwise", "%%ask\nand @rate"]
-    assert "echo: and @rate" in text_of(cells[2])
+    assert ("echo: and @rate" in text_of(cells[2]), cells[2].metadata.turnwise_answer.variables) == (True, [])
+
+    lab.evaluate("await panel.context.rename('renamed.ipynb')")
+    stored = lab.evaluate("return Object.keys(sessionStorage)")
+    assert (f"turnwise-box:{name}" in stored, "turnwise-box:renamed.ipynb" in stored) == (False, True)
+    lab.evaluate("panel.content.activeCell.model.sharedModel.setSource('#' + 'x'.repeat(3e6))")
+    lab.evaluate("panel.content.activeCell.editor.editor.dispatch({selection: {anchor: 0, head: 9}})")
+    expect(ask(lab, "and this?")).to_contain_text("over 3 million characters. Nothing was sent")
 
 
-def test_the_box_works_while_a_cell_runs(lab, model):
-    waiting = "import os, time\nwhile not os.path.exists('go'):\n    time.sleep(0.05)"
-    create(lab, "%load_ext turnwise", f"print('started')\n{waiting}")
-    lab.run(0)
-    expect(lab.start(1)).to_contain_text("started")
-    reading = model.scene(call("read_cells", ids=["c1"]), python("1"), call("list_variables"), "Looked.")
+def test_the_box_loads_and_works_while_a_cell_runs_and_gets_python_when_that_ends(lab, model):
+    name = create(lab, LONG_CELL)
+    expect(lab.start(0)).to_contain_text("started")
+    reading = model.scene(call("read_cells", ids=["c0"]), python("1"), call("list_variables"), "Looked.")
     expect(ask(lab, reading)).to_contain_text("Looked.")
     assert ("time.sleep" in model.sent(), model.sent().count("Python is busy running")) == (True, 2)
     touching = ask(lab, model.scene(call("Bash", command="touch made"), Gate()))
+    expect(button(lab.pinned, "Allow")).to_be_visible()
+    expect(button(lab.pinned, "Go to its cell")).to_have_count(0)
+    lab.page.keyboard.press("Alt+j")
+    expect(button(lab.pinned, "Allow")).to_be_focused()
     button(lab.pinned, "Allow").click()
     expect(touching).to_contain_text("begun")
     expect(ask(lab, "/btw is it slow?")).to_contain_text("A side answer")
     button(lab.page.locator(".turnwise-box"), "Stop").click()
     expect(lab.toolbar).to_contain_text("Idle", ignore_case=True)
     assert (lab.folder / "made").exists()
-    expect(lab.output(1)).to_have_text("started")
-    (lab.folder / "go").touch()
-    lab.finish(1)
+    expect(lab.output(0)).to_have_text("started")
+
+    gate, printing = Gate(), python("print(answer + 1)")
+    later = ask(lab, model.scene(lambda prompt: Answer(gate(prompt).words, printing.calls), "Had it."))
+    expect(later).to_contain_text("begun")
+    with lab.page.expect_event("console", lambda it: it.text == "%wait"):
+        lab.evaluate("panel.sessionContext.iopubMessage.connect((_, it) => console.log(it.content.code))")
+        (lab.folder / "go").touch()
+    gate.open()
+    button(later, "Allow").click()
+    expect(later).to_contain_text(re.compile("Had it.*43", re.DOTALL))
+    lab.until_idle()
+    assert (text_of(cell := lab.saved(name)[0]), cell.metadata.get("turnwise_answer")) == ("started\n\n42", None)
+
+    expect(lab.start(0)).to_contain_text("started")
+    expect(ask(lab, model.scene(Gate()))).to_contain_text("begun")
+    expect(ask(lab, "/clear")).to_contain_text("Waiting for the running cell")
+    lab.evaluate("await panel.sessionContext.restartKernel()")
+    expect(entries(lab).filter(has_text="The kernel ended before the answer did")).to_have_count(2)
+    expect(button(entries(lab), "Keep as a cell")).to_have_count(2)  # the whole answers alone
+    lab.until_idle()
 
 
-def test_a_kernel_without_turnwise_is_told_how_to_get_it(lab):
-    create(lab, "import sys\nsys.path[:] = [it for it in sys.path if not it.endswith(('kernel', 'magics'))]")
-    lab.run(0)
+def test_the_box_says_what_keeps_it_from_asking(lab, model):
+    create(
+        lab, f"import sys\nsys.path[:] = [it for it in sys.path if not it.endswith(('kernel', 'magics'))]\n{LONG_CELL}"
+    )
+    expect(lab.start(0)).to_contain_text("started")
     expect(lab.page.locator(".turnwise-box")).to_have_count(0)
     for toolbar in (".jp-NotebookPanel-toolbar", ".jp-cell-toolbar"):
         lab.page.locator(f"{toolbar} [data-command='turnwise:ask']").first.click()
-        expect(lab.page.get_by_role("textbox", name="Ask Claude")).to_be_focused()
+        expect(field := lab.page.get_by_role("textbox", name="Ask Claude")).to_be_focused()
+    lab.page.wait_for_function("document.querySelector('.turnwise-box').clientWidth > 400")
     expect(ask(lab, "hello")).to_contain_text("%pip install")
-    expect(lab.page.get_by_role("textbox", name="Ask Claude")).to_have_value("hello")
+    expect(field).to_have_value("hello")
+    assert [it["execution_state"] for it in api(lab.port, "/kernels")] == ["busy"]  # or it could be culled
+    (lab.folder / "go").touch()
+    lab.finish(0)
+    lab.until_idle()
+    expect(ask(lab, "hello")).to_contain_text("%pip install")
+
+    launch = ["-c", "from ipykernel.kernelapp import launch_new_instance as it; it()", "-f", "{connection_file}"]
+    for language in ("python", "R"):
+        (spec := lab.log.parent / f"data/kernels/other-{language.lower()}").mkdir(parents=True)
+        described = {"argv": [sys.executable, *launch], "display_name": language, "language": language}
+        (spec / "kernel.json").write_text(json.dumps(described))
+    lab.evaluate("await panel.sessionContext.changeKernel({name: 'other-r'})")
+    lab.until_idle()
+    expect(ask(lab, "hello")).to_contain_text("needs a Python kernel")
+    lab.evaluate("await panel.sessionContext.changeKernel({name: 'other-python'})")
+    lab.until_idle()
+    lab.set_source("c0", LONG_CELL)
+    expect(lab.start(0)).to_contain_text("started")
+    expect(waiting := ask(lab, "at last")).to_contain_text("This kernel cannot load Turnwise during one")
+    assert not model.prompts
+    (lab.folder / "go").touch()
+    expect(waiting).to_contain_text("echo: at last")
+    lab.evaluate("await panel.sessionContext.shutdown()")
+    expect(ask(lab, "hello")).to_contain_text("has no kernel")
 
 
 def test_run_all_offers_to_keep_the_answers(lab, model):
@@ -168,14 +232,26 @@ def test_run_all_offers_to_keep_the_answers(lab, model):
     assert kept.metadata.turnwise_answer == {"format": 1, "text": ANY, "variables": ["made"]}
 
     lab.command("notebook:run-all-cells", wait=False)
+    expect(dialog).to_be_visible()
+    lab.page.keyboard.press("Escape")  # which runs nothing, as the next number shows
+    expect(dialog).to_have_count(0)
+    lab.command("notebook:run-all-cells", wait=False)
     button(dialog, "Ask again").click()
     expect(lab.cell(4).locator(".jp-InputPrompt")).to_have_text("[9]:")
     assert "Kept from" not in text_of(lab.saved(name)[1])
+
+    for command, last in (("run-all-above", 2), ("run-all-below", 4)):
+        lab.act_on("c3")
+        lab.command(f"notebook:{command}", wait=False)
+        expect(dialog).to_contain_text("1 message already has an answer")
+        button(dialog, "Keep answers").click()
+        expect(lab.cell(last).locator(".jp-InputPrompt")).to_have_text(re.compile(r"\[1\d\]"))
+    assert model.heard()[-2:] == ["after an edit", "bound"]
     lab.set_source("c0", f"{allowing}\n%replay")
     lab.command("notebook:run-all-cells")  # nor does it with a recording
 
 
-def test_an_answer_that_was_noted_in_format_1_can_be_kept(lab, model):
+def test_only_a_whole_answer_can_be_kept_and_so_can_one_noted_in_format_1(lab, model):
     saved = nbformat.from_dict(json.loads((machine.ROOT / "tests/fixtures/answered-1.json").read_text()))
     create(lab, saved, kernel="turnwise")
     lab.command("notebook:run-all-cells", wait=False)
@@ -183,6 +259,21 @@ def test_an_answer_that_was_noted_in_format_1_can_be_kept(lab, model):
     button(dialog, "Keep answers").click()
     expect(lab.output(0)).to_contain_text(re.compile("Kept from an earlier run.*It is 3", re.DOTALL))
     assert not model.prompts
+
+    lab.refill("whole", f"%%ask --bg\n{model.scene(gate := Gate())}", model.scene(Gate()), "%%python\n1", ids="d")
+    lab.run(0)
+    lab.act_on("d1")
+    lab.command("notebook:run-all-above", wait=False)
+    button(dialog, "Keep answers").click()
+    expect(lab.run(1)).to_contain_text("begun")  # the status line moves here from the kept cell
+    gate.open()
+    lab.page.wait_for_function("jupyterapp.shell.currentWidget.model.cells.get(1).metadata.turnwise_answer")
+    expect(lab.output(0)).to_contain_text(re.compile("Kept from an earlier run.*echo: whole", re.DOTALL))
+    expect(lab.start(2)).to_contain_text("begun")
+    lab.evaluate("await panel.sessionContext.restartKernel()")
+    lab.command("notebook:run-all-cells", wait=False)
+    expect(dialog).to_contain_text("2 messages already have answers")  # and not the one that was cut short
+    lab.until_idle()
 
 
 def test_for_replay_a_question_in_the_box_is_like_a_deleted_message(lab, model):

@@ -53,6 +53,24 @@ def work(lab, gate, answering=None):
     expect(lab.output(2)).to_contain_text(re.compile("idle at.*begun ended", re.DOTALL))
 
 
+def use_the_box_and_keep_answers(lab):
+    lab.refill("a message", "%%python\n1 / 0", ids="k")
+    lab.run(0)
+    button(lab.start(1), "Fix with Claude").click()
+    expect(lab.page.locator(".turnwise-entry")).to_contain_text("echo: The attached cell failed")
+    lab.set_source("k1", "%%python\nimport time\nopen('started', 'w')\ntime.sleep(600)")
+    lab.command("notebook:run-all-cells", wait=False)
+    expect(dialog := lab.page.locator(".jp-Dialog")).to_contain_text("1 message already has an answer")
+    assert "not known which variables" not in dialog.inner_text()
+    button(dialog, "Keep answers").click()
+    eventually((lab.folder / "started").exists)
+    lab.command("turnwise:ask")
+    lab.page.get_by_role("textbox", name="Ask Claude").press_sequentially("meanwhile\n")
+    expect(lab.page.locator(".turnwise-entry").last).to_contain_text("echo: meanwhile")
+    expect(lab.output(0)).to_contain_text(re.compile("Kept from an earlier run.*echo: a message", re.DOTALL))
+    lab.evaluate("await panel.sessionContext.session.kernel.interrupt()")
+
+
 def essence(cells):
     """All but what differs from run to run. Where an answer is cut into outputs depends on its pace."""
     texts = (f"[{it.execution_count}] {it.source} → {text_of(it)}" if "outputs" in it else it.source for it in cells)
@@ -109,6 +127,7 @@ def test_two_tabs_on_a_shared_document_write_each_answer_once(stock, start_lab, 
         gate.open()
         expect(second.finish(3)).to_contain_text(re.compile("idle at.*begun ended", re.DOTALL))
         assert second.evaluate("return panel.model.toString()").count('"text/plain":"begun') == 2
+        use_the_box_and_keep_answers(second)
 
 
 @pytest.mark.parametrize("host", ["documents", "nbmodel"])
@@ -117,6 +136,7 @@ def test_where_the_server_runs_the_cells_answers_are_whole_and_once(stock, start
         work(lab, begin(lab, model))
         assert_saves(lab, stock)
         assert words_in(lab.output(1)) == "".join(WORDS).split()
+        use_the_box_and_keep_answers(lab)
 
 
 def test_jupytext_keeps_python_and_conversations_and_jupysql_leaves_our_colours(stock, start_lab, model, folder):

@@ -158,3 +158,31 @@ def test_claude_sees_what_the_user_sees(env, folder, model, environment):
         assert re.findall(r"run_python|wiped|'final'|Done", cell.text) == ["run_python", "'final'", "Done"]
         kernel.run(f"%ask {model.scene(edit_then_call)}")
         assert ("the new code" in model.result(), re.search("swordfish|withheld-row", model.sent())) == (True, None)
+
+
+@pytest.mark.parametrize(("environment", "name"), [(it, "python3") for it in machine.ENVIRONMENTS])
+def test_the_box_loads_turnwise_beside_a_cell_and_leaves_that_cell_as_it_was(kernel, model, folder):
+    source = (machine.ROOT / "kernel/turnwise/_labextension/loading.js").read_text()
+    code, expression = re.search(r"END_UNSEEN = `(.*?)`.*loaded: '(.*?)'", source, re.DOTALL).groups()
+
+    def send(kind, **content):
+        kernel.client.control_channel.send(message := kernel.client.session.msg(kind, content))
+        return message["msg_id"]
+
+    kernel.run("%unload_ext turnwise")
+    kernel.run("import os, time\nends = []\nget_ipython().events.register('post_execute', lambda: ends.append(1))")
+    cell = kernel.start("ends.clear()\nprint('started')\nwhile not os.path.exists('go'): time.sleep(0.02)\nends")
+    kernel.until(lambda: cell.text)
+    loading = kernel.follow(
+        send("execute_request", code=f"exec({code!r}, {{}})", silent=True, user_expressions={"it": expression})
+    )
+    channel = kernel.until(lambda: [it["metadata"]["turnwise"] for it in loading.messages if it["metadata"]])[0]
+    hello = {"kind": "hello", "protocol": 1, "root": "", "path": "work.ipynb", "first_cell": ""}
+    ask = {"kind": "ask", "magic": "ask", "text": "hello", "metadata": {"cellId": "box", "turnwise": {"box": {}}}}
+    for data in (hello, ask):
+        send("comm_msg", comm_id=channel, data=data)
+    kernel.until(lambda: "echo: hello" in str(kernel.to_pages))
+    (folder / "go").touch()
+    assert (kernel.finish(cell).text, loading.idle) == ("started\n[]", False)
+    kernel.run("%ask and now?")
+    assert "while not os.path.exists" in model.newest()

@@ -105,6 +105,10 @@ class Kernel:
         self.client.shell_channel.send(message)
         return cell
 
+    def follow(self, request_id):
+        """For a request that was sent in another way."""
+        return self._cells.setdefault(request_id, Cell())
+
     def finish(self, cell):
         self.until(lambda: cell.reply and cell.idle)
         return cell

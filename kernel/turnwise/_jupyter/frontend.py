@@ -11,6 +11,7 @@ import contextlib
 import functools
 import os
 import sys
+import threading
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +29,7 @@ from turnwise._jupyter.widget_support import WidgetSupport
 
 CROWDED, FULL = 36, 46  # JupyterLab hides a cell's outputs after the fiftieth
 _FIRST_TO_DELIVER_CLICKS = (7, 4)  # of ipykernel, while a cell awaits
+_CONTROL_THREAD = "Control"  # ipykernel's name for it
 
 
 class Outputs(Struct, eq=False, weakref=True):
@@ -102,7 +104,9 @@ class Frontend:
         self._undo.close()
 
     def current_request(self) -> Json:
-        request: Json = self._kernel.get_parent("shell") if self._kernel else {}
+        """The box loads the extension on the control channel if a cell is running."""
+        channel = "control" if threading.current_thread().name == _CONTROL_THREAD else "shell"
+        request: Json = self._kernel.get_parent(channel) if self._kernel else {}
         return request if request.get("msg_type") == "execute_request" else {}
 
     def cell_began(self, *, is_users: bool) -> None:

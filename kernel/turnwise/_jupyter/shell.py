@@ -155,7 +155,7 @@ class Shell:
         def pre_run_cell(info: Any) -> None:
             if self._is_unwatched:
                 return
-            self.running_cell = (info.cell_id, info.raw_cell or "") if info.store_history else None
+            self.running_cell = (self._cell_id(info), info.raw_cell or "") if info.store_history else None
             before(bool(info.store_history))
 
         def post_run_cell(result: Any) -> None:
@@ -167,7 +167,8 @@ class Shell:
                 return
             error = result.error_before_exec or result.error_in_exec
             try:
-                after(FinishedCell(result.execution_count, result.info.cell_id, result.info.raw_cell or "", error))
+                id, text = self._cell_id(result.info), result.info.raw_cell or ""
+                after(FinishedCell(result.execution_count, id, text, error))
             except TurnwiseError as objection:
                 result.error_in_exec = objection  # ipykernel reads this after the event
                 self.ipython.showtraceback()
@@ -177,3 +178,9 @@ class Shell:
                 self.ipython.events.register(callback.__name__, callback)
                 undo.callback(self.ipython.events.unregister, callback.__name__, callback)
             yield
+
+    def _cell_id(self, info: Any) -> str | None:
+        """A server's request gets its cell's id from the page, after ipykernel has looked for one."""
+        request = kernel.get_parent("shell") if (kernel := getattr(self.ipython, "kernel", None)) else {}
+        is_this_cells = request.get("content", {}).get("code") == info.raw_cell
+        return info.cell_id or (request.get("metadata", {}).get("cellId") if is_this_cells else None)

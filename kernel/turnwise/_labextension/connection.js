@@ -20,6 +20,8 @@ export class Connection {
   /** @type {Map<string, Operation>} */
   #operations = new Map();
   #writer = '';
+  /** @type {string | null} That of a kernel that is restarting, whose last statuses still announce it. */
+  #ended = null;
 
   /** @param {Panel} panel */
   constructor(panel) {
@@ -27,7 +29,11 @@ export class Connection {
     const { sessionContext, context } = panel;
     sessionContext.iopubMessage.connect((_, message) => this.#hear(message), panel);
     sessionContext.kernelChanged.connect(() => this.#drop(), panel);
-    sessionContext.statusChanged.connect((_, status) => /restarting|dead/.test(status) && this.#drop(), panel);
+    sessionContext.statusChanged.connect((_, status) => {
+      if (!/restarting|dead/.test(status)) return;
+      this.#ended = this.#channel ?? this.#ended;
+      this.#drop();
+    }, panel);
     context.pathChanged.connect(() => this.send('renamed', this.#whereabouts()), panel);
     // A text notebook is saved without its outputs.
     context.saveState.connect((_, state) => state === 'completed' && !isText(context) && this.send('saved'), panel);
@@ -108,7 +114,7 @@ export class Connection {
   /** @param {import('@jupyterlab/services').KernelMessage.IMessage} message */
   #hear(message) {
     const announced = message.header.msg_type === 'status' && message.metadata.turnwise;
-    if (typeof announced === 'string' && announced !== this.#channel) {
+    if (typeof announced === 'string' && announced !== this.#channel && announced !== this.#ended) {
       this.#drop();
       this.#channel = announced;
       // Until the document is loaded, there are no cells to repaint.

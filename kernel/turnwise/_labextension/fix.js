@@ -21,7 +21,7 @@ export function addFixButtons(notebook, sidebar) {
     let text = '';
     const fix = () => {
       const cell = content.widgets.find((it) => it.node.contains(panel.node));
-      if (cell) void sidebar.open(notebook)?.fix(cell.model, text);
+      if (cell) sidebar.open(notebook)?.fix(cell.model, text);
     };
     const action = button('Fix with Claude', fix, 'turnwise-fix');
     traceback.node.dataset.mimeType = STDERR; // which the theme styles

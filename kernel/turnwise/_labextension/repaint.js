@@ -2,6 +2,7 @@
 // A server that runs cells writes their outputs itself, and we add only what comes after a cell has ended.
 
 import { lumino, notebook } from './lab.js';
+import { keptRun } from './runall.js';
 import { linkedRun, reportUnlinkedCells } from './unlinked.js';
 import { hasStableIds, Unsaved } from './unsaved.js';
 
@@ -96,6 +97,7 @@ function find({ context }, { cell: id, source, pasted_source }) {
  * @param {IOutput[]} outputs
  */
 function paint(model, repaint, outputs) {
+  if (keptRun(model) === repaint.count) return;
   const changed = Object.keys(repaint.outputs).map(Number);
   const added = changed.filter((index) => index >= model.outputs.length);
   const inStep = model.outputs.length + added.length === outputs.length;

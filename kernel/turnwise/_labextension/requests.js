@@ -211,7 +211,7 @@ export class Requests {
   /** @param {Request | undefined} request */
   #show(request) {
     const form = this.#draw(this.#pinned.node, request);
-    if (form && request?.cell) {
+    if (form && request && [...this.#connection.panel.context.model.cells].some((it) => it.id === request.cell)) {
       const jump = button('Go to its cell', () => this.#jumpTo(request));
       form.querySelector('.turnwise-hint')?.before(jump);
     }

@@ -6,6 +6,7 @@ import { components, widgets } from './lab.js';
 /** @import { Connection } from './connection.js' */
 
 export const ASK = 'turnwise:ask';
+const WIDTH_PIXELS = 420;
 const BUBBLE = `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">
 <path class="jp-icon3" fill="#616161" fill-rule="evenodd" d="M2 3h20v15H8l-6 5zm2 2v13.7L7.3 16H20V5z"/></svg>`;
 
@@ -50,12 +51,29 @@ export class Sidebar {
     box.noteSelection();
     /** @type {any} Notebook 7 opens a side panel in its own way. */
     const shell = this.#app.shell;
-    if (!this.#panel.parent) shell.add(this.#panel, 'right', { rank: 1000 });
+    const isFirstUse = !this.#panel.parent;
+    if (isFirstUse) shell.add(this.#panel, 'right', { rank: 1000 });
     if (!box.parent) this.#panel.addWidget(box);
     if (!this.#panel.isVisible && shell.rightHandler) shell.expandRight(this.#panel.id);
     else if (!this.#panel.isVisible) shell.activateById(this.#panel.id);
     this.#follow();
+    if (isFirstUse) requestAnimationFrame(() => this.#widen());
     return box;
+  }
+
+  /** A side panel opens too narrow for code, and the shell has no setting for that. The user can still drag it. */
+  #widen() {
+    /** @type {import('@lumino/widgets').Widget} */
+    let side = this.#panel;
+    while (side.parent && !(side.parent instanceof widgets.SplitPanel)) side = side.parent;
+    const split = side.parent;
+    if (!(split instanceof widgets.SplitPanel) || !split.node.clientWidth) return;
+    const [sizes, index] = [split.relativeSizes(), split.widgets.indexOf(side)];
+    const growth = Math.min(WIDTH_PIXELS / split.node.clientWidth, 1 / 3) - sizes[index];
+    if (growth <= 0 || index < 1) return;
+    sizes[index] += growth;
+    sizes[index - 1] -= growth;
+    split.setRelativeSizes(sizes);
   }
 
   #follow() {

@@ -10,7 +10,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from turnwise._cell.cell import Cell
 from turnwise._cell.cells import Cells
 from turnwise._driver import fields
 from turnwise._driver.events import Json
@@ -24,7 +23,6 @@ from turnwise._record.cell_run import CellLog, CellRun
 from turnwise._record.outgoing import Attachment, Outgoing, Place
 from turnwise._secrets import mask
 from turnwise._text import cut_middle, uncoloured
-from turnwise._views import markup
 
 _MAGICS = ("ask", "btw", "fix")
 _MAX_KEPT, _MAX_CHARACTERS = 20, 6000
@@ -72,6 +70,9 @@ class _SentToPages(Outputs, kw_only=True):
         self.count.used += not update
         self.on_change(self.record.take("update_display_data" if update else "display_data", content))
 
+    def show_error(self, text: str) -> None:
+        self.on_change(self.record.take("error", {"ename": "TurnwiseError", "evalue": text, "traceback": [text]}))
+
 
 class BusyBox:
     """Hears pages on the control thread. It keeps its latest answers, for a page that is reloaded."""
@@ -96,14 +97,10 @@ class BusyBox:
         threading.Thread(target=self._run, args=[call, outputs], name="turnwise-box", daemon=True).start()
 
     def _run(self, call: NamedStep, outputs: _SentToPages) -> None:
-        async def operation(cell: Cell) -> None:
-            try:
-                await self._interpreter.run(cell, [call])
-            except Exception as error:  # nobody else would hear of it
-                cell.say(str(error) if isinstance(error, TurnwiseError) else mask(repr(error)), markup.RED)
-
         try:
-            self._cells.run_beside(operation, outputs)
+            self._cells.run_beside(lambda cell: self._interpreter.run(cell, [call]), outputs)
+        except Exception as error:  # nobody else would hear of it
+            outputs.show_error(str(error) if isinstance(error, TurnwiseError) else mask(repr(error)))
         finally:
             outputs.record.running = False
             self._send(outputs.record, [])

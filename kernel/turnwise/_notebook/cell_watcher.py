@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from turnwise._jupyter.failures import FailedStatement
 from turnwise._jupyter.frontend import Frontend
-from turnwise._jupyter.interrupts import Interrupts
+from turnwise._jupyter.interrupts import Interrupts, on_main_thread
 from turnwise._jupyter.shell import EarlierCell, FinishedCell, Shell
 from turnwise._namespace.secret_search import SecretSearch
 from turnwise._notebook.settings import Turnwise
@@ -41,7 +41,10 @@ class CellWatcher:
         self.settings.observe(lambda change: self._note_sharing(change.new), "share_cells")
         set_masking(self.settings.mask_secrets)
         self.settings.observe(lambda change: set_masking(change.new), "mask_secrets")
+        if (earlier_log := self.shell.exchange("cell_log", self.log)) is not None:
+            self.log.continue_from(earlier_log)
         self._catch_up()
+        self._may_have_missed_one = not on_main_thread()  # it was loaded beside a cell, which may have ended just then
         self.log.withheld.keep_on_disk()
 
     def before(self, is_users: bool) -> None:
@@ -51,6 +54,7 @@ class CellWatcher:
         if self.shell.running_cell and self.vocabulary.has_python(self.shell.running_cell[1]):
             self.shell.before_python()
         if is_users:
+            self._catch_up_once_more()
             self._is_shared = True
             self._note_sharing(self.settings.share_cells)
             self.status.cell_began()
@@ -65,6 +69,7 @@ class CellWatcher:
         if cell is None or self.vocabulary.has_python(cell.text):
             self.secrets.python_ran(cell.text if cell else "")
         if cell is not None:
+            self._catch_up_once_more()
             source = without_set_up(self.vocabulary.python_in(cell.text) or "")
             looked_at = self._looks.only_looked_at() if self._looks else frozenset()
             run = CellRun(cell.number, cell.id, cell.text, source, is_shared=self._is_shared, only_looked_at=looked_at)
@@ -80,10 +85,13 @@ class CellWatcher:
             if self.shell.running_cell:
                 self.log.withheld.add(*self.shell.running_cell)
 
+    def _catch_up_once_more(self) -> None:
+        if self._may_have_missed_one:
+            self._may_have_missed_one = False
+            self._catch_up()
+
     def _catch_up(self) -> None:
         """Take in the cells that ran before `%load_ext`."""
-        if (earlier_log := self.shell.exchange("cell_log", self.log)) is not None:
-            self.log.continue_from(earlier_log)
         cells = self.shell.earlier_cells(after=self.log.runs[-1].number if self.log.runs else 0)
         for cell in cells:
             self.log.add(self._as_run(cell), cell.error)

@@ -7,18 +7,21 @@ from turnwise._text import count
 
 
 async def wait(cell: Cell, conversation: Conversation) -> None:
+    """The box sends one to lend Python to a turn that began beside a cell. That one waits for no background work."""
+    lends_python = cell.outputs.box.get("lends_python") is True
 
     def nothing_left() -> bool:
         status = conversation.status()
-        return status.at_rest and not (status.tasks or status.jobs or status.report_is_due)
+        return status.at_rest and (lends_python or not (status.tasks or status.jobs or status.report_is_due))
 
     try:
         await cell.until(nothing_left)
     except KeyboardInterrupt:
         conversation.interrupt()
         raise
-    cell.show_missed()
-    cell.say("Finished: nothing is running or held.")
+    if not lends_python:
+        cell.show_missed()
+        cell.say("Finished: nothing is running or held.")
 
 
 async def stop(cell: Cell, conversation: Conversation) -> None:
