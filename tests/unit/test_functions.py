@@ -11,8 +11,10 @@ from matplotlib import pyplot
 from pydantic import Field
 
 import turnwise
+from turnwise._driver.events import ToolCall
 from turnwise._session.function_output import FunctionOutput
 from turnwise._session.functions import Function
+from turnwise._views.calls import ToolCallView
 
 
 @dataclasses.dataclass
@@ -105,3 +107,8 @@ def test_each_call_in_a_session_draws_a_figure_of_its_own():
         with (output := FunctionOutput()).listening():
             (line,) = pyplot.plot([1, 2])
         assert (len(output.pictures(None)), len(line.axes.lines)) == (1, 1)
+
+
+def test_a_folded_call_shows_its_arguments():
+    call = ToolCall("id", "mcp__turnwise__revenue", {"year": 2024, "_region": "US"})
+    assert ToolCallView(call, Function(revenue).spec.profile, None).name == "revenue year=2024, _region='US'"

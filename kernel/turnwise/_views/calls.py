@@ -5,7 +5,7 @@ import textwrap
 
 from turnwise._cli.tool_profiles import ToolProfile, View
 from turnwise._driver.events import CallState, Decider, ToolCall, ToolResult
-from turnwise._text import count, cut_middle, printable, uncoloured
+from turnwise._text import count, cut_middle, one_line, printable, uncoloured
 from turnwise._views import inputs, markdown, markup
 from turnwise._views.blocks import thumbnail
 from turnwise._views.layout import Block
@@ -36,6 +36,8 @@ class ToolCallView(Block):
         self.in_background = self.is_waiting = self.was_not_run = False
         self._title, self._headline = inputs.title(call.name), printable(inputs.headline(call.input))
         self._runs_here = bool(profile.python(call.input))
+        if self._runs_here and profile.view is View.ARGUMENTS:  # a user's function, whose result is shown under this
+            self._headline = printable(one_line(", ".join(f"{name}={it!r}" for name, it in call.input.items())))
         # A plan, or code for this notebook, is the point of the call, so it is shown unfolded and whole.
         match call.input:
             case {"code": str(code)} if profile.view is View.CODE:
