@@ -31,11 +31,23 @@ const replaying = new WeakSet();
 /** @param {import('./connection.js').Connection} connection */
 export function noteAnswers(connection) {
   const { model } = connection.panel.context;
+  // jupyter-server-nbmodel shows no outputs in a cell that anything has changed while it ran, so the note waits.
+  /** @type {WeakMap<object, () => void>} What to do when each cell that this page has run is done. */
+  const running = new WeakMap();
+  const { executionScheduled, executed } = notebook.NotebookActions;
+  executionScheduled.connect((_, { cell }) => running.set(cell.model, () => {}), connection.panel);
+  executed.connect((_, { cell }) => {
+    running.get(cell.model)?.();
+    running.delete(cell.model);
+  }, connection.panel);
   connection.on('replaying', ({ is_on }) => (is_on ? replaying.add(model) : replaying.delete(model)));
   connection.on('disconnected', () => replaying.delete(model));
   connection.on('answered', ({ cell: id, source, variables }) => {
     const cell = connection.isWriter && [...model.cells].find((it) => it.id === id);
-    if (cell) cell.setMetadata(KEY, answerMetadata(source, variables)[KEY]);
+    if (!cell) return;
+    const write = () => cell.setMetadata(KEY, answerMetadata(source, variables)[KEY]);
+    if (running.has(cell)) running.set(cell, write);
+    else write();
   });
 }
 
