@@ -1,10 +1,13 @@
 """Python as a list of top-level statements, each of which keeps its text until it is rewritten."""
 
 import ast
+import bisect
+import io
 import re
+import tokenize
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from turnwise._jupyter.failures import FailedStatement
 from turnwise._text import printable
@@ -17,10 +20,10 @@ class Statement:
     nodes: list[ast.stmt]
     above: str = ""
     text: str | None = None
+    comments: list[tokenize.TokenInfo] = field(default_factory=list)  # inside it, which its nodes do not hold
 
     def __str__(self) -> str:
-        lines = (ast.unparse(ast.fix_missing_locations(node)) + "\n" for node in self.nodes)
-        return self.above + ("".join(lines) if self.text is None else self.text)
+        return self.above + (self._from_nodes() if self.text is None else self.text)
 
     def rewrite(self, transformer: ast.NodeTransformer) -> None:
         module = ast.Module(self.nodes, [])
@@ -32,7 +35,43 @@ class Statement:
                 node.body = [ast.Pass()]  # type: ignore[attr-defined]
             if isinstance(node, ast.Try) and not (node.handlers or node.finalbody):
                 node.finalbody = [ast.Pass()]
-        self.nodes, self.text = module.body, None
+        shorter = _each_without_a_decorator(self.text or "")
+        self.nodes, self.text = (
+            module.body,
+            next((it for it in shorter if ast.dump(parse(it)) == ast.dump(module)), None),
+        )
+
+    def _from_nodes(self) -> str:
+        """Each comment goes above the statement that it stood in or above."""
+        text = "".join(ast.unparse(ast.fix_missing_locations(node)) + "\n" for node in self.nodes)
+        if not (text and self.comments):
+            return text
+        old, new = (map(_first_line, _statements_in(it)) for it in (self.nodes, ast.parse(text).body))
+        moves, lines = sorted(zip(old, new, strict=False)), text.split("\n")
+        above: dict[int, str] = {}
+        for token in self.comments:
+            is_after_code = token.line[: token.start[1]].strip()
+            place = bisect.bisect(moves, token.start[0], key=lambda it: it[0]) - (1 if is_after_code else 0)
+            line = moves[min(max(place, 0), len(moves) - 1)][1] - 1
+            indent = lines[line].removesuffix(lines[line].lstrip())
+            above[line] = f"{above.get(line, '')}{indent}{token.string}\n"
+        return "\n".join(above.get(number, "") + line for number, line in enumerate(lines))
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(it.lineno for it in [node, *getattr(node, "decorator_list", ())])
+
+
+def _statements_in(nodes: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    return (it for node in nodes for it in ast.walk(node) if isinstance(it, ast.stmt))
+
+
+def _each_without_a_decorator(text: str) -> Iterator[str]:
+    """A function that has only lost `@turnwise.tool` can stay as it was typed."""
+    lines = text.split("\n")
+    for it in getattr(parse(text).body[0], "decorator_list", ()) if text.startswith("@") else ():
+        if lines[it.lineno - 1].startswith("@") and not lines[it.lineno - 1].startswith("@("):
+            yield "\n".join(lines[: it.lineno - 1] + lines[it.end_lineno :])
 
 
 def comment(text: str) -> str:
@@ -57,13 +96,18 @@ def split(source: str, failure: FailedStatement | None) -> list[Statement]:
     except (SyntaxError, ValueError):
         return [Statement([], comment(f"This is not valid Python, so it did not run:\n{source}"))]
     lines = re.findall(r".*\n", re.sub(r"\r\n?", "\n", source).removesuffix("\n") + "\n")
+    tokens = tokenize.generate_tokens(io.StringIO("".join(lines)).readline)
+    comments = {token.start[0] - 1: token for token in tokens if token.type == tokenize.COMMENT}
     statements, done = list[Statement](), 0
     for node in nodes:
-        first = min(it.lineno for it in [node, *getattr(node, "decorator_list", ())]) - 1
+        first = _first_line(node) - 1
         if first >= done:
             statements.append(Statement([], "".join(lines[done:first]), ""))
         statements[-1].nodes.append(node)  # those that share a line are one
         statements[-1].text = f"{statements[-1].text}{''.join(lines[max(first, done) : node.end_lineno])}"
+        statements[-1].comments += (
+            comments[it] for it in range(max(first, done), node.end_lineno or 0) if it in comments
+        )
         done = node.end_lineno or done
     statements.append(Statement([], "".join(lines[done:])))
     return statements if failure is None else _up_to(failure, statements)
@@ -81,4 +125,5 @@ def _up_to(failure: FailedStatement, statements: list[Statement]) -> list[Statem
     attempt = ast.Try([node for it in raised for node in it.nodes], [caught], [], [])
     note = comment(f"This raised {failure.error} when it ran. What it did before that still counts.")
     never = comment(f"These were not reached:\n{joined(rest)}") if any(it.nodes for it in rest) else joined(rest) + "\n"
-    return [*ran, Statement([attempt], raised[0].above + note), Statement([], never)]
+    comments = [token for it in raised for token in it.comments]
+    return [*ran, Statement([attempt], raised[0].above + note, comments=comments), Statement([], never)]
