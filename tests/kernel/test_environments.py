@@ -186,3 +186,10 @@ def test_the_box_loads_turnwise_beside_a_cell_and_leaves_that_cell_as_it_was(ker
     assert (kernel.finish(cell).text, loading.idle) == ("started\n[]", False)
     kernel.run("%ask and now?")
     assert "while not os.path.exists" in model.newest()
+
+    kernel.run("%unload_ext turnwise")
+    kernel.run("ended_during_the_loading = 1")
+    loading = kernel.follow(send("execute_request", code="", silent=True, user_expressions={"it": expression}))
+    kernel.until(lambda: loading.idle)
+    kernel.run("%ask and then?")
+    assert "ended_during_the_loading" in model.newest()
