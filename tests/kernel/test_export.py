@@ -313,8 +313,8 @@ def test_a_function_that_the_export_rewrote_is_not_called_different(start_kernel
         said = kernel.run(f"%export {name} --clean --check").text
         assert "tool call" not in said
         assert said.splitlines()[-2:] == [
-            "The export runs from the top, with 4 variables the same as in this kernel.",
-            "Could not be compared in full: double, Judge, judge.",
+            "The export runs from the top, with 5 variables the same as in this kernel.",
+            "Could not be compared in full: Judge, judge.",
         ]
     assert "# a comment" in (folder / "out.py").read_text()
 

@@ -35,11 +35,8 @@ class Statement:
                 node.body = [ast.Pass()]  # type: ignore[attr-defined]
             if isinstance(node, ast.Try) and not (node.handlers or node.finalbody):
                 node.finalbody = [ast.Pass()]
-        shorter = _each_without_a_decorator(self.text or "")
-        self.nodes, self.text = (
-            module.body,
-            next((it for it in shorter if ast.dump(parse(it)) == ast.dump(module)), None),
-        )
+        shorter = (it for it in _each_without_a_decorator(self.text or "") if ast.dump(parse(it)) == ast.dump(module))
+        self.nodes, self.text = module.body, next(shorter, None)
 
     def _from_nodes(self) -> str:
         """Each comment goes above the statement that it stood in or above."""
@@ -104,11 +101,10 @@ def split(source: str, failure: FailedStatement | None) -> list[Statement]:
         if first >= done:
             statements.append(Statement([], "".join(lines[done:first]), ""))
         statements[-1].nodes.append(node)  # those that share a line are one
-        statements[-1].text = f"{statements[-1].text}{''.join(lines[max(first, done) : node.end_lineno])}"
-        statements[-1].comments += (
-            comments[it] for it in range(max(first, done), node.end_lineno or 0) if it in comments
-        )
-        done = node.end_lineno or done
+        own = range(max(first, done), node.end_lineno or done)
+        statements[-1].text = f"{statements[-1].text}{''.join(lines[it] for it in own)}"
+        statements[-1].comments += (comments[it] for it in own if it in comments)
+        done = own.stop
     statements.append(Statement([], "".join(lines[done:])))
     return statements if failure is None else _up_to(failure, statements)
 
