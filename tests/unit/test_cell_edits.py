@@ -112,7 +112,7 @@ def test_the_note_of_recent_cells_says_when_it_leaves_lines_out():
 
 def test_a_message_in_no_cell_gives_the_active_one_unless_it_is_withheld():
     cells, log = [*notebook(a="x" * 9000, b="y" * 9000).values()], CellLog()
-    document = SimpleNamespace(down_to=lambda id, most: cells)
+    document = SimpleNamespace(down_to=lambda id, most, **_options: cells)
     whereabouts = Whereabouts(SimpleNamespace(cells=log), document, KnownSources(int), str)
 
     def told():
