@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.model import Gate
 
 
@@ -35,12 +37,16 @@ def test_a_side_question_calls_no_model_over_the_budget_or_under_strict_replay(s
     assert len(model.prompts) == calls + 1
 
 
-def test_what_side_questions_cost_is_counted_with_the_next_turn(cli, kernel):
-    def spent():
-        return float(re.search(r"has spent \$([\d.]+\d)", kernel.run("%usage").text)[1])
+def test_side_questions_alone_use_up_the_budget(cli, start_kernel):
+    kernel = start_kernel(TURNWISE_MAX_BUDGET_USD="0.0001")
+    kernel.run("%btw spend it")
+    kernel.attempt("%btw this one may go before the cost of the first is known")
+    assert "max_budget_usd" in kernel.attempt("%btw more?").error
 
-    kernel.run("hello")
-    before = spent()
-    for _ in range(3):
-        kernel.run("%btw again?")
-    assert spent() > 2 * before > 0
+
+def test_what_side_questions_cost_is_counted_once(cli, kernel):
+    for cell in ("hello", "%btw again?", "%btw and again?", "goodbye"):
+        kernel.run(cell)
+    said = kernel.run("%usage").text
+    ours, its = (float(re.search(rf"{it} +\$([\d.]+\d)", said)[1]) for it in ("has spent", "cost:"))
+    assert ours == pytest.approx(its, abs=0.01)

@@ -233,6 +233,10 @@ def billing(body: Json) -> str:
     return "not logged in" if fields.text(account, "tokenSource") == "none" else "token"
 
 
+def total_cost(usage: Json) -> float:
+    return fields.number(fields.mapping(usage, "session"), "total_cost_usd")
+
+
 def server_error(status: Json, name: str) -> str:
     """Why a server failed, from the reply to `mcp_status`."""
     servers = fields.objects(status, "mcpServers")

@@ -138,6 +138,7 @@ class Conversation:
         answer = Future[str]()
 
         def on_reply(reply: e.ControlReply) -> None:
+            self._running().request("get_usage", self._count_side_question, skip_behaviors=True)
             text = reply.body.get("response")
             if isinstance(text, str) and text and not reply.body.get("synthetic"):
                 self._end_side_question(answer, text)
@@ -401,6 +402,12 @@ class Conversation:
                 self._delivery.offload(answer.set_result, outcome)
             else:
                 self._delivery.offload(answer.set_exception, outcome)
+
+    def _count_side_question(self, usage: e.ControlReply) -> None:
+        if self._driver.between_turns():  # or else the turn's result counts it
+            self._facts.catch_up(wire.total_cost(usage.body))
+            self._set_options(self._options)
+            self._status_changed()
 
     def _drop_side_questions(self, reason: str) -> None:
         for answer in list(self._side_questions):

@@ -82,6 +82,12 @@ class Facts(Struct):
                 self.context_window = event.context_windows.get(self.model, self.context_window)
         return was_stalled or isinstance(event, e.TasksListed | e.ModeChanged)
 
+    def catch_up(self, cli_total: float) -> None:
+        """With what the CLI has spent outside a turn."""
+        if cli_total > self._cli_total:
+            self.spent += cli_total - self._cli_total
+            self._cli_total = cli_total
+
     def usage(self, result: e.Result | None) -> Finished:
         """For the result that was observed last."""
         if result is None:
