@@ -209,7 +209,8 @@ def test_a_refused_turn_is_dropped_once_background_work_has_ended(cli, start_ker
     assert model.heard() == [began, "next"]
 
 
-def test_a_message_that_a_hook_blocks_fails_its_cell(cli, start_kernel, env, model):
+@pytest.mark.parametrize("cell", ["hello", "%init"])
+def test_what_a_hook_blocks_fails_its_cell(cli, start_kernel, env, model, cell):
     machine.add_hook(Path(env["HOME"]), "echo not today >&2; exit 2", "UserPromptSubmit")
-    assert "not today" in start_kernel().attempt("hello").error
+    assert "not today" in start_kernel().attempt(cell).error
     assert not model.prompts

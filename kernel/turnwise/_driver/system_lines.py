@@ -43,6 +43,8 @@ def events(line: Json) -> Iterator[e.Event]:
             yield e.Decided(id, False, f"Denied by the CLI: {reason}", e.Decider.RULE)
         case {"subtype": "local_command_output", "content": str(text)}:
             yield e.Text(text, from_model=False)
+        case {"subtype": "informational", "content": str(text), "prevent_continuation": True}:
+            yield e.CommandFailed(text)
         case {"subtype": "informational", "content": str(text), "level": "notice" | "suggestion" | "warning" as level}:
             yield e.Notice(text, warning=level == "warning")
         case {"subtype": "notification", "text": str(text), "priority": "medium" | "high" | "immediate"}:
