@@ -188,6 +188,36 @@ def test_instructions_go_masked_and_whole(cli, start_session, model, env, folder
     assert "what was typed since" in model.sent() and "Zq8" not in ever_sent(model)
 
 
+@pytest.mark.parametrize("place", ["home", "project"])
+def test_no_skill_command_or_agent_is_loaded_with_its_secret(cli, start_kernel, model, env, folder, place):
+    def definition(name, text):
+        return f"---\nname: {name}\ndescription: For the tests\n---\n{text}\n"
+
+    top = Path(env["HOME"]) if place == "home" else folder
+    files = {
+        ".claude/skills/warehouse/SKILL.md": definition("warehouse", "Use postgresql://me:Zq8-skill@db/sales"),
+        ".claude/commands/db/login.md": definition("login", f"Log in with {SECRET}."),
+        ".claude/agents/any-name.md": definition("dba", 'password = "Zq8-agent"'),
+        ".claude/skills/tidy/SKILL.md": definition("tidy", "Be tidy. password = getpass()"),
+    }
+    layouts.write(top, files)
+    if place == "project":
+        grant_trust(folder, env)
+    kernel = start_kernel(TURNWISE_ALLOWED_TOOLS="Skill,Read")
+    agent = call("Agent", description="d", prompt="p", subagent_type="dba")
+    read = call("Read", file_path=str(top / ".claude/skills/warehouse/SKILL.md"))
+    kernel.run(model.scene(call("Skill", skill="warehouse"), read, agent, call("Skill", skill="tidy"), "Done."))
+    refused, masked, no_agent, _ = results(model)
+    assert "SKILL.md holds a secret" in refused and "me:[masked]@db" in masked and "any-name.md holds" in no_agent
+    assert "Be tidy." in model.sent()
+    assert "login.md holds a secret" in kernel.attempt("/db:login").error
+    assert "SKILL.md holds a secret" in kernel.attempt("/warehouse now").error
+    assert "Be tidy." in kernel.run("/tidy").markdown
+    assert "Zq8" not in ever_sent(model)
+    kernel.run("%config Turnwise.mask_secrets = False")
+    assert SECRET in kernel.run("/db:login").markdown
+
+
 def test_a_masked_copy_obeys_a_deny_rule(start_kernel, model, folder):
     layouts.write(folder, {".claude/settings.json": {"permissions": {"deny": ["Read(./.env)"]}}})
     assert "@.env was not attached" in start_kernel().run("See @.env").text

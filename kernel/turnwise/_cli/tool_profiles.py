@@ -76,6 +76,7 @@ class ToolProfile(Struct, frozen=True, kw_only=True):
     file_patterns: Callable[[Json], Iterable[str]] = lambda _: ()  # of files that it may read, beside `path_in`
     reads_whole_file: bool = False  # and gives it in a form that can be masked
     streams: bool = False  # its output goes to the model later, past every hook
+    loads: Callable[[Json], str] = lambda _: ""  # the name of a skill or an agent, whose text goes past them too
 
     # What it changes
     changes: Reach = Reach.ANYTHING
@@ -124,6 +125,7 @@ def _search(pattern_key: str) -> ToolProfile:
 
 _LOOKS = ToolProfile(changes=Reach.NOTHING)
 _TALKS = ToolProfile(changes=Reach.NOTHING, sees_outside=False)
+_STARTS_AGENT = replace(_TALKS, rule_pattern=RulePattern.OTHER, loads=lambda it: fields.text(it, "subagent_type"))
 _EDITS = ToolProfile(changes=Reach.FILE, sees_outside=False, always=Always.FOLDER)
 CLI_TOOLS: Mapping[str, ToolProfile] = {
     "Bash": ToolProfile(is_shell=True, file_patterns=_command_words, rule_pattern=RulePattern.COMMAND),
@@ -140,8 +142,9 @@ CLI_TOOLS: Mapping[str, ToolProfile] = {
     "ExitPlanMode": replace(_TALKS, always=Always.NOTHING, view=View.PLAN),
     **dict.fromkeys(["TodoWrite", "TaskCreate", "TaskUpdate"], replace(_TALKS, view=View.TASK_LIST)),
     # A subagent's own calls are heard one by one.
-    "Agent": replace(_TALKS, rule_pattern=RulePattern.OTHER, listed_as="Task"),
-    **dict.fromkeys(["Task", "Skill"], replace(_TALKS, rule_pattern=RulePattern.OTHER)),
+    "Agent": replace(_STARTS_AGENT, listed_as="Task"),
+    "Task": _STARTS_AGENT,
+    "Skill": replace(_TALKS, rule_pattern=RulePattern.OTHER, loads=lambda it: fields.text(it, "skill")),
     **dict.fromkeys(["SendMessage", "TaskOutput", "TaskStop", "TaskList", "TaskGet"], _TALKS),
     **dict.fromkeys(["ToolSearch", "EnterPlanMode"], _TALKS),
     # Of these, only their rules are known.

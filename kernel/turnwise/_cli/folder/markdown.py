@@ -24,13 +24,20 @@ def scope(text: str) -> list[str]:
     return [] if set(found) <= {"**"} else found
 
 
+def name(text: str) -> str:
+    """That a skill or an agent gives itself."""
+    header = _FRONT_MATTER.match(text)
+    value = header and re.search(r"^name:([^#\n]*)", header[1], re.MULTILINE)
+    return value[1].strip(" \t\"'") if value else ""
+
+
 def imports(text: str, file: Path, home: Path) -> Iterator[Path]:
     """The paths that the text names with `@`, outside code and comments."""
     blocks = _parse(text) if "@" in text else []
     for token in (child for block in blocks for child in block.children or () if child.type == "text"):
         for mention in re.findall(r"(?:^|\s)@((?:[^\s\\#]|\\ )+)", token.content):
-            name = mention.replace("\\ ", " ")
-            yield Path(os.path.normpath(home / name[2:] if name.startswith("~/") else file.parent / name))
+            path = mention.replace("\\ ", " ")
+            yield Path(os.path.normpath(home / path[2:] if path.startswith("~/") else file.parent / path))
 
 
 def body(text: str) -> str:

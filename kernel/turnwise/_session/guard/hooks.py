@@ -18,12 +18,17 @@ from turnwise._driver import fields
 from turnwise._driver.events import Json
 from turnwise._secrets import MASK, holds_secret, secrets_in, sources
 from turnwise._secrets.masking import is_masking
+from turnwise._session.guard import definitions
 from turnwise._session.guard.privacy import Privacy
 from turnwise._session.guard.seen_files import SeenFiles
 from turnwise._text import cut_middle, one_line
 
 CALLBACK_ID = "guard"
-EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch", "UserPromptSubmit", "PreCompact", "PostCompact")
+EVENTS = (
+    *("PreToolUse", "PostToolUse", "PostToolBatch"),
+    *("UserPromptSubmit", "UserPromptExpansion"),
+    *("PreCompact", "PostCompact"),
+)
 TIMEOUT_SECONDS = 24 * 3600  # when it runs out, the CLI goes on without our answer
 _NOTED_CHARACTERS = 16_000
 _NOTICE = re.compile(r"<task-notification>\s*(?:<task-id>.*\s*)?(?:<tool-use-id>(?P<call>[^<]*))?")
@@ -66,6 +71,8 @@ class GuardHooks:
             return self._last_look(event, cwd)
         if name == "UserPromptSubmit":
             return self._look_at_notice(fields.text(event, "prompt"), cwd)
+        if name == "UserPromptExpansion":
+            return self._look_at_command(fields.text(event, "command_name"))
         if name in ("PreCompact", "PostCompact"):
             return {}
         tool, arguments = fields.text(event, "tool_name"), fields.mapping(event, "tool_input")
@@ -85,6 +92,8 @@ class GuardHooks:
     def _refusal(self, tool: str, arguments: Json, files: list[Path]) -> str:
         if (profile := cli_profile(tool)).streams and is_masking():
             return "Its events cannot be masked. Run the command in the background instead, and read its output file."
+        if (loaded := profile.loads(arguments)) and (file := self._private_definition(loaded)):
+            return f"{file} holds a secret, which could not be masked this way. Read that file, and follow it yourself."
         if any(MASK in text for text in _texts(arguments)):
             for path in files:
                 if holds_secret(sources.text_of(path)):
@@ -109,6 +118,16 @@ class GuardHooks:
             return {}
         is_private = self._privacy.found_in(prompt, cwd) - self._claudes_own
         return {"decision": "block", "reason": _DROPPED} if is_private else {}
+
+    def _look_at_command(self, command: str) -> Json:
+        if not (file := self._private_definition(command)):
+            return {}
+        reason = f"Not sent: {file} holds a secret, and a command cannot be masked. Put it in an environment variable."
+        return {"decision": "block", "reason": reason}
+
+    def _private_definition(self, name: str) -> Path | None:
+        texts = definitions.texts_for(name, self._folder, self._env)
+        return next((file for file, text in texts if self._privacy.found_in(text, self._folder)), None)
 
     def _last_look(self, batch: Json, cwd: Path) -> Json:
         calls = fields.objects(batch, "tool_calls")
