@@ -131,6 +131,39 @@ def test_the_box_is_a_whole_turn_that_knows_the_cell_and_adds_none(lab, model):
     expect(ask(lab, "and this?")).to_contain_text("over 3 million characters. Nothing was sent")
 
 
+def test_a_double_click_on_fix_asks_once_and_no_selection_goes_that_spans_cells(lab, model):
+    create(lab, "print('one' + 'two')", "print('three' + 'four')", "1 / 0")
+    for index in range(3):
+        lab.run(index)
+    button(lab.output(2), "Fix with Claude").evaluate("it => { it.click(); it.click() }")
+    expect(entries(lab).first).to_contain_text("echo:")
+    expect(entries(lab)).to_have_count(1)
+
+    for last, is_sent in ((0, True), (1, False)):
+        lab.until_idle()
+        lab.cell(0).locator(".jp-InputPrompt").click()
+        lab.evaluate(
+            f"""const texts = panel.node.querySelectorAll('.jp-OutputArea pre');
+            getSelection().setBaseAndExtent(texts[0], 0, texts[{last}], 1);"""
+        )
+        expect(ask(lab, f"about {last}")).to_contain_text(f"echo: about {last}")
+        assert ("onetwo" in model.newest()) == is_sent
+
+
+def test_the_answers_of_both_views_survive_a_reload_beside_one_that_is_too_large(lab):
+    create(lab, "1")
+    expect(ask(lab, "in the first view")).to_contain_text("echo: in the first view")
+    lab.command("docmanager:clone")
+    lab.page.locator(".jp-NotebookPanel").nth(1).locator(".jp-InputPrompt").click()
+    lab.until_idle()
+    expect(ask(lab, "in the second view")).to_contain_text("echo: in the second view")
+    lab.until_idle()
+    expect(ask(lab, "%time display({'text/html': ' ' * 2_100_000}, raw=True)")).to_contain_text("Wall time")
+    lab.evaluate("await panel.context.save(); await panel.sessionContext.shutdown()")  # so the kernel repaints nothing
+    lab.page.reload()
+    expect(entries(lab)).to_contain_text(["echo: in the first view", "echo: in the second view", "too large to keep"])
+
+
 def test_the_box_loads_and_works_while_a_cell_runs_and_gets_python_when_that_ends(lab, model):
     name = create(lab, LONG_CELL)
     expect(lab.start(0)).to_contain_text("started")
