@@ -15,7 +15,7 @@ from turnwise._namespace.notebook_cells import NotebookCell
 from turnwise._page.document import Document
 from turnwise._page.pages import NoPage
 from turnwise._record.record import Record
-from turnwise._rerun.history import History, Step, binding
+from turnwise._rerun.history import RunHistory, Step, binding
 from turnwise._rerun.rerun import SIDE_EFFECTS, Progress, Report, Rerun, Subject
 from turnwise._rerun.showing import show_report, showing_progress
 from turnwise._session.requests import Preview
@@ -73,7 +73,7 @@ class Check:
         causes = history.causes(steps)
         return report, [*report.lines("The notebook", causes), *(Line(it, markup.AMBER) for it in causes.files_left())]
 
-    def _pieces(self, cell: NotebookCell, history: History) -> list[str]:
+    def _pieces(self, cell: NotebookCell, history: RunHistory) -> list[str]:
         """A message stands as the binding of its answer. It still takes a number, since `Out[3]` goes by those."""
         pieces = self.rerun.python_of(cell.source)
         if any(re.search(r"%ask\b", piece) for piece in pieces):

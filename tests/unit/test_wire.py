@@ -34,7 +34,7 @@ def test_the_parser_never_raises(raw):
 
 @pytest.mark.parametrize("raw", [b"[" * 100_000, b"9" * 10_000, b"\xff\xfe", b"Warning: not JSON", b"[]"])
 def test_what_is_not_the_protocol_is_unreadable(raw):
-    assert [type(event) for event in wire.parse(raw)] == [e.Unreadable]
+    assert [type(event) for event in wire.parse(raw)] == [e.StrayLine]
 
 
 def test_an_unknown_line_means_nothing_and_an_unknown_request_is_noticed():

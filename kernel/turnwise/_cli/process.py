@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from turnwise import _system
 from turnwise._driver import wire
-from turnwise._driver.events import Event, Notice, Unreadable
+from turnwise._driver.events import Event, Notice, StrayLine
 from turnwise._errors import TurnwiseError
 from turnwise._text import uncoloured
 
@@ -151,7 +151,7 @@ class Process:
                 line = stdout.readline(2**20)
             events = [Notice(f"Skipped a line from the CLI of over {MAX_LINE_BYTES >> 20} MB.", warning=True)]
         match events:
-            case [Unreadable(text)]:
+            case [StrayLine(text)]:
                 self.note(text)
             case _:
                 self._on_events(events)

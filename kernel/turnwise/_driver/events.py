@@ -322,7 +322,7 @@ class ServerDown(Event, frozen=True):
     needs_login: bool
 
 
-class Unreadable(Event, frozen=True):
+class StrayLine(Event, frozen=True):
     """A line that is not the protocol. It is kept with stderr, in case the CLI then fails."""
 
     text: str

@@ -53,7 +53,7 @@ def parse(raw: bytes) -> list[e.Event]:
     except (ValueError, RecursionError):
         line = None
     if not isinstance(line, dict):
-        return [e.Unreadable(text[:500].strip())] if text.strip() else []
+        return [e.StrayLine(text[:500].strip())] if text.strip() else []
     if fields.text(line, "subtype" if line.get("type") == "system" else "type") in IGNORED:
         return []
     return list(_events(line))

@@ -18,7 +18,7 @@ from turnwise._record.facts.variables import AttachmentFacts
 from turnwise._record.record import Record
 from turnwise._record.recorded import SUFFIX
 from turnwise._record.stored.recording import Recording, beside, rows_beside
-from turnwise._replay.context import History
+from turnwise._replay.context import ReplayHistory
 from turnwise._replay.finder import TurnFinder
 from turnwise._replay.ranking import SavedNotebook
 from turnwise._replay.replayer import MessageFacts, Replayer
@@ -91,7 +91,7 @@ class Replay:
         )
         own: list[FactKind] = [facts.settings, facts.attachments, facts.files, record.calls.rules]
         kinds = ChainMap({kind.about: kind for kind in own}, self.toolbox.fact_kinds)  # a tool may be added later
-        history = History(record.turns, cell_number)
+        history = ReplayHistory(record.turns, cell_number)
         finder = TurnFinder(recording, history, saved, record.cells, self.toolbox.profiles, kinds, self._could_allow)
         return Replayer(
             record, self.toolbox, finder, facts, self.outputs, strict=self.is_strict, allow_stale=allow_stale

@@ -41,7 +41,7 @@ class Position(Struct, frozen=True):
         return (self.after, self.then) == (turn.after, turn.then)
 
 
-class History:
+class ReplayHistory:
     """The log's turns since `%replay`, as a recording sees them. One that failed counts for nothing."""
 
     def __init__(self, log: TurnLog, replay_cell: int) -> None:
@@ -95,7 +95,7 @@ class Context:
     """One recorded turn's, beside the conversation at `head`."""
 
     def __init__(
-        self, turn: RecordedTurn, question: Query, head: Exchange | None, recording: Recording, history: History
+        self, turn: RecordedTurn, question: Query, head: Exchange | None, recording: Recording, history: ReplayHistory
     ) -> None:
         self._turn, self._question, self._head = turn, question, head
         self._recording, self._history, position = recording, history, history.position(head)

@@ -12,7 +12,7 @@ from turnwise._record.facts.kind import ABSENT, TOO_OLD, UNCHECKED, FactKind, La
 from turnwise._record.recorded import UNPROMPTED, Fact, RecordedTurn
 from turnwise._record.stored import format_1
 from turnwise._record.stored.recording import Recording
-from turnwise._replay.context import Context, History, Query
+from turnwise._replay.context import Context, Query, ReplayHistory
 from turnwise._replay.ranking import SavedNotebook, ranked
 from turnwise._session.exchange import Exchange, lineage
 from turnwise._text import one_line
@@ -46,7 +46,7 @@ class TurnFinder:
     """Called from a cell."""
 
     recording: Recording
-    history: History
+    history: ReplayHistory
     saved: SavedNotebook
     cell_log: CellLog
     profiles: ToolProfiles

@@ -8,7 +8,7 @@ from turnwise._record import recorded
 from turnwise._record.recorded import UNPROMPTED, RecordedTurn, short_digest
 from turnwise._record.stored.recording import Recording
 from turnwise._record.turn import Turn
-from turnwise._replay.context import History, Query
+from turnwise._replay.context import Query, ReplayHistory
 from turnwise._secrets import holds_secret
 from turnwise._session.content import Listener
 
@@ -18,7 +18,7 @@ class Recorder:
     """`show` is told if a turn is left out."""
 
     recording: Recording
-    history: History
+    history: ReplayHistory
 
     def record(self, question: Query, show: Listener, turn: Turn) -> None:
         """For the worker."""

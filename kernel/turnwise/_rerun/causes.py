@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from turnwise._record.names import ANYTHING, reached_through
-from turnwise._rerun.effects import OUTSIDE, Column, Effect
+from turnwise._rerun.effects import OUTSIDE, CodeEffect, Column
 
 _FILE_NAME = re.compile(r"(?<![\w-])[\w-]++\.[a-zA-Z]\w*")
 
@@ -24,7 +24,7 @@ class Piece:
     """A cell of the notebook, or one run in this kernel."""
 
     label: str  # for the report
-    effects: Sequence[Effect]
+    effects: Sequence[CodeEffect]
     cell: "Piece | None" = None  # of a run: its cell, if the notebook still has it
     oddity: str = ""  # of a run: why the notebook would not do the same
 
@@ -68,7 +68,7 @@ class Causes:
         cause = next(self._found(name, lambda it: it.binds | it.changes), "")
         return cause or (next(self._found(name, self._written), "") if guess else "")
 
-    def _found(self, name: str, touched: Callable[[Effect], set[str]]) -> Iterator[str]:
+    def _found(self, name: str, touched: Callable[[CodeEffect], set[str]]) -> Iterator[str]:
         runs, cells = self._behind(name, self._runs, touched), self._behind(name, self._cells, touched)
         times = Counter(run.cell for run in runs if not run.oddity)
         for run in runs:
@@ -83,7 +83,7 @@ class Causes:
             if self._place[earlier] > self._place[later]:
                 yield _ran_before(earlier, later)
 
-    def _behind(self, name: str, pieces: Sequence[Piece], touched: Callable[[Effect], set[str]]) -> list[Piece]:
+    def _behind(self, name: str, pieces: Sequence[Piece], touched: Callable[[CodeEffect], set[str]]) -> list[Piece]:
         """Those that the variable's last value comes from, latest first."""
         needed, found = {name}, dict[Piece, None]()
         for piece in reversed(pieces):
@@ -143,13 +143,13 @@ class Causes:
             elif left:
                 yield run, f"{_ran_again(run, times[run.cell])}. The export runs it once.", left
 
-    def _was_run_afresh(self, run: Piece, effect: Effect, ran_later: set[Piece]) -> bool:
+    def _was_run_afresh(self, run: Piece, effect: CodeEffect, ran_later: set[Piece]) -> bool:
         """As by Run All: the statement ran again, and so did each cell above it that could set a seed or the like."""
         if effect.moves or run.cell not in ran_later or all(it.code != effect.code for it in run.cell.effects):
             return False
         return all(cell in ran_later for cell in self._reach_outside if self._place[cell] < self._place[run.cell])
 
-    def _unread_by(self, effect: Effect, columns: set[Column]) -> set[Column]:
+    def _unread_by(self, effect: CodeEffect, columns: set[Column]) -> set[Column]:
         named = {name for name, _ in effect.reads_columns}
         read = self._read(effect) if columns else set()
         by_other_names = (read - named).union(*(self._with_shared({it}) - {it} for it in read))
@@ -198,13 +198,13 @@ class Causes:
 
     # Through functions, and other names for the same object
 
-    def _find_read(self, effect: Effect) -> set[str]:
+    def _find_read(self, effect: CodeEffect) -> set[str]:
         return effect.reads | self._used_through(effect.may_change)
 
-    def _written(self, effect: Effect) -> set[str]:
+    def _written(self, effect: CodeEffect) -> set[str]:
         return effect.binds | self._changed(effect)
 
-    def _find_changed(self, effect: Effect) -> set[str]:
+    def _find_changed(self, effect: CodeEffect) -> set[str]:
         passed = itertools.filterfalse(self._immutable, effect.may_change)
         names = self._with_shared({*effect.changes, *passed, *self._used_through(effect.may_change)}) - self._functions
         return {OUTSIDE if it in self._libraries else it for it in names}  # as after `from matplotlib import rcParams`

@@ -51,7 +51,7 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.JoinedStr)
 
 
-class Effect(Struct, frozen=True, eq=False, kw_only=True):
+class CodeEffect(Struct, frozen=True, eq=False, kw_only=True):
     """Of one statement. Each set has names of variables."""
 
     code: str = ""  # equal for the same statement, whatever its layout
@@ -84,8 +84,8 @@ class EffectReader:
     def is_immutable(self, name: str) -> bool:
         return name in self._namespace and self._kinds.is_left_alone(type(self._namespace[name]))
 
-    def _of(self, python: str) -> list[Effect]:
-        unknown = [Effect(code=python, may_change=(words := self._own(words_in(python)) | {OUTSIDE}), reads=words)]
+    def _of(self, python: str) -> list[CodeEffect]:
+        unknown = [CodeEffect(code=python, may_change=(words := self._own(words_in(python)) | {OUTSIDE}), reads=words)]
         if (magic := _MAGIC.match(python.lstrip())) and magic[1] == "%%" and magic[2] not in self._harmless_magics:
             return unknown
         try:
@@ -94,13 +94,15 @@ class EffectReader:
         except (SyntaxError, ValueError, RecursionError):
             return unknown
 
-    def _effect(self, statement: ast.stmt, code: str) -> Effect:
+    def _effect(self, statement: ast.stmt, code: str) -> CodeEffect:
         names, nodes = names_in(statement), list(_evaluated(statement))
         binds = names.binds | names.deletes | ({ANYTHING} if names.imports_all else set())
         if isinstance(statement, _IMPORTS):  # a second import leaves a module as it was, so it replaces nothing
             module = getattr(statement, "module", None) or statement.names[0].name
             code, is_installed = ast.unparse(statement), not is_users(module)
-            return Effect(code=code, binds=binds, reads={OUTSIDE}, is_definition=True, is_from_a_library=is_installed)
+            return CodeEffect(
+                code=code, binds=binds, reads={OUTSIDE}, is_definition=True, is_from_a_library=is_installed
+            )
         is_definition = isinstance(statement, _DEFINITIONS)
         used = {it.id for it in nodes if isinstance(it, ast.Name)} & names.reads if is_definition else names.reads
         reads, calls = self._own(used), [it for it in nodes if isinstance(it, ast.Call)]
@@ -122,7 +124,7 @@ class EffectReader:
         )
         has_functions = is_definition or any(isinstance(it, ast.Lambda) for it in nodes)
         targets = statement.targets if isinstance(statement, ast.Assign) else []
-        return Effect(
+        return CodeEffect(
             code=code,
             binds=binds,
             replaces=replaces,

@@ -11,7 +11,7 @@ from turnwise._record.changes.plan import grouped
 from turnwise._record.record import Record
 from turnwise._record.turn import Turn
 from turnwise._rerun.causes import Causes, Piece
-from turnwise._rerun.effects import OUTSIDE, Effect, EffectReader
+from turnwise._rerun.effects import OUTSIDE, CodeEffect, EffectReader
 from turnwise._secrets import mask
 from turnwise._text import one_line
 
@@ -21,7 +21,7 @@ Step = NotebookCell | CellRun | Turn
 _UNDONE = "was undone, but may have left a change in a library, a file or a connection"
 
 
-class History:
+class RunHistory:
     """`cells` are the notebook's, by what to call them. `python_of` gives the pieces of Python in a cell's text."""
 
     def __init__(
@@ -92,17 +92,17 @@ class History:
         kept = {it.name for it in turn.changes.variables if it.is_unchecked or it.unkept or not it.is_restored}
         is_outside = any(OUTSIDE in it.may_change for it in self._effects(run))
         return Piece(
-            self._label(run), [Effect(changes=kept, may_change={OUTSIDE} if is_outside else set())], None, _UNDONE
+            self._label(run), [CodeEffect(changes=kept, may_change={OUTSIDE} if is_outside else set())], None, _UNDONE
         )
 
-    def _effects(self, step: Step) -> list[Effect]:
+    def _effects(self, step: Step) -> list[CodeEffect]:
         effects = self._reader.of(self._python(step))
         if not isinstance(step, CellRun):
             return effects
         if step.failure is not None:  # how far it got is not certain, unless none of it ran
             effects = [replace(it, replaces=set(), sets_column=None) for it in effects if step.failure.line != 0]
         unseen = set(step.changed).difference(*(it.binds | it.changes for it in effects))
-        return [*effects, Effect(changes=unseen)] if unseen else effects
+        return [*effects, CodeEffect(changes=unseen)] if unseen else effects
 
     def _python(self, step: Step) -> str:
         if isinstance(step, Turn):
@@ -145,6 +145,6 @@ def _key(step: Step) -> object:
     return step.id if isinstance(step, NotebookCell) else id(step)
 
 
-def _work(effects: Sequence[Effect]) -> list[str]:
+def _work(effects: Sequence[CodeEffect]) -> list[str]:
     """An edit to a comment, or to a line that only looks, is none to this."""
     return [it.code for it in effects if not it.only_looks]

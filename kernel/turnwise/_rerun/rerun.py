@@ -20,7 +20,7 @@ from turnwise._rerun.answers import KeptAnswer, RowAnswers
 from turnwise._rerun.causes import Causes
 from turnwise._rerun.effects import EffectReader
 from turnwise._rerun.fingerprint import Fingerprint, Likeness
-from turnwise._rerun.history import History
+from turnwise._rerun.history import RunHistory
 from turnwise._secrets import mask
 from turnwise._text import count, cut_middle, one_line
 from turnwise._views import markup
@@ -133,8 +133,8 @@ class Rerun:
     our_magics: Callable[[], list[str]]
     python_of: Callable[[str], list[str]]  # the pieces of it in a cell's text
 
-    def history(self, cells: Mapping[str, NotebookCell]) -> History:
-        return History(
+    def history(self, cells: Mapping[str, NotebookCell]) -> RunHistory:
+        return RunHistory(
             self.record, cells, self.python_of, EffectReader(self.shell.users_variables(), self.our_magics())
         )
 
