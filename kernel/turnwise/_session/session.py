@@ -24,7 +24,7 @@ from turnwise._session.content import Detailed
 from turnwise._session.conversation import Conversation
 from turnwise._session.futures import wait_for
 from turnwise._session.guard.privacy import SECRETS
-from turnwise._session.reply import Reply
+from turnwise._session.reply import Reply, check_text
 from turnwise._session.requests import Decision, Request, ToolRequest
 from turnwise._session.subscriptions import StatusChanged
 from turnwise._session.typed import Shape
@@ -154,6 +154,7 @@ class Session:
         self.close()
 
     def _message(self, text: str, shape: Shape, attach: bool | None) -> "_SessionCall":
+        check_text(text)
         call = _SessionCall(Submission(Kind.MESSAGE, text, alone=True), self._late_warnings, self._warns_of)
         call.context, call.mentions = shape.context, () if attach is False else None
         found, folders = list(mentions.find(text)) if attach is None else [], [self._conversation.folder]
