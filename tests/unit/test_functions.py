@@ -99,6 +99,8 @@ def test_the_function_comes_back_and_only_it_is_read_only():
 def test_a_secret_in_a_default_or_the_docstring_is_not_told():
     spec = Function(defined("def f(url: str = 'db://me:hunter22@host'): 'Uses db://me:hunter22@host'")).spec
     assert "hunter22" not in f"{spec.description} {spec.parameters}"
+    spec = Function(defined("def f(password: str = 'swordfish', colour: str = 'red'): ...")).spec
+    assert [it["default"] for it in spec.parameters.values()] == ["[masked]", "red"]
 
 
 def test_each_call_in_a_session_draws_a_figure_of_its_own():

@@ -46,7 +46,7 @@ class Function:
         fields: Any = {f"field_{place}": self._field(it) for place, it in enumerate(self._parameters)}
         with warnings.catch_warnings(action="ignore", category=PydanticJsonSchemaWarning):
             self._shape = Shape(pydantic.create_model(self.name, **fields))  # the warning is of a default with no JSON
-        schema = mask_json(json.loads(self._shape.schema), mask)
+        schema = mask_json(json.loads(self._shape.schema, object_hook=_with_masked_defaults))
         self.spec = ToolSpec(
             self.name,
             mask(inspect.getdoc(function) or f"Call the user's function {self.name}."),
@@ -99,6 +99,14 @@ class Function:
 
     def _refusal(self, reason: str) -> TurnwiseError:
         return TurnwiseError(f"{self.name} cannot be a tool, since {reason}")
+
+
+def _with_masked_defaults(part: Json) -> Json:
+    """A default stands apart from its name, which is what tells whether it is a secret."""
+    for name, field in part.items():
+        if isinstance(field, dict) and "default" in field:
+            field["default"] = mask_json(field["default"], name=name)
+    return part
 
 
 def _name_of(function: Any) -> str:
