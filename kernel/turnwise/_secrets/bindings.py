@@ -81,7 +81,7 @@ def _given_to(name: re.Match[str], given: re.Match[str], text: str) -> Iterator[
     if given["call"] is not None:
         if takes_a_pair(name[0]):
             yield from _in_pair(_items(text, start + 1), text)
-    elif needs is None or not _binds(name[0], given, before):
+    elif needs is None or not (_binds(name[0], given, before) or _is_as_in_sql(given, text)):
         return
     elif string := _STRING.match(text, start):
         if _opens(string, given, before):
@@ -103,6 +103,11 @@ def _binds(name: str, given: re.Match[str], before: str) -> bool:
     if given["comma"]:
         return bool(_SETS_OR_DEFAULTS.search(before) or (name.isupper() and _AMONG_ITEMS.search(before)))
     return given["space"] in (None, " is ") or name.startswith("-") or bool(_ENV_MAGIC.search(before))
+
+
+def _is_as_in_sql(given: re.Match[str], text: str) -> bool:
+    """`PASSWORD '…'`. With a quote after the name too, it is an array of words as numpy prints one."""
+    return bool(given["space"]) and not given["quote"] and text.startswith("'", given.end())
 
 
 def _opens(string: re.Match[str], given: re.Match[str], before: str) -> bool:

@@ -29,7 +29,12 @@ _STARTS = (
 _TOKENS = [(start, rf"{re.escape(start)}(?<![\w-]{re.escape(start)}){rest}") for start, rest in _STARTS]
 _TOKENS += [("-----BEGIN", r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!--))*+(?:-----END [A-Z ]{0,40}-----)?")]
 _BEARER = re.compile(r"Bearer ([\w.~+/=-]+)")
-_IN_URL = re.compile(r"""://[^\s/:"']{0,100}+:(?!\d+[?#])([^\s/"']{1,200})@""")
+_IN_A_LOGIN = [
+    re.compile(r"""://[^\s/:"']{0,100}+:(?!\d+[?#])([^\s/"']{1,200})@"""),
+    re.compile(r"""jdbc:oracle:\w+:[^\s/@"']{1,100}+/([^\s"'@]{1,200})@"""),
+    re.compile(r"""%3[Bb](?i:pwd|password)%3[Dd]((?:(?!%3[Bb])[^\s&"']){1,200})"""),  # a quoted connection string
+    re.compile(r"(?:IDENTIFIED BY|identified by) '([^'\n]{1,200})'"),
+]
 # Whoever has such a URL can use it: a webhook, a token in place of a user, or a signed link.
 _URL = re.compile(r"""://(?:(?P<user>[\w-]{20,200})@)?(?P<host>[\w.:-]{1,200}+)(?P<rest>[/?][^\s"'<>`)\]]{1,2000}+)?""")
 _HOOK_PATH = re.compile(r"(?<=/)[\w-]{20,}+")
@@ -43,7 +48,7 @@ def find(text: str) -> Iterator[Span]:
         if start in text:  # so most are never compiled
             yield from (match.span() for match in re.finditer(pattern, text))
     yield from (match.span(1) for match in _BEARER.finditer(text) if meets(Needs.LONG, match[1]))
-    for match in _IN_URL.finditer(text):
+    for match in (it for pattern in _IN_A_LOGIN for it in pattern.finditer(text)):
         if not (is_stand_in(match[1]) or match[1].lower() in ("pass", "pwd", "passwd", "token")):
             yield match.span(1)
     for url in _URL.finditer(text):
