@@ -62,6 +62,16 @@ def test_conversations_are_listed_and_go_on_in_a_terminal_and_back(cli, start_ke
     assert len(ids(kernel)) == 2
 
 
+def test_replaying_the_start_of_a_conversation_does_not_hide_its_end(run_all, model):
+    listed = ids(run_all("one", "two", "three")[0])
+    kernel = run_all("one")[0]
+    assert ids(kernel) == listed != []
+    kernel.run("%rewind off")
+    kernel.run(f"%resume {listed[0]}")
+    kernel.run("four")
+    assert model.heard() == ["one", "two", "three", "four"]
+
+
 def test_a_conversation_begun_in_a_terminal_can_be_resumed(cli, kernel, model, env):
     id = "0c0ffee0-0000-4000-8000-000000000000"
     in_a_terminal(cli, env["HOME"], "--session-id", id, "begun elsewhere")

@@ -116,8 +116,8 @@ class Journal:
         """The end of every branch, newest first."""
         entries = [entry for entry in self.read() if entry is not None]
         continued = {entry.after for entry in entries}
-        newest = {entry.session: entry for entry in sorted(entries, key=lambda entry: entry.time)}
-        return sorted((it for it in newest.values() if it.message not in continued), key=lambda entry: -entry.time)
+        ends = sorted((it for it in entries if it.message not in continued), key=lambda it: it.time)
+        return sorted({it.session: it for it in ends}.values(), key=lambda it: -it.time)
 
     def by_message(self) -> dict[str, JournalEntry]:
         return {entry.message: entry for entry in self.read() if entry}
