@@ -93,7 +93,12 @@ def test_a_replay_checks_what_the_function_gives_now(run_all, model, folder):
     )
     cells = "%%python\n__import__('finance');", model.scene(use("vat"), "Done.")
     run_all(*cells)
-    for changed, reason in ((source + ".5", "gives other output"), ("def vat(): return 19", "no longer a tool")):
+    for changed, reason in (
+        (source + ".5", "gives other output"),
+        ("def vat(): return 19", "no longer a tool"),
+        (source.replace("return", "'In per mille.'; return"), "`vat` is new, or is described otherwise"),
+        (source + "\n@turnwise.tool\ndef net(): ...", "`net` is new"),
+    ):
         (folder / "finance.py").write_text(changed)
         assert reason in run_all(*cells, first="%replay --strict")[1][1].error
 

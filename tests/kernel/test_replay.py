@@ -53,6 +53,15 @@ def test_recorded_python_needs_the_usual_approval(run_all, model):
     assert kernel.value("x") == "41"
 
 
+def test_strict_takes_no_answer_whose_python_may_not_run_again(run_all, model):
+    run_all(scene := model.scene(python("print(41)"), "It is 41."))
+    kernel = run_all(first="%replay --strict", TURNWISE_ALLOWED_TOOLS="")[0]
+    refused = kernel.attempt(scene, answers=["n"])
+    assert ("--strict cannot check it" in refused.error, "It is 41." in refused.text) == (True, False)
+    kernel.run("%replay --strict --allow-stale")
+    assert "its output is unchecked" in kernel.run(scene, answers=["n"]).text
+
+
 def test_python_that_was_denied_is_not_offered_again(run_all, model):
     scene = model.scene(python("x = 41"))
     run_all(TURNWISE_ALLOWED_TOOLS="")[0].run(scene, answers=["n"])

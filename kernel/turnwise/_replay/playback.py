@@ -10,6 +10,7 @@ from turnwise._cell.cell import Cell
 from turnwise._cli import project
 from turnwise._cli.tool_profiles import short_name
 from turnwise._driver import events as e
+from turnwise._errors import TurnwiseError
 from turnwise._record.facts.kind import UNCHECKED, Recheck, steady
 from turnwise._record.turn import Turn
 from turnwise._record.watching.calls import CallFacts
@@ -34,6 +35,7 @@ class Playback:
     cell: Cell
     show: Listener
     found: Found
+    is_strict: bool
     allow_stale: bool
 
     async def play(self, turns: list[Turn]) -> str | None:
@@ -92,6 +94,11 @@ class Playback:
 
     async def _run_again(self, call: e.ToolCall, check: Recheck) -> None:
         if not await self._approved(call):
+            if self.is_strict and not self.allow_stale:
+                raise TurnwiseError(
+                    f"This answer rests on {short_name(call.name)}, which was not allowed to run again, so --strict "
+                    "cannot check it. Put that in allowed_tools, or add --allow-stale to take the answer unchecked."
+                )
             self.show(_not_run(""))
             return
         output = check.outputs[call.id] = self.cell.run_tool(short_name(call.name), call.input)

@@ -83,12 +83,13 @@ class Replayer:
         guessed = saved.id_of(source) if cell.outputs.frontend.can_ask else saved.id_in_batch_run(source, cell.number)
         with cell.interruptible():  # a large value takes a while
             facts = self._message_facts.capture(outgoing, options)
+        offered = (fact for kind in self._toolbox.fact_kinds.values() for fact in kind.offered())
         text = unicodedata.normalize("NFC", outgoing.text).replace("\r\n", "\n").strip()
         return Query(
             short_digest(outgoing.kind.value, text, outgoing.format),
             outgoing.text,
             Origin(origin.cell or guessed, origin.kernel, origin.number),
-            facts,
+            (*facts, *offered),
             tuple(it.as_told(it.id or saved.id_of(it.source)) for it in outgoing.cells),
             outgoing.fits,
         )
@@ -171,6 +172,7 @@ class Replayer:
             cell,
             shown,
             found,
+            self._strict,
             self._allow_stale,
         )
         try:

@@ -15,7 +15,7 @@ from turnwise._driver.events import Json
 from turnwise._errors import TurnwiseError
 from turnwise._jupyter.shell import Shell
 from turnwise._record.facts.kind import FactKind, Recheck, ResultFacts
-from turnwise._record.recorded import Fact
+from turnwise._record.recorded import Fact, short_digest
 from turnwise._session.requests import Preview
 from turnwise._session.tools import ToolOutput
 from turnwise._tools.runner import Runner
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class UserFunctions(FactKind):
-    """Those of one notebook. Its fact is that a function is still a tool, since a replay has to call it again."""
+    """Those of one notebook. Its facts are how each is described, and that one which was called is still a tool."""
 
     about = "function"
 
@@ -42,18 +42,25 @@ class UserFunctions(FactKind):
         """`literal` writes a value as Python, and `end_always` takes back the approval with these words."""
         self._toolbox, self._runner, self._shell = toolbox, runner, shell
         self._literal, self._end_always = literal, end_always
-        self._names: set[str] = set()
+        self._digests: dict[str, str] = {}  # of what Claude is told of each, by its name
         toolbox.fact_kinds[self.about] = self
 
     def add(self, function: "Function") -> None:
-        if function.name in self._toolbox and function.name not in self._names:
+        if function.name in self._toolbox and function.name not in self._digests:
             raise TurnwiseError(f"{function.name} cannot be a tool, since one of Claude's own tools has that name.")
-        self._names.add(function.name)
+        spec = function.spec
+        self._digests[function.name] = short_digest(spec.description, spec.parameters, spec.definitions)
         self._end_always(str(function.spec.profile.always))
         self._toolbox.add(_FunctionTool(function, self._runner, self._shell, self._literal))
 
+    def offered(self) -> list[Fact]:
+        return [Fact(self.about, name, digest) for name, digest in list(self._digests.items())]
+
     def check(self, fact: Fact, recheck: Recheck) -> str | None:
-        return None if fact.subject in self._names else f"`{fact.subject}` is no longer a tool"
+        now = self._digests.get(fact.subject)
+        if fact.call:
+            return None if now else f"`{fact.subject}` is no longer a tool"
+        return None if now in (None, fact.digest) else f"the tool `{fact.subject}` is new, or is described otherwise"
 
 
 @dataclass

@@ -47,6 +47,10 @@ class FactKind(abc.ABC):
     def check(self, fact: Fact, recheck: "Recheck") -> str | None:
         """What has changed, as a clause such as "@df has changed", or None if the fact still holds."""
 
+    def offered(self) -> Iterable[Fact]:
+        """Of what Claude is shown with every message, with no call."""
+        return ()
+
     def change_behind(self, fact: Fact, recheck: "Recheck") -> str | None:
         """For a fact of an earlier turn that is no longer there. What has gone along with that turn does not count."""
         return None
