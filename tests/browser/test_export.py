@@ -110,3 +110,12 @@ def test_the_same_python_counts_each_time_that_it_ran(lab, model):
     run_again(lab, 1, 2, 3)
     lab.evaluate("panel.model.sharedModel.deleteCell(3)")
     assert "halve()”) is from a cell that was deleted" in run_again(lab, 5)
+
+
+def test_a_check_drops_a_warning_unless_the_value_was_shown_and_then_replaced(lab, folder):
+    cells = ["rows = [1]\nrevenue = [100]", "rows.sort()", "revenue[0] *= 2", "print(rows, revenue)", "revenue = [7]"]
+    lab.create("%load_ext turnwise", *cells, "%export out.ipynb --clean --check", kernel="python3")
+    said = run_again(lab, 0, 1, 2, 2, 3, 3, 4, 5, 6)
+    assert ("2 variables the same" in said, "rows.sort()" in said) == (True, False)
+    warning = "ran twice. The export runs it once. The check cannot tell what was shown or saved of revenue"
+    assert (warning in said, warning in (folder / "out.ipynb").read_text()) == (True, True)

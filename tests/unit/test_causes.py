@@ -154,3 +154,19 @@ def test_with_no_doubt_the_cells_end_as_the_runs_did(statements, data):
     live, fresh = after(cells[it] if isinstance(it, int) else it for it in runs), after(cells)
     random.setstate(state)
     assert causes(cells, runs, live).doubts() or [live[it] for it in "abden"] == [fresh[it] for it in "abden"]
+
+
+@pytest.mark.parametrize(
+    ("later", "overwritten"),
+    [
+        (["print(rows)", "rows = []"], {"rows"}),
+        (["total = sum(rows)", "save(total)", "del total"], {"total"}),
+        (["rows", "rows[0] = 0"], {"rows"}),
+        (["print(rows)"], set()),
+        (["total = sum(rows)", "rows = []", "print(total)"], set()),
+    ],
+)
+def test_the_end_proves_nothing_of_a_value_that_was_let_out_and_then_changed(later, overwritten):
+    cells = [*CELLS[:2], *later]
+    (doubt,) = causes(cells, [0, 1, *range(1, len(cells))], {"rows": [], "total": 0}).doubts()
+    assert doubt.overwritten == overwritten

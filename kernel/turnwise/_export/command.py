@@ -149,7 +149,7 @@ class Export:
         show_report(cell, report, report.lines("The export", draft.causes))
         if not report.is_clean or report.varying:
             return draft.doubts
-        return [it for it in draft.doubts if not set(report.unread).isdisjoint(it.names)]
+        return [_explained(it) for it in draft.doubts if it.overwritten or not set(report.unread).isdisjoint(it.names)]
 
     def _checked(self, name: str) -> Path:
         path = Path(name)
@@ -181,6 +181,13 @@ class Export:
         if done := [count(len(it), noun) for it, noun in ((edits, "edited file"), (calls, "shell or tool call")) if it]:
             gaps.append(f"Only Python is exported, so this does not repeat Claude's {' and '.join(done)}.")
         return gaps
+
+
+def _explained(doubt: Doubt) -> Doubt:
+    if not doubt.overwritten:
+        return doubt
+    names = ", ".join(sorted(doubt.overwritten))
+    return Doubt(f"{doubt.text} The check cannot tell what was shown or saved of {names}, before a later change.")
 
 
 def _write(path: Path, text: str) -> None:

@@ -34,6 +34,7 @@ class Doubt(Struct, frozen=True):
 
     text: str
     names: Collection[str] = ()  # of the variables in doubt, where those are known
+    overwritten: Collection[str] = ()  # those that are shown or saved, and then changed, so the end proves nothing
 
 
 class Causes:
@@ -116,8 +117,22 @@ class Causes:
         found: dict[object, Doubt] = {}
         for piece, text, names in (*reversed(list(self._extra_runs())), *self._cells_not_run(), *self._out_of_order()):
             first = found.get(key := piece.cell or piece, Doubt(f"{text[0].upper()}{text[1:]}", ()))
-            found[key] = Doubt(first.text, {*first.names, *names})
+            found[key] = Doubt(first.text, {*first.names, *names}, {*first.overwritten, *self._overwritten(piece)})
         return list(found.values())
+
+    def _overwritten(self, piece: Piece) -> set[str]:
+        """Of the variables that it plainly sets, and those that are made from them."""
+        later = self._cells[self._place[piece] :] if piece in self._place else self._runs[self._runs.index(piece) + 1 :]
+        in_doubt = {name for it in piece.effects if not it.is_definition for name in it.binds | it.changes}
+        let_out, overwritten = set[str](), set[str]()
+        for effect in (it for each in later for it in each.effects):
+            read, written = self._read(effect) & in_doubt, effect.binds | effect.changes
+            if not written or OUTSIDE in effect.may_change:
+                let_out |= read
+            overwritten |= written & let_out
+            if read:
+                in_doubt |= written
+        return overwritten
 
     def _extra_runs(self) -> Iterator[tuple[Piece, str, set[str]]]:
         """From the last run back, with what the cells' own runs go on to need of the earlier ones."""
