@@ -1,5 +1,7 @@
 """`%check` and `check_notebook`, on the cells of a saved notebook."""
 
+import itertools
+
 import nbformat
 import psutil
 import pytest
@@ -56,6 +58,38 @@ def test_a_notebook_with_answers_is_clean_with_no_model_call(magics, model, fold
     assert (len(model.prompts), (folder / "inner/runs").read_text()) == (calls, "xx")
     assert magics.value("sorted(it for it in dir() if it[0] != '_')") == names
     assert not list(folder.rglob("never.py"))
+
+
+def test_each_row_takes_its_own_answer_or_the_check_stops(magics, model, folder, save):
+    numbers = itertools.count()
+    model.on_notification = lambda prompt: "no number" if "<row>\nbad" in prompt.texts[-1] else str(next(numbers))
+    ask = "turnwise.ask_each('Count', {}, returns=int, cache=False, retries=0, errors='{}')".format
+    cells = {
+        "train": f"import turnwise\ntrain = {ask(['a', 'b'], 'raise')}\nopen('saved', 'w').write(str(train));",
+        "again": f"again = {ask(['a', 'b'], 'raise')}",
+        "test": f"test = {ask(['x', None, 'bad'], 'none')}",
+        "raises": f"try:\n    {ask(['bad', 'y'], 'raise')}\nexcept turnwise.RowsError as it:\n    some = it.results",
+    }
+    run(magics, cells)
+    save(cells)
+    saved = (folder / "saved").read_text()
+    for command in ("%check", "%export out.py --check", "%export out.ipynb --check"):
+        assert "with 4 variables the same" in magics.run(command).text
+        assert (folder / "saved").read_text() == saved
+    save(cells | {"train": cells["train"].replace("'b'", "'c'")})
+    assert "has not asked “Count” about 1 row that this call has" in magics.run("%check").text
+    assert (folder / "saved").read_text() == saved
+
+
+def test_a_question_in_other_words_takes_its_answer_and_is_named(magics, model, save):
+    model.fallback = "Yes."
+    cells = {"a": "import turnwise\nprice = 1", "b": "price *= 2", "c": "said = turnwise.ask(f'Is {price} dear?')"}
+    save(cells := cells | {"d": "del price"})
+    run(magics, cells, *"abbcd")
+    assert magics.run("%check").text.splitlines()[1:] == [
+        "The notebook runs from the top, but does not end as this kernel has.",
+        "Asks “Is 2 dear?”, which this kernel did not. It took the answer from here.",
+    ]
 
 
 def test_hidden_state_is_named_with_its_cause_and_told_from_chance(start_kernel, model, save):

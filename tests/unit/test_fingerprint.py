@@ -10,6 +10,7 @@ import random
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.figure
 import networkx as nx
@@ -124,6 +125,9 @@ def test_what_cannot_be_compared_in_full_is_never_the_same():
     assert likeness([matplotlib.figure.Figure()], [matplotlib.figure.Figure()]) is Likeness.UNSURE
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
         assert likeness(database, database) is Likeness.UNSURE
+    with ThreadPoolExecutor(1) as used:
+        used.submit(int)
+    assert likeness(used, ThreadPoolExecutor(1)) is Likeness.UNSURE
 
 
 def test_a_function_counts_by_what_it_runs_unless_it_was_rewritten():

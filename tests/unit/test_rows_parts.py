@@ -119,6 +119,11 @@ def test_a_duration_keeps_its_nanoseconds(backend):
     assert turnwise.ask_each("Echo.", column) == turnwise.ask_each("Echo.", pl.from_arrow(column)) == sent
 
 
+def test_a_row_is_named_by_its_plain_label():
+    series = pd.Series(["a"], index=pd.MultiIndex.from_arrays([[1], [np.nan]]))
+    assert table.Table(series, None).name_of(0) == "row 0 (index (1, nan))"
+
+
 def test_results_keep_their_values_and_their_index(backend):
     def results(texts, returns):
         return turnwise.ask_each("Echo.", pd.Series(texts, index=index), returns=returns)

@@ -28,24 +28,16 @@ class RowAsker:
     answers: RowAnswers
 
     def run(self, call: RowsCall) -> Any:
-        with self.answers.keeping(call.prompt) as keep:
-            return keep(self._run(call))
-
-    async def run_async(self, call: RowsCall) -> Any:
-        with self.answers.keeping(call.prompt) as keep:
-            return keep(await self._run_async(call))
-
-    def _run(self, call: RowsCall) -> Any:
         if self._has_a_cell():
             return self.cells.run_blocking(lambda cell: self._run_in(cell, call))
-        job = Job(call, self._host())
+        job = self._job(call)
         with self.conversation.job(job.description, job.stop):
             return script.run(job)
 
-    async def _run_async(self, call: RowsCall) -> Any:
+    async def run_async(self, call: RowsCall) -> Any:
         if self._has_a_cell():
             return await self.cells.run_in_users_await(lambda cell: self._run_in(cell, call))
-        job = Job(call, self._host())
+        job = self._job(call)
         with self.conversation.job(job.description, job.stop):
             return await script.run_async(job)
 
@@ -55,7 +47,7 @@ class RowAsker:
 
     async def _run_in(self, cell: Cell, call: RowsCall) -> Any:
         with cell.interruptible():  # the user's iterable may be slow
-            job = Job(call, self._host())
+            job = self._job(call)
         with self.conversation.job(job.description, job.stop):
             job.start(ProgressBar(cell.display).show)
             try:
@@ -67,6 +59,11 @@ class RowAsker:
             finally:
                 job.stop()
         return job.results()
+
+    def _job(self, call: RowsCall) -> Job:
+        job = Job(call, self._host())
+        self.answers.keep(call.question, job.outcomes)
+        return job
 
     def _host(self) -> Host:
         conversation = self.conversation

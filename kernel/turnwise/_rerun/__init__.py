@@ -4,7 +4,8 @@
 
 answers      what Claude answered here, which the fresh process is given in place of a model
 fingerprint  whether a variable has the same state in two processes
-inside       the fresh process's half: stand-ins for Turnwise, and the fingerprints of its variables
+stand_ins    Turnwise in the fresh process, which gives those answers
+inside       the fresh process's half: its start, and the fingerprints of its variables
 fresh        starting, driving and ending that process
 effects      what a statement may do, as far as reading it can tell
 causes       which runs the cells would not repeat, and which of them most likely made a variable differ

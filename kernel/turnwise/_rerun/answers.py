@@ -1,15 +1,11 @@
 """The answers that this kernel has had, in a form that another process can be given."""
 
-import contextlib
-import pickle
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from turnwise._errors import RowsError
-
-T = TypeVar("T")
+from turnwise._errors import TurnwiseError
 
 
 class ShownAnswer(str):
@@ -19,41 +15,38 @@ class ShownAnswer(str):
         pass
 
 
-class KeptAnswer(Struct, frozen=True):
+class KeptAnswer(Struct, frozen=True, eq=False):
     """A typed answer goes as its text, and is read again by the class that the fresh process defines."""
 
     cell_number: int
     prompt: str
-    text: str | None = None  # None if the turn failed
-    rows: bytes | None = None  # for `ask_each`: its pickled result or error, or empty if that cannot be pickled
+    text: str | None  # None if the turn failed
+
+
+class KeptRows(Struct, frozen=True, eq=False):
+    """Those of one call of `ask_each`."""
+
+    cell_number: int
+    question: str
+    outcomes: Mapping[str, str | TurnwiseError]  # by the digest of a row
 
 
 class RowAnswers:
-    """What `ask_each` returned in the last run of each cell. It is pickled at once, since the user may change it."""
+    """The calls of `ask_each` in the last run of each cell."""
 
     def __init__(self, running_cell: Callable[[], tuple[str | None, int]]) -> None:
         """`running_cell` gives an id and a number."""
         self._running_cell = running_cell
-        self._by_cell: dict[str | int, list[KeptAnswer]] = {}
+        self._by_cell: dict[str | int, list[KeptRows]] = {}
 
-    def all(self) -> list[KeptAnswer]:
-        return [answer for answers in list(self._by_cell.values()) for answer in answers]
+    def all(self) -> list[KeptRows]:
+        """Oldest first, and copied, since a job may still be running."""
+        calls = (replace(it, outcomes=dict(it.outcomes)) for own in list(self._by_cell.values()) for it in own)
+        return sorted(calls, key=lambda it: it.cell_number)
 
-    @contextlib.contextmanager
-    def keeping(self, prompt: str) -> Iterator[Callable[[T], T]]:
-        """Pass the results through what it yields."""
-        try:
-            yield lambda results: self._keep(prompt, results)
-        except RowsError as error:
-            self._keep(prompt, error)
-            raise
-
-    def _keep(self, prompt: str, outcome: T) -> T:
-        (id, number), rows = self._running_cell(), b""
-        with contextlib.suppress(Exception):  # such as a class that was made inside a function
-            rows = pickle.dumps(outcome)
-        answers = self._by_cell.setdefault(id or number, [])
-        if answers and answers[0].cell_number != number:
-            answers.clear()
-        answers.append(KeptAnswer(number, prompt, rows=rows))
-        return outcome
+    def keep(self, question: str, outcomes: Mapping[str, str | TurnwiseError]) -> None:
+        id, number = self._running_cell()
+        calls = self._by_cell.setdefault(id or number, [])
+        if calls and calls[0].cell_number != number:
+            calls.clear()
+        calls.append(KeptRows(number, question, outcomes))

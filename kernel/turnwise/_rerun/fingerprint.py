@@ -101,6 +101,8 @@ class _StateWalk(DigestWalk):
             return [self.of(_instructions(value))]
         if is_database(value) or is_a(value, "matplotlib.artist", "Artist") or is_a(value, "ipywidgets", "Widget"):
             raise Unreadable("its state is in a database, in a drawing or on the page")
+        if is_a(value, "concurrent.futures", "Executor"):
+            raise Unreadable("its state is in its workers")
         if value is not self._value and id(value) in self._shared_by(kind):
             return []
         return super()._contents(value)

@@ -17,6 +17,7 @@ import psutil
 import zmq
 from jupyter_client.blocking.client import BlockingKernelClient
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnwise import _system
 from turnwise._driver.events import Json
@@ -64,7 +65,7 @@ class FreshProcess:
                     call("begin")
                     for index, cell in enumerate(cells):
                         on_cell(index)
-                        if self._orders.answers:
+                        if self._orders.answers or self._orders.rows:
                             call("enter", cell.number)
                         replies = (execute(piece, False) for piece in cell.pieces)
                         if (
@@ -79,7 +80,7 @@ class FreshProcess:
                 if index is None:
                     raise TurnwiseError(f"The fresh kernel {death}.\n{self._said()}".strip()) from None
                 return RerunResult({}, RerunFailure(index, "The kernel died", f"it {death}"))
-            return RerunResult(_read(scratch).variables, failure)
+            return replace(_read(scratch), failure=failure)
 
     def run_script(self, script: Path) -> RerunResult:
         """With no IPython. A figure is drawn, but opens no window."""

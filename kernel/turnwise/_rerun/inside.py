@@ -1,4 +1,4 @@
-"""What runs in the fresh process. No model is called there: Turnwise gives the answers that it was sent with."""
+"""What runs in the fresh process."""
 
 import functools
 import pickle
@@ -6,17 +6,16 @@ import re
 import sys
 import traceback
 import types
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from msgspec import Struct
 
-from turnwise._errors import RowsError, TurnError, TurnwiseError
 from turnwise._namespace.libraries import is_a
-from turnwise._rerun.answers import KeptAnswer, ShownAnswer
+from turnwise._rerun.answers import KeptAnswer, KeptRows, ShownAnswer
 from turnwise._rerun.fingerprint import Fingerprint, fingerprint
-from turnwise._text import ASK_OPTIONS, one_line
+from turnwise._rerun.stand_ins import StandIns
 
 ORDERS, RESULT = "orders", "result"  # files in a folder of the run's own
 _ON_TURNWISE = re.compile(r"\s*(?:turnwise(?:_magics)?\b|Turnwise\b)")
@@ -26,6 +25,7 @@ class Orders(Struct, frozen=True):
     """From the live kernel."""
 
     answers: list[KeptAnswer]
+    rows: list[KeptRows]
     magics: list[str]  # ours, and the CLI's commands
     rewritten: Collection[str]  # the functions whose code is not compared
 
@@ -47,6 +47,7 @@ class RerunResult(Struct, frozen=True):
 
     variables: dict[str, Fingerprint]
     failure: RerunFailure | None = None
+    reworded: Sequence[str] = ()  # the questions that took the answer to other words
 
 
 def fingerprints(variables: Mapping[str, object], rewritten: Collection[str]) -> dict[str, Fingerprint]:
@@ -67,91 +68,16 @@ def _is_ours(value: object) -> bool:
     return type(value) in (type, types.FunctionType) and str(value.__module__).partition(".")[0] == "turnwise"
 
 
-class StandIns:
-    """A question takes its cell's answer to the same words, or else that cell's next one, or else any cell's."""
-
-    def __init__(self, answers: list[KeptAnswer]) -> None:
-        self._answers, self._of_this_cell = answers, list[KeptAnswer]()
-
-    def enter(self, cell_number: int | None) -> None:
-        self._of_this_cell = [it for it in self._answers if it.cell_number == cell_number]
-
-    def install(self) -> None:
-        vars(sys.modules["turnwise"]).update(
-            ask=_as_function(self.ask),
-            ask_async=_as_coroutine(self.ask),
-            ask_each=_as_function(self.ask_each),
-            ask_each_async=_as_coroutine(self.ask_each),
-            Session=_no_session,
-            tool=_no_tool,
-        )
-
-    def ask(self, text: str, *, returns: object = None, attach: bool | None = None) -> Any:
-        from turnwise._session.typed import Shape
-
-        if (answer := self._take(text, is_rows=False).text) is None:
-            raise TurnError("This question got no answer in the live kernel.")
-        return Shape(returns).value(answer)
-
-    def ask_each(self, prompt: str, rows: object, **_options: object) -> Any:
-        if not (pickled := self._take(prompt, is_rows=True).rows):
-            raise TurnwiseError("These answers cannot be pickled. Define their type at the top level of a cell.")
-        if isinstance(outcome := pickle.loads(pickled), RowsError):
-            raise outcome
-        return outcome
-
-    def ask_magic(self, namespace: dict[str, Any], line: str, body: str | None = None) -> str | None:
-        """One that has no answer gives None, since most are not used for their value."""
-        options = ASK_OPTIONS.match(line)
-        assert options is not None
-        try:
-            answer = self._take(f"{line[options.end() :]}\n{body or ''}", is_rows=False).text
-        except TurnwiseError:
-            return None
-        if options["name"] and answer is not None:
-            namespace[options["name"]] = answer
-        return None if answer is None else ShownAnswer(answer)
-
-    def _take(self, prompt: str, *, is_rows: bool) -> KeptAnswer:
-        own = [it for it in self._of_this_cell if (it.rows is not None) == is_rows]
-        if answer := next((it for it in own if it.prompt.strip() == prompt.strip()), own[0] if own else None):
-            self._of_this_cell.remove(answer)
-            return answer
-        for answer in reversed(self._answers):
-            if answer.prompt.strip() == prompt.strip() and (answer.rows is not None) == is_rows:
-                return answer
-        raise TurnwiseError(f"The live kernel has no answer to “{one_line(prompt, 40)}”. Run this cell there first.")
-
-
-def _as_function(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Which `fingerprints` knows for ours, as it would not a method."""
-    return lambda *arguments, **options: method(*arguments, **options)
-
-
-def _as_coroutine(method: Callable[..., Any]) -> Callable[..., Any]:
-    async def call(*arguments: Any, **options: Any) -> Any:
-        return method(*arguments, **options)
-
-    return call
-
-
-def _no_tool(function: Any = None, /, **_options: object) -> Any:
-    return _no_tool if function is None else function
-
-
-def _no_session(*_arguments: object, **_options: object) -> NoReturn:
-    raise TurnwiseError("A check calls no model, so it cannot run a turnwise.Session.")
-
-
 @functools.cache
 def _prepared(folder: str) -> tuple[Orders, StandIns]:
     orders: Orders = pickle.loads(Path(folder, ORDERS).read_bytes())
-    (stand_ins := StandIns(orders.answers)).install()
+    (stand_ins := StandIns(orders.answers, orders.rows)).install()
     return orders, stand_ins
 
 
 def _hand_over(folder: str, variables: Mapping[str, object], failure: RerunFailure | None) -> None:
-    result = RerunResult(fingerprints(variables, _prepared(folder)[0].rewritten), failure)
+    orders, stand_ins = _prepared(folder)
+    result = RerunResult(fingerprints(variables, orders.rewritten), failure, stand_ins.reworded)
     (draft := Path(folder, "draft")).write_bytes(pickle.dumps(result))
     draft.replace(Path(folder, RESULT))  # whole, since the live kernel may be watching for it
 

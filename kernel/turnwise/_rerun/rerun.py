@@ -59,10 +59,11 @@ class Report:
     varying: list[str] = field(default_factory=list)  # also between two fresh runs
     unread: list[str] = field(default_factory=list)  # no difference was seen, but a part could not be looked at
     only_fresh: list[str] = field(default_factory=list)
+    reworded: Sequence[str] = ()  # but this has questions, which a real run would get a new answer to
 
     @property
     def is_clean(self) -> bool:
-        return not (self.failure or self.different or self.missing)
+        return not (self.failure or self.different or self.missing or self.reworded)
 
     @property
     def traceback(self) -> str:
@@ -107,6 +108,8 @@ class Report:
             yield f"{kind}: {_listed([name for _, name in group])}." + (f" Likely cause: {cause}." if cause else "")
         if rest := [name for group in list(groups.values())[_MAX_LINES:] for _, name in group]:
             yield f"Also different or missing: {_listed(rest)}."
+        for question in self.reworded[:_MAX_LINES]:
+            yield f"Asks “{one_line(mask(question), 60)}”, which this kernel did not. It took the answer from here."
         for cause, names in grouped(self.varying, lambda it: causes.of(it, guess=False)).items():
             besides = f" Besides that, {cause}." if cause else ""
             yield f"Different on every run, as without a seed or with a clock: {_listed(names)}.{besides}"
@@ -174,11 +177,12 @@ class Rerun:
         from turnwise._rerun.inside import Orders, fingerprints
 
         conversation, stopped = self.record.conversation, threading.Event()
-        orders = Orders(self._answers(), self.our_magics(), subject.rewritten)
+        orders = Orders(self._answers(), self.rows.all(), self.our_magics(), subject.rewritten)
         process = FreshProcess(subject.folder or conversation.folder, orders, stopped)
         with conversation.job("a fresh run", stopped.set):
             first = run(process, "")
-            report, fresh, live = Report(first.failure), first.variables, self.shell.users_variables()
+            report = Report(first.failure, reworded=first.reworded)
+            fresh, live = first.variables, self.shell.users_variables()
             if first.failure is not None:
                 unreached = words_in(code_from(first.failure.place))
                 live = {name: it for name, it in live.items() if fresh and name not in unreached}
@@ -197,7 +201,7 @@ class Rerun:
 
     def _answers(self) -> list[KeptAnswer]:
         turns = (it for it in self.record.turns.turns[:] if it.kind is Kind.MESSAGE)
-        return [*(KeptAnswer(it.cell_number, it.prompt, it.answer) for it in turns), *self.rows.all()]
+        return [KeptAnswer(it.cell_number, it.prompt, it.answer) for it in turns]
 
 
 def _differ(one: Fingerprint, other: Fingerprint) -> bool:

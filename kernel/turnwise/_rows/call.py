@@ -78,6 +78,11 @@ class RowsCall:
         self.budget: float = checked("max_budget_usd", max_budget_usd) or math.inf
         self.cache, self.raises, self.executor = cache, errors == "raise", executor
 
+    @property
+    def question(self) -> str:
+        """A digest of what the call itself asks of each row."""
+        return digest(self.prompt, self.shape.schema, self.model)
+
 
 class Setup:
     """Read from the host and its settings files. No CLI is needed, so a call that is wholly cached starts none."""

@@ -10,7 +10,7 @@ import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -60,6 +60,11 @@ class Job:
     @property
     def description(self) -> str:
         return f"ask_each on {count(self._sheet.progress().total, 'row')}"
+
+    @property
+    def outcomes(self) -> Mapping[str, str | TurnwiseError]:
+        """By the digest of a row. It grows until the job has ended."""
+        return self._sheet.closed
 
     def start(self, show: Callable[[RowsProgress], None]) -> None:
         """`show` is called on the job's thread, a few times a second and once at the end."""

@@ -52,6 +52,7 @@ class Sheet:
 
     def __init__(self, table: Table, shape: Shape, is_denied: Callable[[Path], bool]) -> None:
         self.open: dict[str, PendingRow] = {}  # by digest
+        self.closed: dict[str, str | TurnwiseError] = {}  # likewise: the answer's text, or why there is none
         self._table, self._shape = table, shape
         self._values: list[Any] = []
         self._errors: dict[int, TurnwiseError] = {}
@@ -85,6 +86,7 @@ class Sheet:
         for position in entry.positions:  # changing one result must not change another
             self._values[position] = value if position == entry.positions[0] else copy.deepcopy(value)
         del self.open[answer.row]
+        self.closed[answer.row] = answer.text
         self._models[answer.model] += len(entry.positions)
         if is_cached:
             self._counts.cached += len(entry.positions)
@@ -94,6 +96,7 @@ class Sheet:
 
     def fail(self, entry: PendingRow, error: TurnwiseError) -> None:
         self._errors |= dict.fromkeys(self.open.pop(entry.row.digest).positions, error)
+        self.closed[entry.row.digest] = error
 
     def warn(self, entry: PendingRow, warning: str) -> None:
         self._doubtful += entry.positions

@@ -30,9 +30,9 @@ class Table:
             raise _too_many()
 
     def name_of(self, position: int) -> str:
-        if self._index is None or (label := str(self._index[position])) == str(position):
-            return f"row {position}"
-        return f"row {position} (index {one_line(label, 40)})"
+        key = position if self._index is None else self._index[position]
+        label = f"({', '.join(map(str, key))})" if isinstance(key, tuple) else str(key)
+        return f"row {position}" if label == str(position) else f"row {position} (index {one_line(label, 40)})"
 
     def results(self, values: list[Any]) -> Any:
         if self._frame_maker is not None:
