@@ -95,6 +95,23 @@ def test_a_key_or_a_click_answers_and_the_cursor_is_where_it_was(lab, model):
     assert keys == ["turnwise:answer"]
 
 
+def test_the_cursor_is_back_before_a_key_can_land_whoever_focuses_the_moved_cell(lab, model):
+    lab.refill(model.scene(edit({"op": "move", "id": "raced1", "after": "raced2"})), "mine", "other", ids="raced")
+    expect(allow := button(lab.start(0), "Allow")).to_be_visible()
+    put_cursor(lab, 1)
+    lab.evaluate(  # Turnwise's next frame never comes, as on a busy machine
+        """const real = requestAnimationFrame;
+        window.requestAnimationFrame = it => new Error().stack.includes('cursor.js') ? 0 : real(it);
+        window.restoreFrames = () => { window.requestAnimationFrame = real }"""
+    )
+    allow.click()
+    lab.finish(0)
+    expect(lab.cell(2).locator(".cm-content")).to_be_visible()
+    lab.evaluate("restoreFrames(); panel.content.activeCell.editor.focus()")
+    press(lab, "!")
+    assert lab.sources()["raced1"] == "mine!"
+
+
 def test_every_kind_of_request_is_labelled_and_answered_by_keyboard(lab, model):
     def write_plan(prompt):
         text = "## Steps\n\n1. **Load** it <img src=x>\n2. Fit \\(mx + b\\)"

@@ -63,11 +63,12 @@ export class Cursor {
     const edits = this.isEditing && cell.model.id === this.cellId;
     if (edits && cell.model.type === 'markdown') Object.assign(cell, { rendered: false });
     if (edits || !cell.node.isConnected) content.scrollToItem(content.activeCellIndex).catch(() => {});
-    // It ends too when the user puts the focus somewhere else.
+    // It ends too when the user or the notebook moves the focus, and then at once, before a key can land anywhere.
+    const left = new Promise((resolve) => this.#holder?.addEventListener('blur', resolve));
     while (document.activeElement === this.#holder && !cell.isDisposed) {
       if (edits) cell.editor?.focus();
       else cell.node.focus({ preventScroll: true });
-      if (document.activeElement === this.#holder) await new Promise(requestAnimationFrame);
+      if (document.activeElement === this.#holder) await Promise.race([new Promise(requestAnimationFrame), left]);
     }
     if (!edits || cell.isDisposed) return;
     cell.editor?.setSelections(this.#selections);
