@@ -204,6 +204,21 @@ def test_the_box_loads_and_works_while_a_cell_runs_and_gets_python_when_that_end
     lab.until_idle()
 
 
+def test_the_box_does_not_wait_behind_a_cell_of_which_the_server_has_said_nothing_yet(lab, model):
+    create(lab, LONG_CELL)
+    expect(ask(lab, "loaded")).to_contain_text("echo: loaded")
+    lab.until_idle()
+    lab.evaluate(
+        """panel.sessionContext.session.kernel.requestExecute({code: panel.model.sharedModel.cells[0].source});
+        const field = document.querySelector('.turnwise-composer textarea');
+        field.value = 'at once';
+        field.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'}));"""
+    )
+    expect(entries(lab).last).to_contain_text("echo: at once")
+    (lab.folder / "go").touch()
+    lab.until_idle()
+
+
 def test_the_box_says_what_keeps_it_from_asking(lab, model):
     create(
         lab, f"import sys\nsys.path[:] = [it for it in sys.path if not it.endswith(('kernel', 'magics'))]\n{LONG_CELL}"

@@ -129,6 +129,9 @@ export class Box extends widgets.Panel {
     const connection = this.#connection;
     const { sessionContext } = connection.panel;
     sessionContext.iopubMessage.connect((_, message) => this.#hear(message), this);
+    const hearSent = () => sessionContext.session?.kernel?.anyMessage.connect(this.#onAnyMessage, this);
+    sessionContext.kernelChanged.connect(hearSent, this);
+    hearSent();
     const forget = () => {
       this.#isExecuting = null;
     };
@@ -160,6 +163,16 @@ export class Box extends widgets.Panel {
     connection.on('answered', ({ cell, variables }) => {
       for (const entry of this.#entries) if (entry.cellId === cell) entry.variables = variables;
     });
+  }
+
+  /**
+   * A cell counts as running from when it is sent, since a busy server may be slow to say so.
+   * @param {unknown} _
+   * @param {Kernel.IAnyMessageArgs} sent
+   */
+  #onAnyMessage(_, { direction, msg: { channel, header } }) {
+    const isInTurn = channel === 'shell' && !header.subshell_id;
+    if (direction === 'send' && header.msg_type === 'execute_request' && isInTurn) this.#isExecuting = true;
   }
 
   /** @param {KernelMessage.IMessage} message */
