@@ -112,7 +112,7 @@ def test_an_answer_streams_as_markdown(kernel, model):
     gate.open()
     assert "**first** second" in kernel.finish(cell).markdown
     assert "scripted model, not Claude" in cell.text
-    assert all(output["text/plain"] for output in cell.outputs)
+    assert all(it["text/plain"] for it in cell.outputs if any(it.values()))  # a slow start's hint leaves an empty one
 
 
 def test_a_failed_turn_stops_run_all(kernel, model):

@@ -221,7 +221,8 @@ def test_the_folder_the_environment_and_the_shared_generators_go_back_too(magics
     wandering = model.scene(python(f"os.chdir('sub')\n%env STAGE=test\n{draws}"), "Done.")
     assert "Changed: the working folder · the environment variable STAGE" in magics.run(f"%ask {wandering}").text
     magics.run("%undo --yes")
-    assert magics.value(f"os.getcwd(), os.getenv('STAGE'), ({draws}) == first") == repr((str(folder), None, True))
+    assert magics.value("os.getcwd()") == repr(str(folder))
+    assert magics.value(f"os.getenv('STAGE'), ({draws}) == first") == "(None, True)"
 
     magics.run(f"%ask {model.scene(python(draws), 'Done.')}")
     magics.run("mine = np.random.rand()")
