@@ -42,10 +42,10 @@ labels = [result.data for result in results]
 FILLING = """
 from turnwise._rows import cache, call, row, script
 start, labels = time.perf_counter(), [Label(complaint="yes")] * len(rows)
-arguments = call.Call(prompt, rows, Label, None, 1, 0, True, "raise", None, None)
+arguments = call.RowsCall(prompt, rows, Label, False, None, 1, 0, True, "raise", None, None)
 kept = call.Setup(arguments, script.host()).cache
 for text in rows:
-    kept.add(cache.Answer(row.read(text, bool).digest, labels[0].model_dump_json(), "a-model"))
+    kept.add(cache.CachedAnswer(row.read(text, bool).digest, labels[0].model_dump_json(), "a-model"))
 """
 NO_PROCESS = """
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and os._exit(1))
