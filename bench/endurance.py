@@ -22,7 +22,7 @@ def wake_ups(kernel, seconds=10):
         threads = (psutil.Process(thread.id) for process in processes for thread in process.threads())
         return sum(thread.num_ctx_switches().voluntary for thread in threads)
 
-    time.sleep(1)  # for the last request to be over
+    time.sleep(11)  # ipykernel takes up to 10 s to close the pipe of a thread that has ended
     before = total()
     time.sleep(seconds)
     return total() - before
