@@ -25,6 +25,8 @@ from turnwise._tools.tool import ANY_PYTHON, NOT_SHARING, CallPlan, OutputArea, 
 from turnwise._views import markup
 from turnwise._views.blocks import Line
 
+_MAX_DOUBTS = 10
+
 
 @dataclass(frozen=True)
 class Check:
@@ -71,7 +73,9 @@ class Check:
         for _, cell in code:
             steps += [*history.answers_bound_by(cell), cell]
         causes = history.causes(steps)
-        return report, [*report.lines("The notebook", causes), *(Line(it, markup.AMBER) for it in causes.files_left())]
+        doubts = [it for it in causes.doubts() if it.overwritten][:_MAX_DOUBTS] if report.is_clean else []
+        unseen = [*causes.files_left(), *(f"{it.text} {it.why_unsettled}" for it in doubts)]
+        return report, [*report.lines("The notebook", causes), *(Line(it, markup.AMBER) for it in unseen)]
 
     def _pieces(self, cell: NotebookCell, history: RunHistory) -> list[str]:
         """A message stands as the binding of its answer. It still takes a number, since `Out[3]` goes by those."""

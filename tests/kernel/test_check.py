@@ -88,8 +88,20 @@ def test_a_question_in_other_words_takes_its_answer_and_is_named(magics, model, 
     run(magics, cells, *"abbcd")
     assert magics.run("%check").text.splitlines()[1:] == [
         "The notebook runs from the top, but does not end as this kernel has.",
-        "Asks “Is 2 dear?”, which this kernel did not. It took the answer from here.",
+        "It asks “Is 2 dear?”. That was not asked here, so it may get another answer.",
     ]
+
+
+def test_hidden_state_that_was_shown_and_then_overwritten_is_named(magics, save):
+    save(cells := {"a": "revenue = [100]", "b": "revenue[0] *= 2", "c": "print(revenue)", "d": "revenue = [7]"})
+    run(magics, cells, *"abbcd")
+    assert magics.run("%check").text.splitlines()[1:] == [
+        "The notebook runs from the top, with 1 variable the same as in this kernel.",
+        "Cell 2 (“revenue[0] *= 2”) ran twice. The check cannot tell what was shown or saved of revenue, "
+        "before a later change.",
+    ]
+    run(magics, cells)
+    assert "cannot tell" not in magics.run("%check").text
 
 
 def test_hidden_state_is_named_with_its_cause_and_told_from_chance(start_kernel, model, save):

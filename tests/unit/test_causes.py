@@ -72,7 +72,7 @@ ALL = range(len(ANALYSIS))
 
 
 def doubts(*runs):
-    return [it.text.partition(". The export")[0] for it in causes(ANALYSIS, runs, LIVE).doubts()]
+    return [it.text.removesuffix(".") for it in causes(ANALYSIS, runs, LIVE).doubts()]
 
 
 @pytest.mark.parametrize(
@@ -170,3 +170,9 @@ def test_the_end_proves_nothing_of_a_value_that_was_let_out_and_then_changed(lat
     cells = [*CELLS[:2], *later]
     (doubt,) = causes(cells, [0, 1, *range(1, len(cells))], {"rows": [], "total": 0}).doubts()
     assert doubt.overwritten == overwritten
+
+
+@pytest.mark.parametrize("runs", [(), (0, 1, 1, 1)])
+def test_only_what_a_cell_last_showed_counts_as_let_out(runs):
+    doubts = causes(["rows = [2]", "rows.sort()\nprint(rows)", "rows = []"], runs, {"rows": []}).doubts()
+    assert doubts and not any(it.overwritten for it in doubts)

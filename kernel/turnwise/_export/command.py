@@ -66,7 +66,7 @@ class _Draft:
         return "\n".join([f"Exported from {self.origin}.", *(f"- {it}" for it in notes)])
 
     def said_of_doubts(self) -> list[str]:
-        texts = list(dict.fromkeys(mask(it.text) for it in self.doubts))
+        texts = list(dict.fromkeys(mask(it.for_an_export) for it in self.doubts))
         if len(texts) > _MAX_DOUBTS + 1:
             return [*texts[:_MAX_DOUBTS], f"There are {len(texts) - _MAX_DOUBTS:,} more like these."]
         return texts
@@ -184,10 +184,7 @@ class Export:
 
 
 def _explained(doubt: Doubt) -> Doubt:
-    if not doubt.overwritten:
-        return doubt
-    names = ", ".join(sorted(doubt.overwritten))
-    return Doubt(f"{doubt.text} The check cannot tell what was shown or saved of {names}, before a later change.")
+    return Doubt(f"{doubt.for_an_export} {doubt.why_unsettled}") if doubt.overwritten else doubt
 
 
 def _write(path: Path, text: str) -> None:

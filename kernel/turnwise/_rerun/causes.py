@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from turnwise._record.names import ANYTHING, reached_through
 from turnwise._rerun.effects import OUTSIDE, CodeEffect, Column
@@ -35,6 +36,16 @@ class Doubt(Struct, frozen=True):
     text: str
     names: Collection[str] = ()  # of the variables in doubt, where those are known
     overwritten: Collection[str] = ()  # those that are shown or saved, and then changed, so the end proves nothing
+    outcome: str = ""  # what an export does instead
+
+    @property
+    def for_an_export(self) -> str:
+        return f"{self.text} The export {self.outcome}." if self.outcome else self.text
+
+    @property
+    def why_unsettled(self) -> str:
+        names = ", ".join(sorted(self.overwritten))
+        return f"The check cannot tell what was shown or saved of {names}, before a later change."
 
 
 class Causes:
@@ -115,14 +126,20 @@ class Causes:
     def doubts(self) -> list[Doubt]:
         """One for each cell whose runs an export does not repeat, unless they only looked or were overwritten."""
         found: dict[object, Doubt] = {}
-        for piece, text, names in (*reversed(list(self._extra_runs())), *self._cells_not_run(), *self._out_of_order()):
-            first = found.get(key := piece.cell or piece, Doubt(f"{text[0].upper()}{text[1:]}", ()))
-            found[key] = Doubt(first.text, {*first.names, *names}, {*first.overwritten, *self._overwritten(piece)})
+        for piece, doubt in (*reversed(list(self._extra_runs())), *self._cells_not_run(), *self._out_of_order()):
+            first = found.get(key := piece.cell or piece, doubt)
+            overwritten = {*first.overwritten, *self._overwritten(piece)}
+            found[key] = replace(first, names={*first.names, *doubt.names}, overwritten=overwritten)
         return list(found.values())
 
     def _overwritten(self, piece: Piece) -> set[str]:
-        """Of the variables that it plainly sets, and those that are made from them."""
-        later = self._cells[self._place[piece] :] if piece in self._place else self._runs[self._runs.index(piece) + 1 :]
+        """Of the variables that it plainly sets, and those that are made from them. A cell shows only its last run."""
+        if piece in self._place:
+            later = [it for it in self._cells[self._place[piece] :] if it in self._last_runs]
+        else:
+            later = [
+                it for it in self._runs[self._runs.index(piece) + 1 :] if it.cell and self._last_runs[it.cell] is it
+            ]
         in_doubt = {name for it in piece.effects if not it.is_definition for name in it.binds | it.changes}
         let_out, overwritten = set[str](), set[str]()
         for effect in (it for each in later for it in each.effects):
@@ -134,7 +151,7 @@ class Causes:
                 in_doubt |= written
         return overwritten
 
-    def _extra_runs(self) -> Iterator[tuple[Piece, str, set[str]]]:
+    def _extra_runs(self) -> Iterator[tuple[Piece, Doubt]]:
         """From the last run back, with what the cells' own runs go on to need of the earlier ones."""
         needed = {name for cell in self._cells for it in cell.effects for name in (*it.binds, *self._read(it))}
         overwritten, times = set[Column](), Counter(run.cell for run in self._runs if not run.oddity)
@@ -154,9 +171,9 @@ class Causes:
                 ran_later.add(run.cell)
             if left and run.oddity:
                 outcome = "has only its new code" if run.cell else "leaves it out"
-                yield run, f"{run.label} {run.oddity}. The export {outcome}.", left
+                yield run, _doubt(f"{run.label} {run.oddity}", outcome, left)
             elif left:
-                yield run, f"{_ran_again(run, times[run.cell])}. The export runs it once.", left
+                yield run, _doubt(_ran_again(run, times[run.cell]), "runs it once", left)
 
     def _was_run_afresh(self, run: Piece, effect: CodeEffect, ran_later: set[Piece]) -> bool:
         """As by Run All: the statement ran again, and so did each cell above it that could set a seed or the like."""
@@ -171,13 +188,13 @@ class Causes:
         wholly = by_other_names | {name for name, key in effect.reads_columns if key is None}
         return {it for it in columns - effect.reads_columns if not _overlap({it[0]}, wholly)}
 
-    def _cells_not_run(self) -> Iterator[tuple[Piece, str, set[str]]]:
+    def _cells_not_run(self) -> Iterator[tuple[Piece, Doubt]]:
         for cell in self._cells:
             if (why := self._why_not_run(cell)) and (names := set().union(*map(self._written, cell.effects))):
                 outcome = "has only its new code" if cell in self._last_runs else "runs it"
-                yield cell, f"{why}. The export {outcome}.", names
+                yield cell, _doubt(why, outcome, names)
 
-    def _out_of_order(self) -> Iterator[tuple[Piece, str, set[str]]]:
+    def _out_of_order(self) -> Iterator[tuple[Piece, Doubt]]:
         """Two cells may swap if neither touches what the other changes. One that only looks may run at any time."""
         earlier: list[tuple[Piece, set[str], set[str]]] = []
         for run in (it for it in self._runs if not it.oddity and self._last_runs[it.cell] is it):
@@ -187,7 +204,7 @@ class Causes:
             for cell, its_written, its_read in earlier:
                 is_swapped = self._place[cell] > self._place[run.cell]
                 if is_swapped and (_overlap(written, its_written | its_read) or _overlap(its_written, read)):
-                    yield run, f"{_ran_before(cell, run)}. The export runs them from the top.", written | its_written
+                    yield run, _doubt(_ran_before(cell, run), "runs them from the top", written | its_written)
                     break
             earlier += [(run.cell, written, read)] if effects else []
 
@@ -234,6 +251,10 @@ class Causes:
 
 def files_named_in(code: str) -> set[str]:
     return set(_FILE_NAME.findall(code))
+
+
+def _doubt(cause: str, outcome: str, names: set[str]) -> Doubt:
+    return Doubt(f"{cause[0].upper()}{cause[1:]}.", names, outcome=outcome)
 
 
 def _overlap(one: set[str], other: set[str]) -> set[str]:

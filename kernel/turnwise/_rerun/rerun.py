@@ -109,7 +109,7 @@ class Report:
         if rest := [name for group in list(groups.values())[_MAX_LINES:] for _, name in group]:
             yield f"Also different or missing: {_listed(rest)}."
         for question in self.reworded[:_MAX_LINES]:
-            yield f"Asks “{one_line(mask(question), 60)}”, which this kernel did not. It took the answer from here."
+            yield f"It asks “{one_line(mask(question), 60)}”. That was not asked here, so it may get another answer."
         for cause, names in grouped(self.varying, lambda it: causes.of(it, guess=False)).items():
             besides = f" Besides that, {cause}." if cause else ""
             yield f"Different on every run, as without a seed or with a clock: {_listed(names)}.{besides}"
