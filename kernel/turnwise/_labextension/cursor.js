@@ -63,16 +63,23 @@ export class Cursor {
     const edits = this.isEditing && cell.model.id === this.cellId;
     if (edits && cell.model.type === 'markdown') Object.assign(cell, { rendered: false });
     if (edits || !cell.node.isConnected) content.scrollToItem(content.activeCellIndex).catch(() => {});
-    // It ends too when the user or the notebook moves the focus, and then at once, before a key can land anywhere.
-    const left = new Promise((resolve) => this.#holder?.addEventListener('blur', resolve));
+    // It ends too when the user or the notebook moves the focus.
     while (document.activeElement === this.#holder && !cell.isDisposed) {
       if (edits) cell.editor?.focus();
       else cell.node.focus({ preventScroll: true });
-      if (document.activeElement === this.#holder) await Promise.race([new Promise(requestAnimationFrame), left]);
+      if (document.activeElement === this.#holder) await this.#nextFrameOrBlur();
     }
     if (!edits || cell.isDisposed) return;
     cell.editor?.setSelections(this.#selections);
     if (this.#holder?.value) cell.editor?.replaceSelection?.(this.#holder.value);
+  }
+
+  /** A key could land in the editor before the next frame, and so before the selection is back. */
+  #nextFrameOrBlur() {
+    return new Promise((resolve) => {
+      requestAnimationFrame(resolve);
+      this.#holder?.addEventListener('blur', resolve, { once: true });
+    });
   }
 }
 
