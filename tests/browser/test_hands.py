@@ -112,6 +112,23 @@ def test_the_cursor_is_back_before_a_key_can_land_whoever_focuses_the_moved_cell
     assert lab.sources()["raced1"] == "mine!"
 
 
+def test_the_cursor_is_back_after_a_reason_though_the_editor_has_not_heard_that_it_left(lab, model):
+    lab.refill(model.scene(touch("refused")), "mine", ids="deaf")
+    lab.start(0)
+    put_cursor(lab, 1, "1")
+    expect(form(lab)).to_contain_text("refused")
+    press(lab, "Alt+j")
+    lab.evaluate(  # as in a busy browser: the event of the last key comes late, and the next ones later still
+        """document.dispatchEvent(new Event('selectionchange'));
+        window.holdBack = event => event.isTrusted && event.stopImmediatePropagation();
+        addEventListener('selectionchange', holdBack, true)"""
+    )
+    press(lab, "Tab", "Tab", "Tab", "x", "Enter", "2")
+    lab.evaluate("removeEventListener('selectionchange', holdBack, true)")
+    lab.finish(0)
+    assert lab.sources()["deaf1"] == "mine12"
+
+
 def test_every_kind_of_request_is_labelled_and_answered_by_keyboard(lab, model):
     def write_plan(prompt):
         text = "## Steps\n\n1. **Load** it <img src=x>\n2. Fit \\(mx + b\\)"
@@ -419,4 +436,6 @@ def test_whatever_a_user_does_while_turns_stream_and_ask_their_typing_stays_wher
     after = lab.sources()
     assert ({id: after[id] for id in typed}, set(after)) == (typed, set(before))
     assert {name for name in names if (lab.folder / name).exists()} == allowed
-    assert (len(answered), len(model.prompts) - calls) == (len(requests), len(requests) + 1)
+    assert len(model.prompts) - calls == len(requests) + 1
+    refused = model.sent().count("has just been changed by the user")  # if that was in time, nobody was asked
+    assert len(requests) - refused <= len(answered) <= len(requests)

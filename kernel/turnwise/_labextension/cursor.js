@@ -47,6 +47,8 @@ export class Cursor {
     this.activateCell();
     const cell = this.#panel.content.activeCell;
     if (this.#focused?.isConnected && !this.#holder) {
+      // An editor puts its caret back only if it has heard that it left, and a busy browser is slow to tell it.
+      document.dispatchEvent(new Event('selectionchange'));
       if (this.isEditing) cell?.editor?.focus();
       else this.#focused.focus({ preventScroll: true });
       if (document.activeElement === this.#focused) return;
