@@ -63,7 +63,7 @@ class Causes:
         self._libraries = {name for it in self._effects for name in it.binds} - rebound - {ANYTHING}
         self._read, self._changed = functools.cache(self._find_read), functools.cache(self._find_changed)
         for effect in self._effects:
-            for name in effect.binds | effect.changes:
+            for name in effect.plainly_sets:
                 self._uses[name] |= effect.when_called
                 self._holds[name] |= effect.shares | effect.when_called
                 for other in itertools.filterfalse(
@@ -77,7 +77,7 @@ class Causes:
 
     def of(self, name: str, *, guess: bool = True) -> str:
         """Empty if none is found. What the code plainly changes comes before what a call in it may."""
-        cause = next(self._found(name, lambda it: it.binds | it.changes), "")
+        cause = next(self._found(name, lambda it: it.plainly_sets), "")
         return cause or (next(self._found(name, self._written), "") if guess else "")
 
     def _found(self, name: str, touched: Callable[[CodeEffect], set[str]]) -> Iterator[str]:
@@ -140,10 +140,10 @@ class Causes:
             later = [
                 it for it in self._runs[self._runs.index(piece) + 1 :] if it.cell and self._last_runs[it.cell] is it
             ]
-        in_doubt = {name for it in piece.effects if not it.is_definition for name in it.binds | it.changes}
+        in_doubt = {name for it in piece.effects if not it.is_definition for name in it.plainly_sets}
         let_out, overwritten = set[str](), set[str]()
         for effect in (it for each in later for it in each.effects):
-            read, written = self._read(effect) & in_doubt, effect.binds | effect.changes
+            read, written = self._read(effect) & in_doubt, effect.plainly_sets
             if not written or OUTSIDE in effect.may_change:
                 let_out |= read
             overwritten |= written & let_out

@@ -69,6 +69,10 @@ class CodeEffect(Struct, frozen=True, eq=False, kw_only=True):
     reads_columns: set[Column] = set()  # with None for the key where it reads the whole
 
     @property
+    def plainly_sets(self) -> set[str]:
+        return self.binds | self.changes
+
+    @property
     def only_looks(self) -> bool:
         return not (self.binds or self.changes or self.may_change)
 

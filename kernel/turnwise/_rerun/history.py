@@ -101,7 +101,7 @@ class RunHistory:
             return effects
         if step.failure is not None:  # how far it got is not certain, unless none of it ran
             effects = [replace(it, replaces=set(), sets_column=None) for it in effects if step.failure.line != 0]
-        unseen = set(step.changed).difference(*(it.binds | it.changes for it in effects))
+        unseen = set(step.changed).difference(*(it.plainly_sets for it in effects))
         return [*effects, CodeEffect(changes=unseen)] if unseen else effects
 
     def _python(self, step: Step) -> str:

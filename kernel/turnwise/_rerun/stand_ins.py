@@ -78,14 +78,17 @@ class StandIns:
 
     def _answer_to(self, prompt: str) -> str | None:
         """Its cell's answer to these words, or else that cell's next one, or else any cell's to these words."""
-        same = [it for it in self._answers if it.prompt.strip() == prompt.strip()]
-        if own := [it for it in self._own_answers if it in same] or self._own_answers:
-            self._own_answers.remove(answer := own[0])
-            if answer not in same:
+
+        def is_same(answer: KeptAnswer) -> bool:
+            return answer.prompt.strip() == prompt.strip()
+
+        if own := self._own_answers:
+            own.remove(answer := next(filter(is_same, own), own[0]))
+            if not is_same(answer):
                 self.reworded.append(prompt)
             return answer.text
-        if same:
-            return same[-1].text
+        if latest := next(filter(is_same, reversed(self._answers)), None):
+            return latest.text
         raise TurnwiseError(f"The live kernel has no answer to “{one_line(prompt, 40)}”. Run this cell there first.")
 
     def _outcomes_for(self, question: str, rows: set[str]) -> Mapping[str, str | TurnwiseError]:
