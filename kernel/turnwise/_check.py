@@ -69,6 +69,8 @@ class Check:
             failed = code[report.failure.place][1]
             if self.record.cells.withheld.covers(failed.id, failed.source):
                 report.failure = report.failure.without_words()
+        if report.reworded and self.record.cells.withheld.has_any_here():
+            report.reworded = ["…"]
         steps = list[Step]()
         for _, cell in code:
             steps += [*history.answers_bound_by(cell), cell]

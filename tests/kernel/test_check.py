@@ -90,6 +90,10 @@ def test_a_question_in_other_words_takes_its_answer_and_is_named(magics, model, 
         "The notebook runs from the top, but does not end as this kernel has.",
         "It asks “Is 2 dear?”. That was not asked here, so it may get another answer.",
     ]
+    magics.run("%config Turnwise.share_cells = False")
+    run(magics, cells, *"abbcd")
+    said = magics.run("%check").text
+    assert ("It asks “…”" in said, "dear" in said) == (True, False)
 
 
 def test_hidden_state_that_was_shown_and_then_overwritten_is_named(magics, save):
